@@ -1,0 +1,40 @@
+"""Recurring statistics from confidential data, under differential privacy."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from veilmark._akm import akm
+    from veilmark._cluster import cluster
+    from veilmark._mwem import mwem
+    from veilmark._quantiles import quantiles
+    from veilmark._run import run
+    from veilmark._synthesize import synthesize
+    from veilmark_engine.errors import BadInput, VeilmarkError
+    from veilmark_store.errors import Conflict, OverBudget
+
+__all__ = [
+    "BadInput",
+    "Conflict",
+    "OverBudget",
+    "VeilmarkError",
+    "akm",
+    "cluster",
+    "mwem",
+    "quantiles",
+    "run",
+    "synthesize",
+]
+
+_ERRORS = {"BadInput", "Conflict", "OverBudget", "VeilmarkError"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import each name on first use, so that the command line starts without NumPy."""
+    if name not in __all__:
+        raise AttributeError(f"module 'veilmark' has no attribute {name!r}")
+    return getattr(import_module("veilmark_store.errors" if name in _ERRORS else f"veilmark._{name}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Plans, charges, dispatches and reconciles runs. It never reads a row."""
