@@ -1,12 +1,32 @@
 """A statistic of `kind = "mwem"`."""
 
+import math
+from functools import cached_property
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PlainSerializer, PlainValidator, field_validator, model_validator
 
-from veilmark_store.spec.fields import ColumnName, Exact, Keys, Section, decimal_text
+from veilmark_engine.accounting import Budget
+from veilmark_store.spec.fields import RESERVED_COLUMNS, ColumnName, Exact, Keys, Name, Section, decimal_text, distinct
 from veilmark_store.spec.statistic import Statistic
+from veilmark_store.spec.table_query import Labels, TableQuery
+
+if TYPE_CHECKING:
+    from veilmark_engine.mwem import Method, Query, Workload
+
+Axes = tuple[int, ...]
+Marginals = int | tuple[tuple[str, ...], ...]
+
+MAX_COLUMNS = 2_000
+MAX_QUERIES = 1_000
+# A domain beyond either of these is wide: it is never held whole.
+DENSE_CELLS = 100_000
+DENSE_COLUMNS = 32
+# Per region, in any one published table: its rows, and its rows times the statistic's columns.
+MAX_ROWS = 1_000_000
+MAX_ENTRIES = 100_000_000
+MAX_PUBLISHED_MARGINALS = 2_000
 
 
 class Categories(Section):
@@ -37,6 +57,195 @@ class Categories(Section):
         return (f"<{edges[0]}", *(f"[{low},{high})" for low, high in pairwise(edges)), f">={edges[-1]}")
 
 
+def _marginals(given: Any) -> Marginals:
+    if type(given) is int and given >= 0:
+        return given
+    lists = isinstance(given, list | tuple) and all(isinstance(names, list | tuple) and names for names in given)
+    if not lists or not all(isinstance(name, str) for names in given for name in names):
+        raise ValueError('give an order such as 2, or lists of columns such as [["a", "b"], ["c"]]')
+    return tuple(distinct(tuple(names)) for names in given)
+
+
 class TableStatistic(Statistic):
     kind: Literal["mwem"]
-    columns: Annotated[dict[ColumnName, Categories], Field(min_length=1)]
+    columns: Annotated[dict[ColumnName, Categories], Field(min_length=1, max_length=MAX_COLUMNS)]
+    marginals: Annotated[Marginals, PlainValidator(_marginals), PlainSerializer(lambda given: given)] = 2
+    queries: Annotated[dict[Name, TableQuery], Field(max_length=MAX_QUERIES)] = Field(default_factory=dict)
+    method: Literal["auto", "paper"] = "auto"
+    rounds: Annotated[int, Field(strict=True)] | None = None
+    replay: bool = False
+    rows: bool = False
+
+    @field_validator("columns")
+    @classmethod
+    def _free_names(cls, columns: dict[str, Categories]) -> dict[str, Categories]:
+        for name in columns:
+            if name.strip().lower() in RESERVED_COLUMNS:
+                raise ValueError(f"the results have their own column named {name.lower()!r}; rename it in the data")
+        distinct(tuple(name.strip().lower() for name in columns))
+        return columns
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if not isinstance(self.marginals, int):
+            for name in (name for names in self.marginals for name in names if name not in self.columns):
+                raise ValueError(f"marginals: {name!r} is not one of the statistic's columns")
+        self._check_queries()
+        if not self.marginals and not self.queries:
+            raise ValueError("the workload is empty: ask for at least one marginal or query")
+        if self.wide:
+            self._check_wide()
+        else:
+            self.workload.check(self.settings)
+        return self
+
+    def _check_queries(self) -> None:
+        if self.queries and any(name.strip().lower() == "query" for name in self.columns):
+            raise ValueError("the answers have their own column named 'query'; rename it in the data")
+        cells = answers = 0
+        for name, query in self.queries.items():
+            try:
+                query.check(self.labels)
+            except ValueError as error:
+                raise ValueError(f"queries.{name}: {error}") from None
+            sizes = {column: len(self.labels[column]) for column in query.columns}
+            if math.prod(sizes.values()) > DENSE_CELLS or len(sizes) > DENSE_COLUMNS:
+                raise ValueError(
+                    f"queries.{name} reads {math.prod(sizes.values()):,} cells in {len(sizes)} columns; "
+                    f"the limits are {DENSE_CELLS:,} and {DENSE_COLUMNS}"
+                )
+            cells += math.prod(sizes.values())
+            runs = math.prod(math.comb(sizes[column] + 1, 2) for column in query.ranges)
+            answers += runs * math.prod(sizes[column] for column in query.by)
+        if answers > self.max_rows or cells > 100 * DENSE_CELLS:
+            raise ValueError(
+                f"the queries have {answers:,} answers and read {cells:,} cells; "
+                f"the limits are {self.max_rows:,} and {100 * DENSE_CELLS:,}"
+            )
+
+    def _check_wide(self) -> None:
+        from veilmark_engine.graphical import check_workload
+
+        if self.method != "auto" or self.rounds is not None or self.replay:
+            raise ValueError(
+                f"method, rounds and replay are for tables of at most {DENSE_CELLS:,} cells and {DENSE_COLUMNS} "
+                f"columns; this one has about 10^{sum(map(math.log10, self.shape)):.1f} cells in {len(self.shape)}"
+            )
+        if not self._publishable(self.published_marginals):
+            raise ValueError(
+                f"the workload has {self._cells(self.published_marginals):,} cells in "
+                f"{len(self.published_marginals):,} marginals; "
+                f"the limits are {self.max_rows:,} and {MAX_PUBLISHED_MARGINALS:,}"
+            )
+        check_workload(self.shape, self.wide_workload)
+
+    @cached_property
+    def labels(self) -> Labels:
+        return {name: categories.labels for name, categories in self.columns.items()}
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.labels.values()))
+
+    @property
+    def wide(self) -> bool:
+        return len(self.shape) > DENSE_COLUMNS or math.prod(self.shape) > DENSE_CELLS
+
+    @property
+    def max_rows(self) -> int:
+        return min(MAX_ROWS, MAX_ENTRIES // len(self.columns))
+
+    @property
+    def settings(self) -> "Method":
+        from veilmark_engine.mwem import Method
+
+        return Method(self.method, self.rounds, self.replay)
+
+    @property
+    def marginal_axes(self) -> int | tuple[Axes, ...]:
+        if isinstance(self.marginals, int):
+            return min(self.marginals, len(self.columns))
+        axis_of = {name: axis for axis, name in enumerate(self.columns)}
+        return tuple(dict.fromkeys(tuple(sorted(axis_of[name] for name in names)) for names in self.marginals))
+
+    @property
+    def compiled_queries(self) -> dict[str, "Query"]:
+        return {name: query.compile(self.labels) for name, query in self.queries.items()}
+
+    @property
+    def workload(self) -> "Workload":
+        """What a dense table is fitted to."""
+        from veilmark_engine.mwem import Workload
+
+        return Workload.of(self.shape, self.marginal_axes, list(self.compiled_queries.values()))
+
+    @property
+    def wide_workload(self) -> int | tuple[Axes, ...]:
+        """What a wide table is fitted to: the marginals, and those that the queries read."""
+        from veilmark_engine.mwem.workload import count_marginals, list_marginals
+
+        marginals = self.marginal_axes
+        read = [query.axes for query in self.compiled_queries.values() if query.axes]
+        if isinstance(marginals, int):
+            if all(len(axes) <= marginals for axes in read):
+                return max(marginals, 1)
+            if (count := count_marginals(len(self.shape), marginals)) > MAX_ROWS:
+                raise ValueError(f"the workload has {count:,} marginals; the limit is {MAX_ROWS:,}")
+        return tuple(dict.fromkeys([*list_marginals(len(self.shape), marginals), *read])) or 1
+
+    @property
+    def published_marginals(self) -> tuple[Axes, ...]:
+        """A wide table's marginals: the listed ones, or all up to the highest order that is within the limits."""
+        from veilmark_engine.mwem.workload import count_marginals, list_marginals
+
+        marginals, columns = self.marginal_axes, len(self.shape)
+        if not isinstance(marginals, int):
+            return marginals or list_marginals(columns, 1)
+        order = 1
+        while (
+            order < marginals
+            and count_marginals(columns, order + 1) <= MAX_PUBLISHED_MARGINALS
+            and self._publishable(list_marginals(columns, order + 1))
+        ):
+            order += 1
+        return list_marginals(columns, order)
+
+    def _cells(self, marginals: tuple[Axes, ...]) -> int:
+        shape = self.shape
+        return sum(math.prod(shape[axis] for axis in axes) for axes in marginals)
+
+    def _publishable(self, marginals: tuple[Axes, ...]) -> bool:
+        return len(marginals) <= MAX_PUBLISHED_MARGINALS and self._cells(marginals) <= self.max_rows
+
+    @property
+    def mechanism(self) -> str:
+        return "mwem_graphical/v1" if self.wide else f"mwem_{self.method}/v1"
+
+    def describe(self) -> list[str]:
+        if self.wide:
+            how = "selects and measures marginals with noise, and fits a graphical model to them"
+        elif self.method == "paper":
+            from veilmark_engine.mwem import DEFAULT_ROUNDS
+
+            how = f"selects and measures one query with noise in each of {self.rounds or DEFAULT_ROUNDS} rounds"
+        else:
+            how = "measures the whole table or some of its marginals with noise, and fits counts of at least 0 to them"
+        sentences = [f"The table is made by MWEM, which {how}."]
+        sentences += [
+            f"The categories of {name} are taken as public: {', '.join(labels)}."
+            for name, labels in self.labels.items()
+        ]
+        if self.queries or self.rows or self.wide:
+            sentences.append("Answers to queries and synthetic rows come from the fitted table, at no further cost.")
+        return sentences
+
+    def seconds_per_region(self) -> float:
+        if self.wide:
+            return 5 + len(self.columns) / 10
+        return self.workload.seconds(self.settings) + (0.05 if self.rows else 0)
+
+    def expected_margin(self, weight: float, budget: Budget) -> float | None:
+        """The 90% margin of a cell's count in a region of this weight; None where counts would be modelled."""
+        from veilmark_engine.mwem import expected_margin
+
+        return None if self.wide else expected_margin(self.workload, weight, self.max_weight, budget, self.settings)

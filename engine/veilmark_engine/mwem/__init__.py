@@ -1,0 +1,31 @@
+"""Synthetic tables on domains small enough to hold as one array."""
+
+from veilmark_engine.accounting import Budget
+from veilmark_engine.mwem.auto import fit_auto
+from veilmark_engine.mwem.confidential import Table
+from veilmark_engine.mwem.estimate import Estimate
+from veilmark_engine.mwem.paper import error_bound, fit_paper
+from veilmark_engine.mwem.queries import Query
+from veilmark_engine.mwem.rows import synthetic_rows
+from veilmark_engine.mwem.strategy import expected_margin
+from veilmark_engine.mwem.workload import DEFAULT_ROUNDS, Method, Workload
+
+__all__ = [
+    "DEFAULT_ROUNDS",
+    "Estimate",
+    "Method",
+    "Query",
+    "Table",
+    "Workload",
+    "error_bound",
+    "expected_margin",
+    "fit",
+    "synthetic_rows",
+]
+
+
+def fit(table: Table, workload: Workload, budget: Budget, method: Method) -> Estimate:
+    """Spend `budget` on one table. A unit that weighs part of the sensitivity loses at most that part of it."""
+    if method.name == "paper":
+        return fit_paper(table, workload, budget, method.rounds or DEFAULT_ROUNDS, method.replay)
+    return fit_auto(table, workload, budget, method.rounds)

@@ -1,0 +1,64 @@
+"""A synthetic table with its margins. All of this is post-processing.
+
+A margin is the distance from the published figure to the far end of a confidence interval around the raw measurement.
+So it holds for each figure on its own, whatever fitting and projection did to that figure.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilmark_engine.mwem.confidential import Measurement
+from veilmark_engine.mwem.queries import Query, marginal
+from veilmark_engine.weights import Floats
+
+# So many standard deviations hold 91% of Laplace noise and of Gaussian noise alike, and over 90% of sums of either.
+DEVIATIONS = math.log(1 / 0.09) / math.sqrt(2)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    counts: Floats
+    measurements: tuple[Measurement, ...] = ()
+
+    @property
+    def margins(self) -> Floats:
+        """The 90% margin of each count; NaN where the counts come from the model alone."""
+        whole = next((taken for taken in self.measurements if len(taken.axes) == self.counts.ndim), None)
+        if whole is None:
+            return np.full(self.counts.shape, np.nan)
+        radius = math.floor(DEVIATIONS * whole.deviation / whole.step + 0.5) * whole.step
+        above = np.maximum(whole.values + radius - self.counts, radius)
+        return np.maximum(above, self.counts - np.maximum(whole.values - radius, 0))
+
+    def answer(self, query: Query) -> tuple[Floats, Floats]:
+        """A query's answers and their 90% margins, which are NaN unless one measurement holds all of its axes."""
+        answers = query.answers(marginal(self.counts, query.axes))
+        covering = [taken for taken in self.measurements if set(query.axes) <= set(taken.axes)]
+        if not covering:
+            return answers, np.full(answers.shape, np.nan)
+        best = min(covering, key=lambda taken: taken.deviation**2 * taken.values.size)
+        raw = marginal(best.values, tuple(best.axes.index(axis) for axis in query.axes))
+        radius = DEVIATIONS * best.deviation * math.sqrt(best.values.size / raw.size)
+        # Noise in whole steps can overshoot its continuous twin by half a step.
+        radius += min(radius, best.step / 2)
+        return answers, (_mean_margins if query.mean else _sum_margins)(query, answers, raw, radius)
+
+
+def _sum_margins(query: Query, answers: Floats, raw: Floats, radius: float) -> Floats:
+    squares = query.sums(np.ones(raw.shape), None if query.weights is None else query.weights**2)
+    return np.asarray(np.abs(answers - query.sums(raw, query.weights)) + radius * np.sqrt(np.maximum(squares, 0)))
+
+
+def _mean_margins(query: Query, means: Floats, raw: Floats, radius: float) -> Floats:
+    """Fieller's interval, widened to a closed form: at the true mean μ, Σ (coefficient − μ) × raw count is noise."""
+    weights = np.ones(raw.shape) if query.weights is None else query.weights
+    cells, first, second = (query.sums(np.ones(raw.shape), w) for w in (query.counted, weights, weights**2))
+    spread = np.sqrt(np.maximum(second - 2 * means * first + means**2 * cells, 0))
+    totals = query.sums(raw, query.counted)
+    slack = np.abs(query.sums(raw, weights) - means * totals) + radius * spread
+    least_total = totals - radius * np.sqrt(cells)
+    margins = np.divide(slack, least_total, out=np.full(means.shape, np.inf), where=least_total > 0)
+    low, high = query.extremes()
+    return np.asarray(np.minimum(margins, np.maximum(means - low, high - means)))

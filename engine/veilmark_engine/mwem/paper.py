@@ -1,0 +1,122 @@
+"""MWEM as Hardt, Ligett and McSherry (2012) print it: one query a round, and the average of the iterates."""
+
+import math
+from bisect import bisect_right
+from dataclasses import replace
+from fractions import Fraction
+from itertools import accumulate
+
+import numpy as np
+
+from veilmark_engine import noise
+from veilmark_engine.accounting import Budget
+from veilmark_engine.mwem.confidential import MAX_TICKS, Table, choose
+from veilmark_engine.mwem.estimate import Estimate
+from veilmark_engine.mwem.queries import Query, Shape, aligned, marginal
+from veilmark_engine.mwem.workload import Workload
+from veilmark_engine.weights import Floats, Ints
+
+COUNT_SHARE = Fraction(1, 50)
+_FINEST_RESOLUTION = 2**16
+
+
+def fit_paper(table: Table, workload: Workload, budget: Budget, rounds: int, replay: bool) -> Estimate:
+    """One share of the budget buys n. The rest is split evenly over `rounds` selections and as many measurements.
+
+    Coefficients are whole numbers of at most `resolution`, so a unit moves any answer, and any score, by at most
+    `resolution` times its ticks. Clipping a number never moves it further.
+    """
+    total = max(float(table.measure((), budget.share(COUNT_SHARE)).values), 1 / table.per_count)
+    step = budget.share((1 - COUNT_SHARE) / (2 * rounds))
+    resolution = _resolution(workload, total * table.per_count + 64 * noise.deviation(table.sensitivity, step))
+    pool = _Pool(workload, resolution)
+    truth, sensitivity = pool.exact_answers(table.ticks), resolution * table.sensitivity
+    total_ticks = total * table.per_count * resolution
+
+    model, average = _Model(workload.shape), np.zeros(workload.shape)
+    for _ in range(rounds):
+        average += model.shares
+        guesses = np.clip(np.rint(pool.answers(model.shares) * total_ticks), -MAX_TICKS, MAX_TICKS)
+        chosen = choose(np.abs(truth - guesses.astype(np.int64)), sensitivity, step)
+        measured = int(noise.measure(truth[chosen : chosen + 1], sensitivity, step)[0]) / total_ticks
+        # No answer can lie beyond ±n, and one far beyond it would overflow the update.
+        model.learn(*pool.locate(chosen), min(max(measured, -1.0), 1.0), replay)
+    return Estimate(average * (total / rounds))
+
+
+def error_bound(workload: Workload, total: float, epsilon: float, rounds: int, max_weight: float = 1) -> float:
+    """The theorem's bound on the largest error, for coefficients within ±1, at the ε that is left once n is bought.
+
+    It holds with probability 1 − 2·rounds / |Q| or more, for a known n and without replay.
+    """
+    fitting = 2 * total * math.sqrt(math.log(math.prod(workload.shape)) / rounds)
+    return fitting + 10 * rounds * max_weight * math.log(workload.size) / (epsilon * float(1 - COUNT_SHARE))
+
+
+def _resolution(workload: Workload, largest_ticks: float) -> int:
+    """The whole number that stands for a coefficient of 1: as fine as 64 bits allow, judged by the noisy total."""
+    if all(query.coefficients is None for query in workload.queries):
+        return 1
+    return max(1, min(_FINEST_RESOLUTION, int(MAX_TICKS / largest_ticks)))
+
+
+class _Pool:
+    """The workload as one list of sums, with coefficients scaled into ±1 and rounded to 1 / `resolution`."""
+
+    def __init__(self, workload: Workload, resolution: int) -> None:
+        self.shape, self.resolution = workload.shape, resolution
+        counts = [replace(part, coefficients=None) for part in workload.parts if part.mean]
+        self.parts = [(part, self._rounded(part)) for part in (*workload.parts, *counts)]
+        self.starts = list(accumulate((math.prod(part.answer_shape(self.shape)) for part, _ in self.parts), initial=0))
+
+    def _rounded(self, part: Query) -> Floats | None:
+        weights = part.weights
+        if weights is None:
+            return None
+        return np.asarray(np.rint(weights / (np.abs(weights).max() or 1) * self.resolution) / self.resolution)
+
+    def exact_answers(self, ticks: Ints) -> Ints:
+        """In Python's integers, which cannot wrap around."""
+        answers = []
+        for part, weights in self.parts:
+            whole = np.rint((1 if weights is None else weights) * self.resolution).astype(np.int64)
+            answers.append(part.sums(marginal(ticks, part.axes).astype(object), np.asarray(whole).astype(object)))
+        return np.clip(np.concatenate(answers).astype(object), -MAX_TICKS, MAX_TICKS).astype(np.int64)
+
+    def answers(self, shares: Floats) -> Floats:
+        return np.concatenate([part.sums(marginal(shares, part.axes), weights) for part, weights in self.parts])
+
+    def locate(self, index: int) -> tuple[tuple[slice, ...], Floats | None]:
+        """One sum's cells, and their coefficients."""
+        place = bisect_right(self.starts, index) - 1
+        part, weights = self.parts[place]
+        box = part.box(self.shape, index - self.starts[place])
+        if weights is None:
+            return box, None
+        return box, np.broadcast_to(aligned(weights, part.axes, tuple(range(len(self.shape)))), self.shape)[box]
+
+
+class _Model:
+    """The distribution K / n. An update touches only the cells that its query sums."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.shares = np.full(shape, 1 / math.prod(shape))
+        self._measured: list[tuple[Floats, Floats | None, float]] = []
+
+    def learn(self, box: tuple[slice, ...], weights: Floats | None, measured: float, replay: bool) -> None:
+        """Apply a new measurement or, with replay, all measurements so far in their order."""
+        self._measured.append((self.shares[box].squeeze(), None if weights is None else weights.squeeze(), measured))
+        total = 1.0
+        for cells, coefficients, target in self._measured if replay else self._measured[-1:]:
+            before = float(np.add.reduce(cells, None)) if cells.ndim else float(cells)
+            if coefficients is None:
+                factor = math.exp((target - before / total) / 2)
+                cells *= factor
+                total += before * (factor - 1)
+            else:
+                cells *= np.exp(coefficients * ((target - np.vdot(cells, coefficients) / total) / 2))
+                total += float(cells.sum()) - before
+            if not 0.5 < total < 2:
+                self.shares /= self.shares.sum()
+                total = 1.0
+        self.shares /= self.shares.sum()
