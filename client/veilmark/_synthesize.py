@@ -1,0 +1,168 @@
+"""Synthetic rows from a data frame, however many columns it has."""
+
+from collections import Counter
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from veilmark_engine import graphical
+from veilmark_engine.accounting import Budget, Number
+from veilmark_engine.errors import BadInput
+from veilmark_engine.graphical.counting import code_type
+from veilmark_engine.graphical.workload import Workload
+from veilmark_engine.weights import TICKS, Histogram, Ints, row_ticks
+from veilmark_store.spec.fields import canonical
+
+_MAX_WEIGHT = 1_000_000
+_MAX_VALUES = 1_000_000_000  # rows × columns of the result
+_ROWS_WHEN_UNSURE = 10_000
+
+
+@dataclass(frozen=True)
+class Synthesis:
+    """`rows` has the domain's columns and values, in random order."""
+
+    rows: pd.DataFrame
+
+
+def synthesize(
+    frame: pd.DataFrame,
+    domain: Mapping[Any, int | Collection[Any]],
+    *,
+    epsilon: Number,
+    delta: Number = 0,
+    marginals: int | Sequence[Sequence[Hashable]] = 2,
+    unit: Hashable | None = None,
+    max_weight: int = 3,
+    rows: int | None = None,
+) -> Synthesis:
+    """Draw synthetic rows that resemble `frame` on the given marginals, under (ε, δ)-differential privacy.
+
+    This keeps no ledger and withholds nothing: each call spends `epsilon` again. `veilmark.run` keeps one.
+
+    Args:
+        frame: The confidential rows. A row with a value outside the domain, or with no unit, counts nowhere.
+        domain: For each column, its size (the values are then 0 to size − 1) or its values, where None stands for a
+            missing value. It must be public: a domain that is read off the data gives the data away.
+        marginals: All marginals up to this order, or a list of column lists.
+        unit: The column that names who is protected. Without it, each row is its own unit.
+        max_weight: With `unit`, each of a unit's m rows weighs min(1, max_weight / m), so large units count for less.
+        rows: How many rows to draw. By default, as many as the noisy total weight.
+    """
+    budget = Budget.of(epsilon, delta)
+    _check_columns(frame, domain, unit)
+    shape = tuple(_size(name, values) for name, values in domain.items())
+    workload = _workload(marginals, list(domain))
+    graphical.check_workload(shape, workload)
+    categories = {name: _categories(name, values) for name, values in domain.items()}
+    max_weight = _whole(max_weight, "max_weight", 1, _MAX_WEIGHT)
+    most_rows = _MAX_VALUES // len(shape)
+    rows = None if rows is None else _whole(rows, "rows", 0, most_rows)
+
+    histogram = _histogram(frame, categories, unit, max_weight)
+    model = graphical.fit(histogram, shape, workload, TICKS * (1 if unit is None else max_weight), budget)
+    if rows is None:
+        # At a tiny ε the total is mostly noise, and could ask for billions of rows.
+        is_sure = model.total > 10 * model.total_deviation
+        rows = min(round(model.total), most_rows if is_sure else _ROWS_WHEN_UNSURE)
+    drawn = zip(categories.items(), model.sample(rows).T, strict=True)
+    return Synthesis(pd.DataFrame({name: values.array.take(codes) for (name, values), codes in drawn}, copy=False))
+
+
+def _check_columns(frame: pd.DataFrame, domain: Mapping[Any, Any], unit: Hashable | None) -> None:
+    if not isinstance(frame, pd.DataFrame):
+        raise BadInput(f"frame must be a pandas DataFrame, not {type(frame).__name__}")
+    if not isinstance(domain, Mapping) or not domain:
+        raise BadInput("domain must map each column to its size or its values, such as {'sex': ['F', 'M'], 'age': 100}")
+    if not isinstance(unit, Hashable):
+        raise BadInput("unit must name one column")
+    present = Counter(frame.columns)
+    for name in [*domain] if unit is None else [*domain, unit]:
+        if present[name] != 1:
+            raise BadInput(f"the frame has {'more than one' if present[name] else 'no'} column {name!r}")
+
+
+def _whole(number: Any, name: str, least: int, most: int) -> int:
+    if isinstance(number, bool) or not isinstance(number, Integral) or not least <= int(number) <= most:
+        raise BadInput(f"{name} must be a whole number from {least:,} to {most:,}, not {number!r}")
+    return int(number)
+
+
+def _size(name: Hashable, values: Any) -> int:
+    if isinstance(values, Integral) and not isinstance(values, bool) and int(values) > 0:
+        return int(values)
+    if isinstance(values, Collection) and not isinstance(values, str | bytes | Mapping) and len(values):
+        return len(values)
+    raise BadInput(f"the domain of {name!r} must be a size above 0 or a list of values, not {values!r}")
+
+
+def _categories(name: Hashable, values: Any) -> "pd.Series[Any]":
+    """A column's values, indexed by their keys."""
+    listed = list(range(int(values)) if isinstance(values, Integral) else values)
+    keys = [_key(value) for value in listed]
+    repeated, times = Counter(keys).most_common(1)[0]
+    if times > 1:
+        raise BadInput(f"the domain of {name!r} lists {repeated!r} twice")
+    # Beside a missing value, pandas would turn whole numbers into floats.
+    return pd.Series(listed, index=pd.Index(keys, dtype=object), dtype=object if None in keys else None)
+
+
+def _workload(marginals: Any, names: list[Hashable]) -> Workload:
+    if isinstance(marginals, Integral) and not isinstance(marginals, bool):
+        return int(marginals)
+    if not _is_list(marginals) or not all(_is_list(columns) for columns in marginals):
+        raise BadInput("marginals must be an order, such as 2, or a list of column lists, such as [['age', 'sex']]")
+    axis_of = {name: axis for axis, name in enumerate(names)}
+    for name in (name for columns in marginals for name in columns):
+        if not isinstance(name, Hashable) or name not in axis_of:
+            raise BadInput(f"marginals names {name!r}, which is not in the domain")
+    return [tuple(axis_of[name] for name in columns) for columns in marginals]
+
+
+def _is_list(given: Any) -> bool:
+    return isinstance(given, Collection) and not isinstance(given, str | bytes | Mapping)
+
+
+def _histogram(
+    frame: pd.DataFrame, categories: dict[Any, "pd.Series[Any]"], unit: Hashable | None, max_weight: int
+) -> Histogram:
+    shape = tuple(map(len, categories.values()))
+    codes = np.empty((len(shape), len(frame)), dtype=code_type(shape))
+    for axis, (name, values) in enumerate(categories.items()):
+        positions, keys = _keys(frame[name])
+        code_of = {key: code for code, key in enumerate(values.index)}
+        codes[axis] = np.array([code_of.get(key, -1) for key in keys])[positions]
+    counted = codes.min(axis=0) >= 0
+    if unit is None:
+        return Histogram.of(codes[:, counted].T, np.full(counted.sum(), TICKS))
+    positions, keys = _keys(frame[unit])
+    units = pd.factorize(np.array(keys, dtype=object))[0][positions]
+    counted &= units >= 0
+    units = units[counted]
+    return Histogram.of(codes[:, counted].T, row_ticks(np.bincount(units)[units], max_weight))
+
+
+def _keys(column: "pd.Series[Any]") -> tuple[Ints, list[str | None]]:
+    """Some keys, and each row's position among them. The last is None, for missing values."""
+    if column.dtype == object:
+        # pandas takes True and 1 for one value, so that one row's spelling would decide the key of another.
+        column = pd.Series([_key(value) for value in column], dtype=object)
+    positions, values = pd.factorize(column.array)
+    return positions, [*map(_key, values), None]
+
+
+def _key(value: Any) -> str | None:
+    if isinstance(value, Decimal):
+        return canonical(value) if value.is_finite() else None
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return None
+    if isinstance(value, bool | np.bool_):
+        return canonical(bool(value))
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    return canonical(str(value))

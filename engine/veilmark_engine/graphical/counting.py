@@ -1,0 +1,71 @@
+"""Exact sums of ticks over marginals. The results are confidential."""
+
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilmark_engine.graphical.workload import Axes, Shape, cell_count
+from veilmark_engine.weights import Histogram, Ints
+
+# Floats add whole numbers exactly below 2⁵³, which 2¹² rows of 2⁴⁰ cannot reach.
+_CHUNK_ROWS = 2**12
+_LIMB_BITS = 40
+# A matrix product beats counting pair by pair up to about this many categories in a column.
+_FEW_CATEGORIES = 7
+
+
+def code_type(shape: Shape) -> type[np.signedinteger]:
+    """A narrow type for codes: a thousand columns of 64-bit codes would take most of a gigabyte."""
+    return np.int16 if max(shape) < 2**15 else np.int32
+
+
+def flat_cells(columns: NDArray[np.signedinteger], shape: Shape, axes: Axes) -> Ints:
+    """Each record's cell in the marginal over `axes`; `columns` has one row per column."""
+    index = np.zeros(columns.shape[1], dtype=np.int64)
+    for axis in axes:
+        index *= shape[axis]
+        index += columns[axis]
+    return index
+
+
+class Counts:
+    def __init__(self, histogram: Histogram, shape: Shape) -> None:
+        self._shape, self._ticks = shape, histogram.ticks.astype(np.int64)
+        self._columns = np.ascontiguousarray(histogram.cells.reshape(-1, len(shape)).T, dtype=code_type(shape))
+
+    def marginal(self, axes: Axes) -> Ints:
+        """The ticks in each cell over `axes`, flat."""
+        sums = np.zeros(cell_count(self._shape, axes), dtype=np.int64)
+        np.add.at(sums, flat_cells(self._columns, self._shape, axes), self._ticks)
+        return sums
+
+    def pair_matrix(self) -> Ints:
+        """The ticks that each two categories of different columns share. The diagonal blocks mean nothing."""
+        shape, starts = self._shape, np.cumsum([0, *self._shape])
+        if starts[-1] <= _FEW_CATEGORIES * len(shape):
+            return self._with_first_categories(self._with_first_categories(self._products()).T)
+        matrix = np.zeros((starts[-1], starts[-1]), dtype=np.int64)
+        for a, b in combinations(range(len(shape)), 2):
+            matrix[starts[a] : starts[a + 1], starts[b] : starts[b + 1]] = self.marginal((a, b)).reshape(shape[a], -1)
+        return matrix + matrix.T
+
+    def _products(self) -> Ints:
+        """Xᵀ·diag(ticks)·X, where X has a column of ones and marks every category but each column's first."""
+        sources = np.repeat(np.arange(len(self._shape)), np.array(self._shape) - 1)
+        codes = np.concatenate([np.arange(1, size, dtype=self._columns.dtype) for size in self._shape])
+        products = np.zeros((len(codes) + 1, len(codes) + 1), dtype=np.int64)
+        for start in range(0, len(self._ticks), _CHUNK_ROWS):
+            ticks = self._ticks[start : start + _CHUNK_ROWS]
+            marks = np.ones((len(codes) + 1, len(ticks)))
+            marks[1:] = self._columns[sources, start : start + _CHUNK_ROWS] == codes[:, None]
+            high, low = np.divmod(ticks, 2**_LIMB_BITS)
+            heavy = marks[:, high > 0]
+            products += ((marks * low) @ marks.T).astype(np.int64)
+            products += ((heavy * high[high > 0]) @ heavy.T).astype(np.int64) << _LIMB_BITS
+        return products
+
+    def _with_first_categories(self, products: Ints) -> Ints:
+        """Replace the row of totals by a row for each column's first category: what the others leave over."""
+        blocks = np.split(products[1:], np.cumsum(np.array(self._shape) - 1)[:-1])
+        return np.concatenate([part for block in blocks for part in (products[:1] - block.sum(axis=0), block)])
