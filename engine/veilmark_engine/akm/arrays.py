@@ -1,0 +1,64 @@
+"""Sums and tables over rows that carry codes 0, 1, 2, ..."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from veilmark_engine.weights import Floats
+
+Codes = NDArray[np.signedinteger[Any]]
+Mask = NDArray[np.bool_]
+Sparse = Any  # a scipy.sparse.csr_array
+
+
+class Subset:
+    """Some rows of a column, read when they are needed, so that many covariates are never copied at once."""
+
+    def __init__(self, values: "Column", rows: Codes) -> None:
+        self.values, self.rows = values, rows
+
+    def __getitem__(self, rows: slice | Codes) -> Floats:
+        return self.values[self.rows[rows]]
+
+
+Column = Floats | Subset
+
+
+def sums(codes: Codes, values: Floats, size: int = 0) -> Floats:
+    """Each code's total. It is added up in row order, so no other code's rows can change its rounding."""
+    totals = np.zeros(size or int(codes.max(initial=-1)) + 1)
+    np.add.at(totals, codes, values)  # np.bincount would first copy narrow codes
+    return totals
+
+
+def means(codes: Codes, values: Floats, size: int = 0) -> Floats:
+    """Each code's mean, or 0 where it has no rows."""
+    return sums(codes, values, size) / np.maximum(np.bincount(codes, minlength=size), 1)
+
+
+def crosstab(rows: Codes, columns: Codes) -> Sparse:
+    """How often each pair of codes occurs."""
+    narrow = _narrow(len(rows))
+    return sparse.csr_array((np.ones(len(rows)), (rows.astype(narrow, copy=False), columns.astype(narrow, copy=False))))
+
+
+def compact(codes: Codes) -> tuple[Codes, Codes]:
+    """Close the gaps between codes, keeping their order. Gives the new codes, and the old code of each."""
+    present = np.zeros(int(codes.max()) + 1, dtype=bool)
+    present[codes] = True
+    return (np.cumsum(present, dtype=_narrow(len(present))) - 1)[codes], np.flatnonzero(present)
+
+
+def run_starts(*columns: Codes) -> Mask:
+    """Whether each row differs from the one before it."""
+    starts = np.zeros(len(columns[0]), dtype=bool)
+    starts[:1] = True
+    for column in columns:
+        starts[1:] |= column[1:] != column[:-1]
+    return starts
+
+
+def _narrow(size: int) -> type[np.signedinteger[Any]]:
+    return np.int32 if size < 2**31 else np.int64

@@ -1,0 +1,84 @@
+"""The network of employers that moving workers link. Effects can be compared only within one piece of it."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from veilmark_engine.akm.arrays import Codes, Mask, Sparse, compact, crosstab
+from veilmark_engine.errors import BadInput
+
+
+class Network:
+    """Who worked where, one row per job-year. Every code up to the largest is in use."""
+
+    def __init__(self, worker: Codes, employer: Codes, jobs: Sparse = None) -> None:
+        self.worker, self.employer = worker, employer
+        self.jobs: Sparse = crosstab(worker, employer) if jobs is None else jobs
+        self.workers, self.employers = self.jobs.shape
+        self.rows_of_worker = self.jobs @ np.ones(self.employers)
+        self.movers = np.flatnonzero(np.diff(self.jobs.indptr) > 1)
+
+    @cached_property
+    def laplacian(self) -> Sparse:
+        """The employers' normal equations once the worker effects are eliminated. Only movers enter them."""
+        jobs = self.jobs[self.movers]
+        jobs.data /= np.repeat(np.sqrt(self.rows_of_worker[self.movers]), np.diff(jobs.indptr))
+        shared = jobs.T.tocsr() @ jobs
+        return sparse.diags_array(shared @ np.ones(self.employers), format="csr") - shared
+
+    def largest_connected_set(self) -> Mask:
+        """The rows of the piece that has the most rows among those with a mover."""
+        if len(self.movers) == 0:
+            raise BadInput(
+                "No worker has more than one employer, so worker and employer effects cannot be told apart. "
+                "The panel needs movers: check the worker and employer columns, and that it spans several years."
+            )
+        # The matrix is symmetric, so its strong components are the plain ones, found without a transpose.
+        count, piece = csgraph.connected_components(self.laplacian, connection="strong")
+        if count == 1:
+            return np.ones(len(self.worker), dtype=bool)
+        rows = np.bincount(piece, self.jobs.sum(axis=0)) * (np.bincount(piece) > 1)
+        return np.asarray((piece == rows.argmax())[self.employer])
+
+    def restricted(self, rows: Mask) -> tuple["Network", Codes, Codes]:
+        """The network of `rows`, which are whole pieces of this one, and the old codes of its workers and employers."""
+        if rows.all():
+            return self, np.arange(self.workers), np.arange(self.employers)
+        (worker, workers), (employer, employers) = compact(self.worker[rows]), compact(self.employer[rows])
+        network = Network(worker, employer, self.jobs[workers][:, employers])
+        network.laplacian = self.laplacian[employers][:, employers]
+        return network, workers, employers
+
+
+def leave_one_out_set(worker: Codes, employer: Codes) -> Mask:
+    """The rows that stay connected whichever one worker is removed (Kline, Saggio and Sølvsten 2020)."""
+    rows = np.arange(len(worker))
+    while True:
+        network = Network(compact(worker[rows])[0], compact(employer[rows])[0])
+        connected = network.largest_connected_set()
+        network, rows = network.restricted(connected)[0], rows[connected]
+        vital = network.movers[_vital_workers(network.jobs[network.movers])]
+        kept = ~np.isin(network.worker, vital)
+        if kept.all():
+            mask = np.zeros(len(worker), dtype=bool)
+            mask[rows[network.rows_of_worker[network.worker] > 1]] = True
+            return mask
+        rows = rows[kept]
+        if len(rows) == 0 or len(vital) == len(network.movers):
+            raise BadInput("No employers stay linked when any one mover is left out. The panel has too few movers.")
+
+
+def _vital_workers(jobs: Sparse) -> Mask:
+    """The workers who are articulation points of a connected graph, by the low points of a depth-first tree."""
+    workers = jobs.shape[0]
+    graph = sparse.block_array([[None, jobs], [jobs.T, None]], format="csr")
+    order, parent = csgraph.depth_first_order(graph, workers)  # rooted at an employer
+    visited = np.argsort(order)
+    low = np.minimum.reduceat(visited[graph.indices], graph.indptr[:-1]).tolist()
+    children = order[:0:-1]
+    for child, above in zip(children.tolist(), parent[children].tolist(), strict=True):
+        low[above] = min(low[above], low[child])
+    cut_off = np.array(low)[children] >= visited[parent[children]]
+    return np.isin(np.arange(workers), parent[children[cut_off]])
