@@ -2,6 +2,7 @@
 
 import math
 import os
+import secrets
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
@@ -39,9 +40,26 @@ def softmax_choice(log_weights: Floats) -> int:
     return int(np.argmax(log_weights - log_weights.max() - _log_exponentials(len(log_weights))))
 
 
+def softmax_choices(log_weights: Floats) -> Ints:
+    """One independent `softmax_choice` for each row."""
+    gumbels = -_log_exponentials(log_weights.size).reshape(log_weights.shape)
+    return np.argmax(log_weights - log_weights.max(axis=1, keepdims=True) + gumbels, axis=1)
+
+
+def survives(nats: float) -> bool:
+    """True with probability exp(−nats), however small that is."""
+    return nats <= 0 or softmax_choice(np.array([-nats, math.log(-math.expm1(-nats))])) == 0
+
+
+def integers(lows: Ints, highs: Ints) -> Ints:
+    """An exactly uniform whole number from each low up to, but not including, its high."""
+    pairs = zip(lows.tolist(), highs.tolist(), strict=True)
+    return np.array([low + secrets.randbelow(high - low) for low, high in pairs], dtype=np.int64)
+
+
 def _log_exponentials(size: int) -> Floats:
     """ln E for standard exponential E, with no floor: −ln E is Gumbel noise whose upper tail is never cut."""
-    exponentials = -np.log1p(-_uniforms(size))
+    exponentials = -np.log1p(-uniforms(size))
     logs = np.log(exponentials)
     # Below 2⁻¹⁶ a 52-bit uniform has few bits left, so those values are drawn again at their own scale.
     tiny = np.flatnonzero(exponentials < -math.log1p(-(2.0**-16)))
@@ -53,13 +71,13 @@ def _log_exponentials(size: int) -> Floats:
 def _log_tiny_exponential() -> float:
     """ln(−ln(1 − U)) for U uniform below 2⁻¹⁶, at full relative precision however small U is."""
     log_scale = -16 * math.log(2)
-    while (uniform := float(_uniforms(1)[0])) < 2.0**-16:
+    while (uniform := float(uniforms(1)[0])) < 2.0**-16:
         log_scale -= 16 * math.log(2)
     log_uniform = log_scale + math.log(uniform)
     return math.log(-math.log1p(-math.exp(log_uniform))) if log_uniform > -40 else log_uniform
 
 
-def _uniforms(size: int) -> Floats:
+def uniforms(size: int) -> Floats:
     """Midpoints of 2⁵² equal slices of (0, 1)."""
     bits = np.frombuffer(os.urandom(8 * size), dtype=np.uint64) >> np.uint64(12)
     return (bits.astype(np.float64) + 0.5) * 2.0**-52

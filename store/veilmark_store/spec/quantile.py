@@ -1,9 +1,47 @@
 """A statistic of `kind = "quantiles"`."""
 
-from typing import Literal
+from fractions import Fraction
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from veilmark_store.spec.fields import ColumnName
-from veilmark_store.spec.statistic import Statistic
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from veilmark_engine.accounting import Budget
+from veilmark_engine.quantiles import limits
+from veilmark_store.spec.fields import ColumnName, Exact, Positive, Section, decimal_text, listed
+from veilmark_store.spec.statistic import Guarantee, Statistic
+
+if TYPE_CHECKING:
+    from veilmark_engine.quantiles.grid import Grid
+    from veilmark_engine.quantiles.joint import JointQuantiles
+
+_ORACLES = {
+    "median": "a gamma law of shape 3 whose scale is the region's true median to the power ¾",
+    "fitted": "a gamma law with the region's true mean and variance",
+    "resampled": "the region's own rows, for each quantile separately",
+}
+
+
+class Sampler(Section):
+    """How `method = "sampled"` estimates its sensitivity, and what noise it adds."""
+
+    oracle: Literal["gamma", "median", "fitted", "resampled"] = "median"
+    shape: Annotated[float, Field(ge=0.01, le=1e6)] | None = None
+    scale: Annotated[float, Field(gt=0, le=limits.LARGEST_BOUND)] | None = None
+    rows: Annotated[int, Field(ge=1, le=limits.MOST_SIMULATED_ROWS, strict=True)] | None = None
+    risk: Annotated[float, Field(ge=0.05, lt=1)] = 0.33
+    noise: Literal["laplace", "gaussian"] = "laplace"
+    delta: Positive = Fraction(1, 100_000)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        stated = [key is not None for key in (self.shape, self.scale, self.rows)]
+        if self.oracle == "gamma" and not all(stated):
+            raise ValueError('oracle = "gamma" needs shape, scale and rows')
+        if self.oracle != "gamma" and any(stated):
+            raise ValueError('shape, scale and rows belong to oracle = "gamma"')
+        if self.delta >= 1:
+            raise ValueError("delta must be below 1")
+        return self
 
 
 class QuantileStatistic(Statistic):
@@ -12,4 +50,126 @@ class QuantileStatistic(Statistic):
     sum_per: ColumnName | None = None
     zeros: Literal["keep", "drop"] = "keep"
     bounds: tuple[float, float]
-    quantiles: tuple[float, ...] = (0.05, 0.25, 0.5, 0.75, 0.95)
+    quantiles: Annotated[tuple[float, ...], BeforeValidator(listed)] = limits.BOX_PLOT
+    step: Positive | None = None
+    digits: Annotated[int, Field(ge=2, le=limits.MOST_DIGITS, strict=True)] = 6
+    max_margin: Annotated[float, Field(gt=0, le=100)] | None = None
+    overall_share: Exact = Fraction(0)
+    method: Literal["joint", "sampled"] = "joint"
+    sampler: Sampler | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_of_the_method(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("method") == "sampled":
+            return {"quantiles": limits.FIVE_NUMBERS, **given, "sampler": given.get("sampler") or {}}
+        return given
+
+    @field_validator("bounds", mode="before")
+    @classmethod
+    def _a_pair(cls, bounds: Any) -> Any:
+        if not isinstance(bounds, list | tuple) or len(bounds) != 2:
+            raise ValueError("give two numbers, [lowest, highest], chosen without looking at the data")
+        return bounds
+
+    @field_validator("quantiles")
+    @classmethod
+    def _in_order(cls, quantiles: tuple[float, ...]) -> tuple[float, ...]:
+        return tuple(sorted(quantiles))
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        limits.check_bounds(*self.bounds, self.step)
+        if not 0 <= self.overall_share < 1:
+            raise ValueError("overall_share is a part of this statistic's ε: at least 0 and below 1")
+        if self.method == "joint":
+            limits.check_quantiles(self.quantiles)
+            if self.sampler is not None:
+                raise ValueError('sampler belongs to method = "sampled"')
+        elif self.quantiles != limits.FIVE_NUMBERS:
+            raise ValueError('method = "sampled" gives the minimum, quartiles and maximum: leave quantiles out')
+        elif self.max_margin is not None or self.overall_share:
+            raise ValueError(
+                'method = "sampled" has no margin and withholds nothing: drop max_margin and overall_share'
+            )
+        return self
+
+    @property
+    def mechanism(self) -> str:
+        return f"{self.method}_quantiles/v1"
+
+    @property
+    def guarantee(self) -> Guarantee:
+        if self.sampler is None:
+            return "pure"
+        return "random" if self.sampler.oracle == "gamma" else "none"
+
+    @property
+    def overall_fraction(self) -> Fraction:
+        return self.overall_share
+
+    @property
+    def margin_limits(self) -> tuple[float, ...]:
+        """For each quantile, the widest margin that is still published, in percentile points."""
+        return tuple(self.max_margin or 100 * min(quantile, 1 - quantile) for quantile in self.quantiles)
+
+    def seconds_per_region(self) -> float:
+        return 0.001 * max(3, len(self.quantiles)) if self.sampler is None else 0.005 / self.sampler.risk**2
+
+    def grid(self) -> "Grid":
+        from veilmark_engine.quantiles.grid import Grid
+
+        return Grid.of(self.bounds, self.step, self.digits)
+
+    def joint(self, budget: Budget) -> "JointQuantiles":
+        from veilmark_engine.quantiles.joint import JointQuantiles
+
+        return JointQuantiles(self.grid(), self.quantiles, self.max_weight, budget)
+
+    def expected_margin(self, weight: float, budget: Budget) -> float:
+        """The widest margin among the quantiles of a region of this total weight, in percentile points.
+
+        `budget` is what the regions' draw spends. The sampled method has no margin, and gets the joint one's.
+        """
+        return float(self.joint(budget).margins(weight).max())
+
+    def weight_needed(self, budget: Budget, margin: float | None = None) -> float:
+        """The total weight at which a region has this margin or, by default, reliably publishes its central quantiles."""
+        return self.expected_margin(1e6, budget) * 1e6 / (margin or 25) + (
+            0 if margin else 2 * self.joint(budget).count_deviation
+        )
+
+    def describe(self) -> list[str]:
+        low, high = (f"{bound:,.15g}" for bound in self.bounds)
+        rounding = f"multiples of {decimal_text(self.step)}" if self.step else f"{self.digits} significant digits"
+        public = f"Values are clamped to the public bounds {low} and {high}, and rounded to {rounding}."
+        return [*(self._describe_sampled(self.sampler) if self.sampler else self._describe_joint()), public]
+
+    def _describe_joint(self) -> list[str]:
+        levels = ", ".join(f"{100 * quantile:g}%" for quantile in self.quantiles)
+        sentences = [
+            f"The quantiles at {levels} are drawn together by the exponential mechanism, "
+            f"after {float(limits.COUNT_SHARE):.0%} of the budget buys a noisy total weight for each region.",
+            "Margins, and the choice to withhold a value, use only noised and public figures.",
+        ]
+        if self.overall_share:
+            share = decimal_text(100 * self.overall_share)
+            sentences.append(f"First, {share}% of the budget is set aside for the same draw over all regions together.")
+        return sentences
+
+    def _describe_sampled(self, sampler: Sampler) -> list[str]:
+        method = f"The minimum, quartiles and maximum get {sampler.noise.capitalize()} noise. This is not ε-DP."
+        if sampler.noise == "gaussian":
+            method += f" Unless the release has a delta of its own, the noise is set for δ = {float(sampler.delta):g}."
+        if sampler.oracle != "gamma":
+            return [
+                method,
+                f"The sensitivity is estimated from {_ORACLES[sampler.oracle]}. The size of the noise therefore depends "
+                "on confidential data, and there is no guarantee: the minimum and maximum can expose a unit.",
+            ]
+        return [
+            method,
+            f"The guarantee is random DP. It holds only if a region's values are like {sampler.rows:,} draws from a gamma "
+            f"law of shape {sampler.shape:g} and scale {sampler.scale:g}, and then fails for up to {sampler.risk:.0%} of "
+            "changes to one row. An unusual unit is not protected: the minimum and maximum can expose it.",
+        ]

@@ -1,0 +1,85 @@
+"""How likely each cell is before any data are seen. It depends on the grid alone, so it costs no privacy."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from veilmark_engine.quantiles.grid import Grid
+from veilmark_engine.weights import Floats, Ints
+
+_TOTAL_MASS = 2.0**60
+_PLAIN_CELL = 8  # each degree of roundness has an eighth of the mass that all cells share evenly
+_ZERO_SHARE = 1 / 32
+_BOUND_SHARE = 1 / 256
+_LOG_RANGE = 1e-9  # the logarithmic scale turns linear below this part of the larger bound
+_SEARCH_WAYS = np.arange(65)
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Whole-number masses for every cell, on each of several scales. One draw uses one scale for all its quantiles.
+
+    The grid is cut into stretches with one leading digit, and a scale gives each stretch its share. Within a stretch,
+    round numbers weigh more, since that is where ties lie.
+    """
+
+    first_code: int
+    strides: Ints  # a cell whose code is a multiple of a stride has that many more marks
+    starts: Ints  # of the stretches, and then the grid's size
+    mass_per_mark: Ints  # scale × stretch
+    offsets: Ints  # scale × stretch: the mass below a cell, less mass_per_mark × the marks below it
+
+    def mass_below(self, cells: Ints) -> Ints:
+        """For each scale, the mass of all cells before each of these."""
+        stretch = np.searchsorted(self.starts[1:-1], cells, side="right")
+        marks = _marks_below(cells, self.first_code, self.strides)
+        return self.offsets[:, stretch] + self.mass_per_mark[:, stretch] * marks
+
+    def cell_at(self, scale: int, masses: Ints, low: Ints, high: Ints) -> Ints:
+        """The cell that holds each cumulative mass, known to be from `low` up to but not including `high`."""
+        rows = np.arange(len(masses))
+        while (high - low > 1).any():
+            probes = low[:, None] + (high - low)[:, None] * _SEARCH_WAYS // _SEARCH_WAYS[-1]
+            above = (self.mass_below(probes)[scale] <= masses[:, None]).sum(axis=1)
+            low, high = probes[rows, above - 1], probes[rows, above]
+        return low
+
+
+@lru_cache(maxsize=64)
+def prior_for(grid: Grid) -> Prior:
+    starts = _stretches(grid)
+    strides = np.array([10**power for power in range(1, grid.digits) if 10**power <= grid.size / 100], dtype=np.int64)
+    marks = _marks_below(starts, grid.first_code, strides)
+    mass_per_mark = np.maximum(1, _TOTAL_MASS * _shares(grid, starts) / np.diff(marks)).astype(np.int64)
+    mass_to_end = np.cumsum(mass_per_mark * np.diff(marks), axis=1)
+    # These products may wrap around, and wrap back in mass_below: the sums are exact.
+    return Prior(grid.first_code, strides, starts, mass_per_mark, mass_to_end - mass_per_mark * marks[1:])
+
+
+def _marks_below(cells: Ints, first_code: int, strides: Ints) -> Ints:
+    last_codes = cells + (first_code - 1)
+    marks = _PLAIN_CELL * cells
+    for stride in strides.tolist():
+        marks += last_codes // stride * stride
+    return marks
+
+
+def _stretches(grid: Grid) -> Ints:
+    decades = len(str(int(max(-grid.low, grid.high) / grid.unit)))
+    leading = np.outer(10.0 ** np.arange(decades), np.arange(1, 10)).ravel() * float(grid.unit)
+    alone = grid.cells(np.array([grid.low, 0.0, grid.high]))
+    return np.unique(np.concatenate([grid.cells(leading), grid.cells(-leading) + 1, alone, alone + 1]))
+
+
+def _shares(grid: Grid, starts: Ints) -> Floats:
+    """Each stretch's share on a linear scale and on a logarithmic one."""
+    firsts, lasts = grid.values(starts[:-1]), grid.values(starts[1:] - 1)
+    middles = (lasts[:-1] + firsts[1:]) / 2
+    edges = np.concatenate([[2 * grid.low - middles[0]], middles, [2 * grid.high - middles[-1]]])
+    knee = max(max(-grid.low, grid.high) * _LOG_RANGE, float(grid.unit))
+    widths = np.diff([edges, np.arcsinh(edges / knee)])
+    shares: Floats = widths / widths.sum(axis=1, keepdims=True)
+    shares[:, [0, -1]] = np.maximum(shares[:, [0, -1]], _BOUND_SHARE)
+    shares[:, firsts == 0] = np.maximum(shares[:, firsts == 0], _ZERO_SHARE)
+    return shares

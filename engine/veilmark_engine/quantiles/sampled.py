@@ -1,0 +1,101 @@
+"""Minimum, quartiles and maximum, with noise set by Rubinstein and Aldà's sensitivity sampler (2017). Not ε-DP."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+
+import numpy as np
+
+from veilmark_engine import noise
+from veilmark_engine.accounting import Budget
+from veilmark_engine.quantiles.limits import FIVE_NUMBERS, MOST_SIMULATED_ROWS
+from veilmark_engine.weights import Floats
+
+Oracle = Callable[[int], Floats]  # simulates that many rows
+
+_REPORT_SHAPE = 3.0
+_STEPS_PER_SENSITIVITY = 2**20
+
+
+@dataclass(frozen=True)
+class SampledQuantiles:
+    """Noise for the change that replacing one row makes on all but a share `risk` of simulated datasets.
+
+    A unit may weigh `max_weight` rows, so the noise is that many times wider. Data unlike the oracle's are unprotected.
+    """
+
+    bounds: tuple[float, float]
+    max_weight: int
+    budget: Budget  # Gaussian noise in zCDP, otherwise Laplace
+    risk: float
+    oracle: str
+    stated: tuple[float, float, int] | None = None  # the "gamma" oracle's shape, scale and rows
+
+    def draw(self, values: Floats, weights: Floats) -> Floats:
+        """Five ordered numbers within the bounds, from increasing values and their weights."""
+        truth = five_numbers(values, weights) if weights.sum() > 0 else np.full(len(FIVE_NUMBERS), self.bounds[0])
+        changes = self._simulated_changes(values, weights, truth[2])
+        rank = sampler_size(self.risk)[1] - 1
+        if self.oracle == "resampled":
+            each = self.budget.share(Fraction(1, len(truth)))
+            sensitivities = np.sort(changes, axis=0)[rank]
+            noisy = np.concatenate([self._noised(truth[[at]], sensitivities[at], each) for at in range(len(truth))])
+        else:
+            norms = np.linalg.norm(changes, ord=2 if self.budget.zcdp else 1, axis=1)
+            noisy = self._noised(truth, np.sort(norms)[rank], self.budget)
+        return np.clip(np.sort(noisy), *self.bounds)
+
+    def _simulated_changes(self, values: Floats, weights: Floats, median: float) -> Floats:
+        rows = self.stated[2] if self.stated else int(np.clip(round(weights.sum()), 1, MOST_SIMULATED_ROWS))
+        oracle = self._oracle(values, weights, median)
+        samples = (oracle(rows + 1) for _ in range(sampler_size(self.risk)[0]))
+        pairs = (np.quantile([sample[1:], sample[:-1]], FIVE_NUMBERS, axis=1) for sample in samples)
+        return np.array([np.abs(pair[:, 0] - pair[:, 1]) for pair in pairs])
+
+    def _oracle(self, values: Floats, weights: Floats, median: float) -> Oracle:
+        simulation = np.random.default_rng()  # it simulates datasets, and adds no privacy noise
+        if self.stated:
+            shape, scale = self.stated[:2]
+        elif self.oracle == "median" or weights.sum() == 0:
+            shape, scale = _REPORT_SHAPE, abs(median) ** 0.75
+        elif self.oracle == "fitted":
+            shape, scale = fitted_gamma(values, weights)
+        else:
+            return lambda rows: simulation.choice(values, rows, p=weights / weights.sum())
+        return lambda rows: simulation.gamma(shape, scale, rows)
+
+    def _noised(self, truth: Floats, sensitivity: float, budget: Budget) -> Floats:
+        """Whole-number noise on a fine lattice. Rounding to it can move each number by one more step."""
+        step = max(sensitivity / _STEPS_PER_SENSITIVITY, max(map(abs, self.bounds)) * 2.0**-50)
+        steps = (math.ceil(sensitivity / step) + len(truth)) * self.max_weight
+        return noise.measure(np.rint(truth / step).astype(np.int64), steps, budget) * step
+
+
+def five_numbers(values: Floats, weights: Floats) -> Floats:
+    """The mean of one row's worth of weight at each quantile. With whole weights, that is `numpy.quantile`.
+
+    So a row of small weight moves even the minimum and maximum only in proportion to its weight.
+    """
+    ranks = np.concatenate([[0.0], np.cumsum(weights)])
+    width = min(1.0, ranks[-1])
+    starts = np.array(FIVE_NUMBERS) * (ranks[-1] - width)
+    return np.array([np.diff(np.clip(ranks, start, start + width)) @ values / width for start in starts])
+
+
+def fitted_gamma(values: Floats, weights: Floats) -> tuple[float, float]:
+    """The shape and scale with the data's mean and variance."""
+    mean = abs(float(np.average(np.abs(values), weights=weights)))
+    variance = float(np.average((np.abs(values) - mean) ** 2, weights=weights))
+    return (mean**2 / variance, variance / mean) if variance > 0 and mean > 0 else (1.0, 0.0)
+
+
+@lru_cache(maxsize=64)
+def sampler_size(risk: float) -> tuple[int, int]:
+    """The fewest simulated pairs that bound the sensitivity at this risk, and which of their sorted changes does."""
+    from scipy.special import lambertw
+
+    slack = math.exp(lambertw(-risk / (2 * math.sqrt(math.e)), k=-1).real + 0.5)
+    pairs = math.ceil(math.log(1 / slack) / (2 * (risk - slack) ** 2))
+    return pairs, min(pairs, math.ceil(pairs * (1 - risk + slack + math.sqrt(math.log(1 / slack) / (2 * pairs)))))

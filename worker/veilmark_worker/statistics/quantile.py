@@ -1,0 +1,48 @@
+"""Box plots: from a spec's quantile statistic to its mechanism, and on to the published table."""
+
+import numpy as np
+import pyarrow as pa
+
+from veilmark_engine.accounting import Budget
+from veilmark_engine.quantiles.sampled import SampledQuantiles
+from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
+from veilmark_store.spec.quantile import QuantileStatistic, Sampler
+from veilmark_worker.statistics import Tables
+
+
+def cells(statistic: QuantileStatistic, values: Floats) -> Ints:
+    """Each value's cell in the statistic's public grid, after clamping to its bounds."""
+    return statistic.grid().cells(values)
+
+
+def draw(statistic: QuantileStatistic, histograms: list[Histogram], budget: Budget) -> Tables:
+    shape = (len(histograms), len(statistic.quantiles))
+    values, margins = np.empty(shape), np.full(shape, np.nan)
+    if statistic.sampler is None:
+        joint = statistic.joint(budget)
+        for region, histogram in enumerate(histograms):
+            values[region], margins[region] = joint.draw(histogram)
+    else:
+        sampled, grid = _sampled(statistic, statistic.sampler, budget), statistic.grid()
+        for region, histogram in enumerate(histograms):
+            ordered = Histogram.of(histogram.cells, histogram.ticks)
+            numbers = sampled.draw(grid.values(ordered.cells), ordered.ticks / TICKS)
+            values[region] = grid.values(grid.cells(numbers))
+    withheld = (margins >= np.array(statistic.margin_limits)).ravel()
+    table = {
+        "region": np.repeat(np.arange(len(histograms)), shape[1]),
+        "quantile": np.tile(statistic.quantiles, len(histograms)),
+        "value": pa.array(values.ravel(), mask=withheld),
+        "margin": pa.array(margins.ravel(), mask=np.isnan(margins.ravel())),
+        "status": pa.array(np.where(withheld, "too_few_units", "ok"), pa.string()),
+    }
+    return {"": pa.table(table)}
+
+
+def _sampled(statistic: QuantileStatistic, sampler: Sampler, budget: Budget) -> SampledQuantiles:
+    if sampler.noise == "laplace":
+        budget = Budget(budget.pure_epsilon)
+    elif not budget.zcdp:
+        budget = Budget.of(budget.amount, sampler.delta)
+    stated = (sampler.shape, sampler.scale, sampler.rows) if sampler.shape and sampler.scale and sampler.rows else None
+    return SampledQuantiles(statistic.bounds, statistic.max_weight, budget, sampler.risk, sampler.oracle, stated)
