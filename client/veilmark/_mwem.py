@@ -68,6 +68,8 @@ def mwem(
         delta: Above 0, the call is (epsilon, delta)-DP and its noise is Gaussian.
     """
     budget, settings, table = Budget.of(epsilon, delta), Method(method, rounds, replay), Table(_whole_counts(counts))
+    if not 1e-40 <= budget.amount <= 1e40:
+        raise BadInput("epsilon must be from 1e-40 to 1e40")
     shape = table.ticks.shape
     weighted = [_weighted_sum(coefficients, shape) for coefficients in queries]
     runs = [Query((axis,), ranges=(axis,)) for axis in _axes(ranges, shape, "ranges")]

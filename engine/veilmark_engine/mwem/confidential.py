@@ -48,13 +48,10 @@ class Table:
         values = (noisy / self.per_count).reshape([self.ticks.shape[axis] for axis in axes])
         return Measurement(axes, values, noise.deviation(self.max_weight, budget), 1 / self.per_count)
 
-    def distance(self, axes: Axes, guess: Floats) -> int:
-        """The L1 distance in ticks from a marginal to a public guess at it. It is confidential.
 
-        Only the guess is rounded, so a unit moves the distance by at most its own ticks, exactly.
-        """
-        scale = min(self.per_count, MAX_TICKS / max(float(guess.sum()), 1.0))
-        return int(np.abs(marginal(self.ticks, axes) - np.rint(guess * scale).astype(np.int64)).sum())
+def distance(ticks: Ints, guess: Floats) -> int:
+    """The L1 distance to a public guess. Only the guess is rounded, so a unit moves it by at most its own ticks."""
+    return int(np.abs(ticks - np.rint(guess).astype(np.int64)).sum())
 
 
 def choose(scores: Ints | Sequence[int], sensitivity: int, budget: Budget) -> int:

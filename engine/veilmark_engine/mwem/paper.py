@@ -12,7 +12,7 @@ from veilmark_engine import noise
 from veilmark_engine.accounting import Budget
 from veilmark_engine.mwem.confidential import MAX_TICKS, Table, choose
 from veilmark_engine.mwem.estimate import Estimate
-from veilmark_engine.mwem.queries import Query, Shape, aligned, marginal
+from veilmark_engine.mwem.queries import Query, Shape, aligned, marginal, marginals
 from veilmark_engine.mwem.workload import Workload
 from veilmark_engine.weights import Floats, Ints
 
@@ -64,7 +64,7 @@ class _Pool:
     """The workload as one list of sums, with coefficients scaled into ±1 and rounded to 1 / `resolution`."""
 
     def __init__(self, workload: Workload, resolution: int) -> None:
-        self.shape, self.resolution = workload.shape, resolution
+        self.shape, self.supports, self.resolution = workload.shape, workload.supports, resolution
         counts = [replace(part, coefficients=None) for part in workload.parts if part.mean]
         self.parts = [(part, self._rounded(part)) for part in (*workload.parts, *counts)]
         self.starts = list(accumulate((math.prod(part.answer_shape(self.shape)) for part, _ in self.parts), initial=0))
@@ -84,7 +84,8 @@ class _Pool:
         return np.clip(np.concatenate(answers).astype(object), -MAX_TICKS, MAX_TICKS).astype(np.int64)
 
     def answers(self, shares: Floats) -> Floats:
-        return np.concatenate([part.sums(marginal(shares, part.axes), weights) for part, weights in self.parts])
+        sums = marginals(shares, self.supports)
+        return np.concatenate([part.sums(sums[part.axes], weights) for part, weights in self.parts])
 
     def locate(self, index: int) -> tuple[tuple[slice, ...], Floats | None]:
         """One sum's cells, and their coefficients."""

@@ -1,6 +1,7 @@
 """Marginals, ranges and weighted sums: all that can be asked of a table."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,23 @@ def marginal(table: NDArray[Any], axes: Axes) -> NDArray[Any]:
     """Sum out all other axes. `axes` is sorted, here and throughout."""
     # einsum is several times faster than sum over many short axes.
     return np.asarray(np.einsum(table, range(table.ndim), axes))
+
+
+def marginals(table: NDArray[Any], wanted: Collection[Axes]) -> dict[Axes, NDArray[Any]]:
+    """Many marginals at once, sharing the sums that they have in common."""
+    found = {}
+    pending = [(table, 0, set(wanted))] if wanted else []
+    while pending:
+        partial, axis, group = pending.pop()
+        if axis == table.ndim:
+            found[group.pop()] = np.asarray(partial)
+            continue
+        keeping = {axes for axes in group if axis in axes}
+        if keeping:
+            pending.append((partial, axis + 1, keeping))
+        if group - keeping:
+            pending.append((partial.sum(axis - table.ndim), axis + 1, group - keeping))
+    return found
 
 
 def size(shape: Shape, axes: Axes) -> int:

@@ -10,7 +10,7 @@ from numbers import Integral
 import numpy as np
 
 from veilmark_engine.errors import BadInput
-from veilmark_engine.mwem.queries import Axes, Query, Shape, marginal
+from veilmark_engine.mwem.queries import Axes, Query, Shape, marginals
 from veilmark_engine.weights import Floats
 
 MAX_AXES = 32
@@ -45,19 +45,19 @@ class Workload:
     queries: tuple[Query, ...] = ()
 
     @classmethod
-    def of(cls, shape: Shape, marginals: int | Sequence[Axes], queries: Sequence[Query] = ()) -> "Workload":
+    def of(cls, shape: Shape, asked: int | Sequence[Axes], queries: Sequence[Query] = ()) -> "Workload":
         """All marginals up to an order, or the listed ones. What cannot fit is refused, with its size."""
         if len(shape) > MAX_AXES or math.prod(shape) > MAX_CELLS:
             raise BadInput(
                 f"the table has {math.prod(shape):,} cells on {len(shape)} axes; "
                 f"the limits are {MAX_CELLS:,} and {MAX_AXES}"
             )
-        listed = count_marginals(len(shape), marginals) if isinstance(marginals, int) else len(marginals)
+        listed = count_marginals(len(shape), asked) if isinstance(asked, int) else len(asked)
         if listed + len(queries) > MAX_MARGINALS:
             raise BadInput(
                 f"the workload has {listed + len(queries):,} marginals and queries; the limit is {MAX_MARGINALS:,}"
             )
-        workload = cls(shape, list_marginals(len(shape), marginals), tuple(queries))
+        workload = cls(shape, list_marginals(len(shape), asked), tuple(queries))
         if not workload.parts:
             raise BadInput("the workload is empty: ask for at least one marginal or query")
         if workload.size > MAX_ANSWERS:
@@ -84,13 +84,20 @@ class Workload:
         return tuple(tuple(sorted(axes)) for axes in widest)
 
     @cached_property
+    def candidates(self) -> tuple[Axes, ...]:
+        """The marginals that `auto` may select: the supports, and their single columns and pairs."""
+        smaller = (part for axes in self.widest for width in (1, 2) for part in combinations(axes, width))
+        return tuple(axes for axes in dict.fromkeys([*self.supports, *smaller]) if axes)
+
+    @cached_property
     def size(self) -> int:
         """The number of single answers: the paper's |Q|."""
         return sum(math.prod(part.answer_shape(self.shape)) for part in self.parts)
 
     def answers(self, counts: Floats) -> list[Floats]:
         """The answers to each of `parts` on a table, true or synthetic."""
-        return [part.answers(marginal(np.asarray(counts, dtype=np.float64), part.axes)) for part in self.parts]
+        sums = marginals(np.asarray(counts, dtype=np.float64), self.supports)
+        return [part.answers(sums[part.axes]) for part in self.parts]
 
     def seconds(self, method: Method) -> float:
         """A rough CPU time for one table."""
@@ -113,8 +120,8 @@ def count_marginals(columns: int, order: int) -> int:
     return sum(math.comb(columns, width) for width in range(1, min(order, columns) + 1))
 
 
-def list_marginals(columns: int, marginals: int | Sequence[Axes]) -> tuple[Axes, ...]:
-    if isinstance(marginals, int):
-        widths = range(1, min(marginals, columns) + 1)
+def list_marginals(columns: int, asked: int | Sequence[Axes]) -> tuple[Axes, ...]:
+    if isinstance(asked, int):
+        widths = range(1, min(asked, columns) + 1)
         return tuple(axes for width in widths for axes in combinations(range(columns), width))
-    return tuple(dict.fromkeys(tuple(sorted(axes)) for axes in marginals))
+    return tuple(dict.fromkeys(tuple(sorted(axes)) for axes in asked))
