@@ -33,8 +33,8 @@ class WageDecomposition:
     def summary(self) -> pd.DataFrame:
         """The mean, standard deviation and correlations of the log wage and its four parts, over job-years."""
         log_wage, worker, employer = self._rows
-        effects = self.worker_effects.to_numpy()[worker], self.employer_effects.to_numpy()[employer]
-        figures = summarize(log_wage, *effects, self.residuals.to_numpy())
+        effects = np.asarray(self.worker_effects)[worker], np.asarray(self.employer_effects)[employer]
+        figures = summarize(log_wage, *effects, np.asarray(self.residuals))
         return pd.DataFrame(figures, index=list(COMPONENTS), columns=["mean", "std", *COMPONENTS])
 
 

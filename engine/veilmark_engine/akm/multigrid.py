@@ -44,7 +44,7 @@ class Multigrid:
             correction += self.coarser(coarse - self.coarser.laplacian @ correction)  # cheap enough to visit twice
         guess += OVERSHOOT * correction[self.group]
         guess += self.step * (residual - self.laplacian @ guess)
-        return guess
+        return np.asarray(guess)
 
 
 def _groups(laplacian: Sparse) -> Codes:

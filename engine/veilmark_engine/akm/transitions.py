@@ -72,6 +72,6 @@ def cut_points(effects: Floats) -> Floats:
 
 
 def deciles(effects: Floats, cuts: Floats) -> Codes:
-    """1 to 10. A value on one cut point goes below it; a value on several goes to the middle of the deciles they span."""
+    """1 to 10. A value on one cut point goes below it, and one on several to the middle of the deciles they span."""
     effects = rounded(effects)
     return 1 + (np.searchsorted(cuts, effects, "left") + np.searchsorted(cuts, effects, "right")) // 2

@@ -1,0 +1,51 @@
+"""From a wage panel to a release of job transitions. All that is made here is for the steward alone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from veilmark_store.errors import BadInput
+from veilmark_worker.mobility import fitting
+from veilmark_worker.mobility.classification import read_classification, read_employer_effects
+from veilmark_worker.mobility.folder import Folder
+from veilmark_worker.mobility.options import Options
+from veilmark_worker.mobility.panel import read_panel
+from veilmark_worker.mobility.spec import Draft
+from veilmark_worker.mobility.transitions import find_transitions
+
+__all__ = ["Options", "Outcome", "prepare_release"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    release: str
+    spec: Path
+    store: str
+    counts: dict[str, int]
+    table1: pd.DataFrame
+
+
+def prepare_release(options: Options, notice: Callable[[str], None]) -> Outcome:
+    """Write the transitions, their classification, Table 1 and a spec. Nothing is charged or published."""
+    folder = Folder(options)
+    draft = Draft.of(options, folder.previous_spec())
+    supplied = options.classification
+    frozen = read_classification(Path(supplied), options) if supplied and Path(supplied).is_dir() else None
+    effects = read_employer_effects(supplied, options) if supplied and not frozen else None
+    if supplied and options.min_plant_size > 1:
+        notice("The classification decides which employers count, so --min-plant-size is not applied.")
+
+    panel = read_panel(options, frozen.years if frozen else None, notice)
+    classification = frozen or fitting.classify(panel, options, effects, notice)
+    parts = classification.explain(panel)
+    transitions = find_transitions(panel, parts, classification, options, notice)
+    if transitions.num_rows == 0:
+        raise BadInput("No job starts after the panel's first year at a classified employer: nothing to publish.")
+
+    table1 = parts.summary(panel)
+    counts = {**parts.counts(panel), "transitions": transitions.num_rows}
+    draft = draft.with_results(classification, transitions, notice)
+    name = folder.write(draft, transitions, classification, table1, notice)
+    return Outcome(name, folder.spec, folder.store(draft), counts, table1)

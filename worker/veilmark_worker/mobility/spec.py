@@ -1,0 +1,163 @@
+"""The spec that publishes the transitions, and the terms of its guarantee."""
+
+import tomllib
+from dataclasses import dataclass, replace
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import tomli_w
+
+from veilmark_store.errors import BadInput
+from veilmark_store.locations import resolve
+from veilmark_store.spec.fields import NAME_RULE, canonical, decimal_text, is_name
+from veilmark_store.spec.load import parse_spec
+from veilmark_store.spec.release import Release
+from veilmark_store.spec.statistic import DEFAULT_MAX_WEIGHT
+from veilmark_worker.mobility.classification import Classification
+from veilmark_worker.mobility.options import Options
+from veilmark_worker.mobility.panel import Notice
+
+TRANSITIONS = "transitions"
+DEFAULT_EPSILON, DEFAULT_BUDGET = "1", "5"
+
+INVARIANTS = (
+    "β, the coefficients of the covariates and the year effects",
+    "the employer effects",
+    "the cut points of the employer and match deciles, with the mean match effect of each match decile",
+    "the connected set of employers",
+    "the plant filter, which decides the plants that are large enough to count",
+)
+YEARS_FROM_DATA = "the years of the panel, and so its first year, which were read from the data"
+REGIONS_FROM_DATA = "the list of regions, which was drafted from the data"
+NOT_PROTECTED = (
+    "Employers are not protected: the unit is the worker, and the table can show how an employer with many workers "
+    "pays and hires.",
+    "The classification was computed from confidential wages without noise and is not protected. Removing one "
+    "worker would change it, and through it other workers' cells; ε bounds only what is learnt beyond it.",
+    "The ten mean match effects that weigh the query mean_match carry no noise, and are published to three decimals.",
+)
+
+HEADER = """\
+# Written by `veilmark mobility`. A changed fit gets a new release name and is charged to the same dataset.
+# The other files in this folder are confidential.
+"""
+DRAFTED = "# Drafted from the data, so the list itself is not protected. Give a public one with --regions.\n"
+STATISTIC = """
+# Origin and destination are deciles of the employer effect; origin 0 is non-employment.
+[[statistic]]
+name = "transitions"
+kind = "mwem"
+marginals = 3
+max_weight = {max_weight}  # a worker with more new jobs than this counts for this many in all
+
+[statistic.columns]
+origin = {origins}
+destination = {deciles}
+match = {deciles}
+
+[statistic.queries.mean_match]
+coefficients = {{ match = {match_means} }}
+mean = true
+by = ["origin", "destination"]
+"""
+
+
+@dataclass(frozen=True)
+class Draft:
+    options: Options
+    epsilon: tuple[Decimal, ...]
+    budget: Decimal
+    max_weight: int
+    store: str | None
+    regions: tuple[str, ...]
+    match_means: tuple[float, ...] = (0.0,) * 10
+
+    @classmethod
+    def of(cls, options: Options, previous: Release | None) -> "Draft":
+        """The terms that were asked for, else those of the folder's last spec. Bad ones are refused before the fit."""
+        if not is_name(options.dataset):
+            raise BadInput(f"{options.dataset!r} cannot be a dataset's name: {NAME_RULE}.")
+        epsilon, budget, max_weight, store = [DEFAULT_EPSILON], DEFAULT_BUDGET, DEFAULT_MAX_WEIGHT, None
+        if previous:
+            epsilon, budget = list(map(decimal_text, previous.epsilon)), decimal_text(previous.dataset.budget)
+            max_weight, store = previous.statistics[0].max_weight, previous.dataset.store
+        draft = cls(
+            options,
+            epsilon=tuple(_decimal("--epsilon", tier) for tier in options.epsilon or epsilon),
+            budget=_decimal("--budget", options.budget or budget),
+            max_weight=max_weight if options.max_weight is None else options.max_weight,
+            store=resolve(options.store) if options.store else store,
+            regions=tuple(map(canonical, options.regions)),
+        )
+        draft.check()
+        if sum(draft.epsilon) > draft.budget:
+            raise BadInput(f"A run costs ε = {sum(draft.epsilon)}, over the budget of {draft.budget}. Set --budget.")
+        return draft
+
+    def with_results(self, classification: Classification, transitions: pa.Table, notice: Notice) -> "Draft":
+        draft = replace(self, match_means=classification.model.match_means)
+        if self.options.region:
+            found = sorted(set(pc.unique(transitions["region"]).to_pylist()) - {""})
+            draft = replace(draft, regions=self.regions or tuple(found))
+            listed = pc.sum(pc.is_in(transitions["region"], pa.array(draft.regions, pa.string()))).as_py()
+            if listed == 0:
+                examples = ", ".join(found[:10]) or "nothing"
+                raise BadInput(f"No new job lies in a listed region. {self.options.region!r} holds {examples}.")
+            if listed < len(transitions):
+                notice(f"New jobs in no listed region, which count nowhere: {len(transitions) - listed:,}.")
+            if not self.regions:
+                notice("Warning: the regions were drafted from the data, unprotected. List them with --regions.")
+        draft.check()
+        return draft
+
+    def check(self) -> None:
+        parse_spec(tomllib.loads(self.text("draft"), parse_float=Decimal), Path(), "The spec would be invalid")
+
+    def settings(self) -> str:
+        """What decides the answer, besides the rows."""
+        return replace(self, budget=Decimal(0), store=None).text("")
+
+    def text(self, name: str) -> str:
+        epsilon = [_plain(tier) for tier in self.epsilon]
+        top = {"name": name, "epsilon": epsilon if len(epsilon) > 1 else epsilon[0], "dataset": self._dataset()}
+        text = HEADER + tomli_w.dumps(top)
+        if self.regions:
+            text += "\n" + ("" if self.options.regions else DRAFTED)
+            text += tomli_w.dumps({"regions": {"column": "region", "values": self.regions}})
+        return text + STATISTIC.format(
+            max_weight=self.max_weight,
+            origins=list(range(11)),
+            deciles=list(range(1, 11)),
+            match_means=list(self.match_means),
+        )
+
+    def _dataset(self) -> dict[str, Any]:
+        options = self.options
+        invariants = [*INVARIANTS, *([] if options.years else [YEARS_FROM_DATA])]
+        invariants += [REGIONS_FROM_DATA] if options.region and not options.regions else []
+        limits = list(NOT_PROTECTED)
+        if options.sample < 1:
+            limits.append(
+                f"The counts are of a sample that takes each worker with probability {options.sample:g}. Who is in it "
+                "is not secret, ε takes no credit for it, and the margins leave out its error."
+            )
+        dataset = {"name": options.dataset, "path": TRANSITIONS, "unit": "worker", "budget": _plain(self.budget)}
+        pinned = {"store": self.store} if self.store else {}
+        return {**dataset, **pinned, "conditional_on": invariants, "not_protected": limits}
+
+
+def _decimal(flag: str, text: str) -> Decimal:
+    try:
+        number = Decimal(text)
+    except InvalidOperation:
+        number = Decimal("NaN")
+    if not number.is_finite() or number <= 0 or abs(number.adjusted()) > 40:
+        raise BadInput(f"{flag} must be a number above 0, not {text!r}.")
+    return number
+
+
+def _plain(number: Decimal) -> int | Decimal:
+    return int(number) if number == int(number) else number
