@@ -52,6 +52,8 @@ def quantiles(
             result is a weighted quantile in which large units count for less. The margins leave that out.
     """
     budget, levels = Budget.of(epsilon), np.atleast_1d(_numbers(quantiles, "quantiles"))
+    if not 1e-30 <= budget.amount <= 1e30:
+        raise BadInput("epsilon must be from 1e-30 to 1e30")
     if levels.ndim != 1:
         raise BadInput("quantiles must be a list of numbers")
     limits.check_quantiles(levels.tolist())
@@ -62,9 +64,10 @@ def quantiles(
     present = ~np.isnan(numbers)
     ticks = np.full(present.sum(), TICKS) if units is None else _ticks(units, present, weight)
     mechanism = JointQuantiles(grid, tuple(sorted(levels.tolist())), weight, budget)
-    drawn, margins = mechanism.draw(Histogram.of(grid.cells(numbers[present]), ticks))
+    histogram = Histogram.of(grid.cells(numbers[present]), ticks)
+    count = float(mechanism.noisy_counts([histogram])[0])
     as_asked = np.argsort(np.argsort(levels))
-    return Quantiles(levels, drawn[as_asked], margins[as_asked])
+    return Quantiles(levels, mechanism.draw(histogram, count)[as_asked], mechanism.margins(count)[as_asked])
 
 
 def _numbers(given: ArrayLike, name: str) -> Floats:
@@ -102,10 +105,11 @@ def _ticks(units: ArrayLike, present: np.typing.NDArray[np.bool_], max_weight: i
 
     from veilmark_store.spec.fields import canonical
 
-    labels = np.asarray(units, dtype=object)
+    labels = np.asarray(units, dtype=None if isinstance(units, np.ndarray) else object)
     if labels.shape != present.shape:
         raise BadInput("units must be one column, with one entry for each value")
-    # Text first: as objects, True and 1 would be merged or not according to other rows.
-    keys = ["" if absent else canonical(str(label)) for label, absent in zip(labels, pd.isna(labels), strict=True)]
-    codes, names = pd.factorize(np.array(keys, dtype=object)[present])
-    return np.where(names[codes] == "", 0, row_ticks(np.bincount(codes)[codes], max_weight))
+    # Text first: as objects, True and 1 would be merged under whichever came first.
+    rows, spellings = pd.factorize(pd.Series(labels[present], dtype="str"), use_na_sentinel=False)
+    keys = np.array(["" if pd.isna(spelling) else canonical(spelling) for spelling in spellings], dtype=object)
+    unit_of_row = pd.factorize(keys)[0][rows]
+    return np.where((keys == "")[rows], 0, row_ticks(np.bincount(unit_of_row)[unit_of_row], max_weight))

@@ -1,5 +1,6 @@
 """All of a region's quantiles in one draw, steered by a noisy count."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +9,9 @@ from veilmark_engine import noise
 from veilmark_engine.accounting import Budget
 from veilmark_engine.quantiles.grid import Grid
 from veilmark_engine.quantiles.limits import COUNT_SHARE
-from veilmark_engine.quantiles.line import Line
+from veilmark_engine.quantiles.line import Line, Points
 from veilmark_engine.quantiles.prior import prior_for
-from veilmark_engine.quantiles.selection import select
+from veilmark_engine.quantiles.selection import excess, select
 from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
 
 MOST_AT_ONCE = 9
@@ -18,6 +19,13 @@ MOST_AT_ONCE = 9
 _MOST_NATS = 2.0**36
 # Aiming this far below each rank settles a quantile that falls between two rows on the lower, as ε grows.
 _NUDGE = 2.0**-13
+
+# The 90th percentile of the rank error, with room for data that fill little of their bounds. Found by simulation.
+_SELECTION_NATS = 8.0
+_COUNT_DEVIATIONS = 0.5
+_HALF_A_ROW = 0.5
+# The noisy count falls further than this many deviations short in at most 3% of regions.
+_RELIABLY = 2.0
 
 
 @dataclass(frozen=True)
@@ -41,18 +49,23 @@ class JointQuantiles:
         """Nats per unit of weight, in each round. The score only rises as rows are added, so it is not halved."""
         return float(self.budget.share((1 - COUNT_SHARE) / self.rounds).softmax_epsilon / self.max_weight)
 
-    @property
-    def count_deviation(self) -> float:
-        return noise.deviation(self.max_weight, self.budget.share(COUNT_SHARE))
-
-    def draw(self, histogram: Histogram) -> tuple[Floats, Floats]:
-        """The quantiles' values, and their margins in percentile points."""
-        count = float(self.noisy_counts([histogram])[0])
-        return self.grid.values(self.draw_cells(histogram, count)), self.margins(count)
-
     def noisy_counts(self, histograms: list[Histogram]) -> Floats:
+        """The first stage: each region's total weight, with noise."""
         totals = np.array([histogram.ticks.sum() for histogram in histograms], dtype=np.int64)
         return noise.measure(totals, self.max_weight * TICKS, self.budget.share(COUNT_SHARE)) / TICKS
+
+    def draw(self, histogram: Histogram, count: float) -> Floats:
+        """The second stage: the quantiles' values, given the region's noisy count."""
+        return self.grid.values(self._cells(Line.of(histogram, self.grid.size), count))
+
+    def draw_points(self, histogram: Histogram, count: float) -> Points:
+        """For audits of one round: the draw before it is reduced to values. It is just as private."""
+        line = Line.of(histogram, self.grid.size)
+        return select(line, prior_for(self.grid), self.targets(count), self._rate_at(count))
+
+    def log_weight(self, histogram: Histogram, count: float, points: Points) -> float:
+        """The log-density of `draw_points` against the prior, up to a constant of the histogram and the count."""
+        return -self._rate_at(count) * excess(Line.of(histogram, self.grid.size), points, self.targets(count))
 
     def targets(self, count: float) -> Floats:
         """The weight that belongs in each gap: below the first quantile, between each pair, and above the last."""
@@ -60,21 +73,34 @@ class JointQuantiles:
         ranks = np.array(self.quantiles) * count
         return np.diff(ranks - np.minimum(_NUDGE, ranks / 2), prepend=0.0, append=count)
 
-    def draw_cells(self, histogram: Histogram, count: float) -> Ints:
-        """The second stage alone, given the noisy count."""
-        line, prior, targets = Line.of(histogram, self.grid.size), prior_for(self.grid), self.targets(count)
-        rate = min(self.rate, _MOST_NATS / max(count, 1.0))
+    def margins(self, count: float) -> Floats:
+        """The 90% bound on each rank error, in percentile points, rounded up to three digits."""
+        quantiles = np.array(self.quantiles)
+        points = 100 * self._margin_weight / max(count, self._margin_weight)
+        scale = 10.0 ** (2 - math.floor(math.log10(points)))
+        return np.minimum(math.ceil(points * scale) / scale, np.round(100 * np.maximum(quantiles, 1 - quantiles), 9))
+
+    def weight_for(self, margin: float, *, reliably: bool = False) -> float:
+        """The total weight whose margin is this many points: on average, or in nearly every draw of its count."""
+        return 100 * self._margin_weight / margin + (_RELIABLY * self._count_deviation if reliably else 0)
+
+    @property
+    def _count_deviation(self) -> float:
+        return noise.deviation(self.max_weight, self.budget.share(COUNT_SHARE))
+
+    @property
+    def _margin_weight(self) -> float:
+        return math.hypot(_SELECTION_NATS / self.rate, _COUNT_DEVIATIONS * self._count_deviation) + _HALF_A_ROW
+
+    def _rate_at(self, count: float) -> float:
+        return min(self.rate, _MOST_NATS / max(count, 1.0))
+
+    def _cells(self, line: Line, count: float) -> Ints:
+        prior, targets, rate = prior_for(self.grid), self.targets(count), self._rate_at(count)
         if self.rounds == 1:
             return select(line, prior, targets, rate).cells
         # Many quantiles: a few pivots first, then those between them. Each row lies between one pair of pivots.
-        groups = np.array_split(targets, int(np.ceil(np.sqrt(len(targets)))))
+        groups = np.array_split(targets, math.isqrt(len(targets)))
         pivots = select(line, prior, np.array([group.sum() for group in groups]), rate)
-        between = [
-            select(part, prior, group, rate).cells for part, group in zip(line.split(pivots), groups, strict=True)
-        ]
-        return np.sort(np.concatenate([pivots.cells, *between]))
-
-    def margins(self, count: float) -> Floats:
-        quantiles = np.array(self.quantiles)
-        ranks = 2 * np.hypot(3 / self.rate, 0.3 * self.count_deviation) + 0.5
-        return 100 * np.minimum(ranks / max(count, 1e-9), np.maximum(quantiles, 1 - quantiles))
+        parts = zip(line.split(pivots), groups, strict=True)
+        return np.sort(np.concatenate([pivots.cells, *(select(part, prior, gaps, rate).cells for part, gaps in parts)]))

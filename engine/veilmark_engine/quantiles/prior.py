@@ -9,10 +9,10 @@ from veilmark_engine.quantiles.grid import Grid
 from veilmark_engine.weights import Floats, Ints
 
 _TOTAL_MASS = 2.0**60
-_PLAIN_CELL = 8  # each degree of roundness has an eighth of the mass that all cells share evenly
+_PLAIN_CELL = 32  # marks; so each degree of roundness has a thirty-second of the mass that all cells share evenly
 _ZERO_SHARE = 1 / 32
 _BOUND_SHARE = 1 / 256
-_LOG_RANGE = 1e-9  # the logarithmic scale turns linear below this part of the larger bound
+_KNEES = (1e-9, 3e-3)  # each logarithmic scale turns linear below this part of the larger bound
 _SEARCH_WAYS = np.arange(65)
 
 
@@ -73,12 +73,12 @@ def _stretches(grid: Grid) -> Ints:
 
 
 def _shares(grid: Grid, starts: Ints) -> Floats:
-    """Each stretch's share on a linear scale and on a logarithmic one."""
+    """Each stretch's share on a linear scale and on the logarithmic ones."""
     firsts, lasts = grid.values(starts[:-1]), grid.values(starts[1:] - 1)
     middles = (lasts[:-1] + firsts[1:]) / 2
     edges = np.concatenate([[2 * grid.low - middles[0]], middles, [2 * grid.high - middles[-1]]])
-    knee = max(max(-grid.low, grid.high) * _LOG_RANGE, float(grid.unit))
-    widths = np.diff([edges, np.arcsinh(edges / knee)])
+    knees = np.maximum(max(-grid.low, grid.high) * np.array(_KNEES), float(grid.unit))
+    widths = np.diff([edges, *np.arcsinh(edges / knees[:, None])])
     shares: Floats = widths / widths.sum(axis=1, keepdims=True)
     shares[:, [0, -1]] = np.maximum(shares[:, [0, -1]], _BOUND_SHARE)
     shares[:, firsts == 0] = np.maximum(shares[:, firsts == 0], _ZERO_SHARE)

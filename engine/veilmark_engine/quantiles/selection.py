@@ -7,14 +7,15 @@ The bins below follow the data, but they shape only the proposals: what is accep
 import numpy as np
 
 from veilmark_engine import noise
-from veilmark_engine.quantiles.envelope import Envelope
+from veilmark_engine.quantiles.envelope import Ordered, Unordered
 from veilmark_engine.quantiles.line import Line, Points
 from veilmark_engine.quantiles.prior import Prior
 from veilmark_engine.weights import Floats, Ints
 
-_BINS_PER_POINT = 3  # on each side of every point's likeliest rank
-_REACH = 8.0  # nats from that rank, within which half of those bins lie
+_BINS_PER_POINT = 5  # on each side of every point's likeliest rank
+_REACH = 6.0  # nats from that rank, within which half of those bins lie
 _TRIES = 8  # before the bins are halved
+_FAR_APART = 8.0  # nats between points, beyond which their order seldom binds
 
 
 def excess(line: Line, points: Points, targets: Floats) -> float:
@@ -26,16 +27,27 @@ def excess(line: Line, points: Points, targets: Floats) -> float:
 def select(line: Line, prior: Prior, targets: Floats, rate: float) -> Points:
     """One point between each pair of gaps. A unit of weight w loses at most rate · w."""
     fineness = _BINS_PER_POINT * len(targets)
-    while True:
-        cuts, ranks = line.cut_at(_inner_ranks(line.total, targets, rate, fineness))
-        bins = _Bins(prior, cuts)
-        envelope = Envelope(rate * ranks, bins.log_masses, rate * targets)
-        for _ in range(_TRIES):
-            scale, chosen = envelope.draw()
-            points = bins.draw(scale, chosen)
-            if noise.survives(envelope.overshoot(chosen, rate * line.rank_of(points))):
-                return points
+    far_apart = (rate * targets[1:-1] > _FAR_APART).all()
+    points = attempt(line, prior, targets, rate, Unordered, 2 * fineness) if far_apart else None
+    while points is None:
+        points = attempt(line, prior, targets, rate, Ordered, fineness)
         fineness *= 2
+    return points
+
+
+def attempt(
+    line: Line, prior: Prior, targets: Floats, rate: float, kind: type[Ordered | Unordered], fineness: int
+) -> Points | None:
+    """A draw from the law, or None if a few proposals were all rejected."""
+    cuts, ranks = line.cut_at(_inner_ranks(line.total, targets, rate, fineness))
+    bins = _Bins(prior, cuts)
+    envelope = kind(rate * ranks, bins.log_masses, rate * targets)
+    for _ in range(_TRIES):
+        scale, chosen = envelope.draw()
+        points = bins.draw(scale, chosen)
+        if noise.survives(envelope.overshoot(chosen, rate * line.rank_of(points))):
+            return points
+    return None
 
 
 def _inner_ranks(total: float, targets: Floats, rate: float, fineness: int) -> Floats:

@@ -110,11 +110,11 @@ class QuantileStatistic(Statistic):
 
     @property
     def margin_limits(self) -> tuple[float, ...]:
-        """For each quantile, the widest margin that is still published, in percentile points."""
-        return tuple(self.max_margin or 100 * min(quantile, 1 - quantile) for quantile in self.quantiles)
+        """For each quantile, the margin at which it is withheld, in percentile points."""
+        return tuple(self.max_margin or round(100 * min(quantile, 1 - quantile), 9) for quantile in self.quantiles)
 
     def seconds_per_region(self) -> float:
-        return 0.001 * max(3, len(self.quantiles)) if self.sampler is None else 0.005 / self.sampler.risk**2
+        return 0.0007 * max(3, len(self.quantiles)) if self.sampler is None else 0.005 / self.sampler.risk**2
 
     def grid(self) -> "Grid":
         from veilmark_engine.quantiles.grid import Grid
@@ -134,10 +134,18 @@ class QuantileStatistic(Statistic):
         return float(self.joint(budget).margins(weight).max())
 
     def weight_needed(self, budget: Budget, margin: float | None = None) -> float:
-        """The total weight at which a region has this margin or, by default, reliably publishes its central quantiles."""
-        return self.expected_margin(1e6, budget) * 1e6 / (margin or 25) + (
-            0 if margin else 2 * self.joint(budget).count_deviation
-        )
+        """The total weight that gives a region this margin.
+
+        By default, the weight at which at least 97% of draws publish the quantiles from 25% to 75% or, if there are
+        none, the most central one.
+        """
+        if margin is not None:
+            return self.joint(budget).weight_for(margin)
+        central = min(0.25, max(min(quantile, 1 - quantile) for quantile in self.quantiles)) - 1e-9
+        pairs = zip(self.quantiles, self.margin_limits, strict=True)
+        limit = min(limit for quantile, limit in pairs if central <= quantile <= 1 - central)
+        # Where nothing is withheld, ask for what the default would: less would publish only noise.
+        return self.joint(budget).weight_for(min(limit, 100 * central), reliably=True)
 
     def describe(self) -> list[str]:
         low, high = (f"{bound:,.15g}" for bound in self.bounds)
