@@ -81,7 +81,7 @@ def _check_columns(frame: pd.DataFrame, domain: Mapping[Any, Any], unit: Hashabl
         raise BadInput("domain must map each column to its size or its values, such as {'sex': ['F', 'M'], 'age': 100}")
     if not isinstance(unit, Hashable):
         raise BadInput("unit must name one column")
-    present = Counter(frame.columns)
+    present: Counter[Hashable] = Counter(frame.columns)
     for name in [*domain] if unit is None else [*domain, unit]:
         if present[name] != 1:
             raise BadInput(f"the frame has {'more than one' if present[name] else 'no'} column {name!r}")

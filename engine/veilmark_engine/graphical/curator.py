@@ -1,6 +1,6 @@
 """The two steps that look at the data, and the budget that they draw on. All else is post-processing."""
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -16,7 +16,7 @@ from veilmark_engine.graphical.workload import MAX_LISTED, Axes, Candidates, Sha
 from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
 
 # Past this, selection is as good as exact, and using less ε than was paid for keeps the scores finite.
-_LARGEST_EPSILON = 10**12
+_LARGEST_EPSILON = Fraction(10**12)
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,17 @@ class Curator:
 
     def __init__(self, histogram: Histogram, shape: Shape, candidates: Candidates, sensitivity: int, budget: Budget):
         self.left = Fraction(1)
-        self._counts, self._shape, self._candidates = Counts(histogram, shape), shape, candidates
-        self._sensitivity, self._budget = sensitivity, budget
+        self.shape, self.candidates, self.zcdp = shape, candidates, budget.zcdp
+        self._counts, self._sensitivity, self._budget = Counts(histogram, shape), sensitivity, budget
         self._tables: dict[Axes, Floats] = {}
 
     def deviation(self, share: Fraction) -> float:
         """The standard deviation, in weight, of each cell that is measured with this share."""
         return max(noise.deviation(self._sensitivity, self._budget.share(share)), 1.0) / TICKS
+
+    def noise_errors(self, share: Fraction) -> Floats:
+        """The expected L1 size of the noise in each candidate, were it measured with this share."""
+        return self.candidates.cells * (self.deviation(share) * math.sqrt(2 / math.pi if self.zcdp else 1 / 2))
 
     def measure(self, axes: Axes, share: Fraction) -> Measurement:
         """Noise a marginal. Each row lies in one of its cells, so a unit moves it in L1 by the unit's own ticks."""
@@ -50,9 +54,9 @@ class Curator:
 
     def score(self, model: Model, among: Ints, penalty: Floats) -> Scores:
         """Score the candidates `among` by importance × (the model's L1 error − a public penalty), in weight."""
-        values = np.zeros(len(self._candidates.axes))
-        error: Callable[[Model, Ints], Floats] = self._pair_errors if len(values) > MAX_LISTED else self._errors
-        values[among] = self._candidates.importance[among] * (error(model, among) - penalty[among])
+        values = np.zeros(len(self.candidates.axes))
+        error = self._pair_errors if len(values) > MAX_LISTED else self._errors
+        values[among] = self.candidates.importance[among] * (error(model, among) - penalty[among])
         return Scores(values)
 
     def select(self, scores: Scores, among: Ints, share: Fraction) -> int:
@@ -72,18 +76,18 @@ class Curator:
         return self._budget.share(share)
 
     def _errors(self, model: Model, among: Ints) -> Floats:
-        marginals = [self._candidates.axes[index] for index in among]
+        marginals = [self.candidates.axes[index] for index in among]
         for axes in marginals:
             if axes not in self._tables:
                 self._tables[axes] = self._counts.marginal(axes) / TICKS
         return np.array([np.abs(self._tables[axes] - model.marginal(axes).ravel()).sum() for axes in marginals])
 
     def _pair_errors(self, model: Model, among: Ints) -> Floats:
-        starts = np.cumsum([0, *self._shape[:-1]])
+        starts = np.cumsum([0, *self.shape[:-1]])
         gaps = np.abs(self._pair_matrix - model.pair_counts)
-        errors: Floats = np.add.reduceat(np.add.reduceat(gaps, starts, axis=1), starts, axis=0)
-        first, second = self._candidates.columns[among].T
-        return errors[first, second]
+        errors = np.add.reduceat(np.add.reduceat(gaps, starts, axis=1), starts, axis=0)
+        first, second = self.candidates.columns[among].T
+        return np.asarray(errors[first, second])
 
     @cached_property
     def _pair_matrix(self) -> Floats:

@@ -23,6 +23,11 @@ class Measurement:
         trust = 1 / (1 + (self.deviation / other.deviation) ** 2)
         return Measurement(self.axes, trust * self.counts + (1 - trust) * other.counts, self.deviation * trust**0.5)
 
+    def surprise(self, expected: Floats) -> float:
+        """By about how many standard errors the squared distance from `expected` exceeds what noise would give."""
+        squares = ((self.counts - expected) / self.deviation) ** 2
+        return float((squares.sum() - squares.size) / math.sqrt(3 * squares.size))
+
 
 class Estimator:
     """The measurements so far, and for each a table of log-weights."""
@@ -30,6 +35,7 @@ class Estimator:
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
         self.measurements: dict[Axes, Measurement] = {}
+        self.set_aside: list[Measurement] = []  # left out of the fit, but still a check on it
         self._theta: dict[Axes, Floats] = {}
 
     def add(self, measurement: Measurement, expected: Floats | None = None) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from string import ascii_letters
 
 import numpy as np
 
@@ -146,5 +147,11 @@ class Distribution:
 
 def _sum_to(factor: Factor, keep: set[int]) -> Factor:
     axes, table = factor
-    kept = [position for position, axis in enumerate(axes) if axis in keep]
-    return tuple(axes[position] for position in kept), np.einsum(table, range(len(axes)), kept)
+    kept = tuple(axis for axis in axes if axis in keep)
+    return kept, sum_onto(table, axes, kept)
+
+
+def sum_onto(table: Floats, axes: Axes, onto: Sequence[int]) -> Floats:
+    """Sum a table over `axes` down to the axes `onto`, in that order."""
+    kept = "".join(ascii_letters[axes.index(axis)] for axis in onto)
+    return np.asarray(np.einsum(f"{ascii_letters[: len(axes)]}->{kept}", table))

@@ -8,15 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmark_engine.graphical.counting import code_type, flat_cells
-from veilmark_engine.graphical.estimation import Measurement
-from veilmark_engine.graphical.inference import Distribution
+from veilmark_engine.graphical.estimation import Estimator, Measurement
+from veilmark_engine.graphical.inference import Distribution, sum_onto
 from veilmark_engine.graphical.pairs import largest_clique, pair_matrix
-from veilmark_engine.graphical.workload import Axes, cell_count
+from veilmark_engine.graphical.workload import cell_count
 from veilmark_engine.weights import Floats, Ints
 
 # Nine in ten Gaussian or Laplace draws lie within 1.65 deviations. The rest allows for the error of the total.
-_DEVIATIONS_FOR_90 = 1.75
-_MANY_COLUMNS = 16
+_DEVIATIONS_FOR_90 = 1.9
 _STAND_IN_ROWS = 100_000
 
 
@@ -31,7 +30,12 @@ class Model:
             for axis in measurement.axes:
                 self._measured[axis].append(measurement)
         largest = max(joint.size for joint in distribution.joints)
-        self._pairs_at_once = len(self._shape) >= _MANY_COLUMNS and largest <= largest_clique(self._shape)
+        # The matrix of all pairs pays when the columns are many beside their categories.
+        self._pairs_at_once = len(self._shape) ** 2 >= 4 * sum(self._shape) and largest <= largest_clique(self._shape)
+
+    @classmethod
+    def fitted(cls, estimator: Estimator, steps: int) -> "Model":
+        return cls(estimator.fit(steps), estimator.total(), [*estimator.measurements.values(), *estimator.set_aside])
 
     def marginal(self, axes: Sequence[int]) -> Floats:
         """The counts over `axes`, with one dimension for each, in that order."""
@@ -57,7 +61,7 @@ class Model:
             return None
         best = min(holders, key=lambda measurement: measurement.deviation**2 * measurement.counts.size)
         table = best.counts.reshape([self._shape[axis] for axis in best.axes])
-        measured = np.einsum(table, range(table.ndim), [best.axes.index(axis) for axis in axes])
+        measured = sum_onto(table, best.axes, axes)
         deviation = best.deviation * math.sqrt(table.size / measured.size)
         distance = np.quantile(np.abs(self.marginal(axes) - measured), 0.9, method="higher")
         return math.hypot(_DEVIATIONS_FOR_90 * deviation, distance)

@@ -19,12 +19,15 @@ Workload = int | Sequence[Axes]
 MAX_COLUMNS = 2_000
 MAX_CATEGORIES = 100_000  # over all columns
 MAX_ORDER = 20
-MAX_MARGINALS = 2_100_000
+MAX_PAIRS = 2_100_000  # marginals, when none has more than two columns
+MAX_MARGINALS = 200_000
 MAX_MARGINAL_CELLS = 2_000_000
 MAX_WORKLOAD_CELLS = 30_000_000
 # More candidates than this are affordable only as pairs, in one matrix with a row for each category.
 MAX_LISTED = 10_000
 MAX_MATRIX_WIDTH = 4_096
+# Up to these, there is time to refit and score again after every measurement.
+MAX_FEW, FEW_COLUMNS = 500, 32
 
 
 def cell_count(shape: Shape, axes: Axes) -> int:
@@ -38,10 +41,12 @@ def check_workload(shape: Shape, workload: Workload) -> None:
     if not shape or min(shape) < 1:
         raise BadInput("a table needs at least one column, and each column at least one category")
     if isinstance(workload, int):
-        marginals, largest, cells, pairs = _size_up_to(shape, min(workload, len(shape)))
+        order = min(workload, len(shape))
+        marginals, largest, cells, pairs = _size_up_to(shape, order)
     else:
+        order = max(map(len, workload), default=0)
         marginals, largest, cells, pairs = _size_of_list(shape, workload)
-    _within(marginals, MAX_MARGINALS, "the workload has", "marginals")
+    _within(marginals, MAX_MARGINALS if order > 2 else MAX_PAIRS, "the workload has", "marginals")
     _within(largest, MAX_MARGINAL_CELLS, "the workload's largest marginal has", "cells")
     _within(cells, MAX_WORKLOAD_CELLS, "the workload has", "cells")
     if pairs > MAX_LISTED:
@@ -84,7 +89,7 @@ def _size_of_list(shape: Shape, workload: Sequence[Axes]) -> tuple[int, int, int
 
 @dataclass(frozen=True)
 class Candidates:
-    """Marginals of two or more columns that may be selected, each with its cells and its importance in (0, 1]."""
+    """Marginals that may be selected, each with its cells and its importance in (0, 1]."""
 
     axes: list[Axes]
     cells: Floats
@@ -106,9 +111,16 @@ class Candidates:
             if k > 2 and len(found) + sum(math.comb(len(axes), k) for axes in varying) > MAX_LISTED:
                 break
             found += dict.fromkeys(part for axes in varying for part in combinations(axes, k))
+        if found and len(found) <= MAX_FEW and len(shape) <= FEW_COLUMNS:
+            found = [(axis,) for axis in sorted({axis for axes in varying for axis in axes})] + found
         overlap = np.array([sum([uses[axis] for axis in axes]) for axes in found], dtype=np.float64)
         cells = np.array([cell_count(shape, axes) for axes in found], dtype=np.float64)
         return cls(found, cells, overlap / overlap.max(initial=1))
+
+    @property
+    def are_few(self) -> bool:
+        """Whether they are selected one at a time, in which case single columns are among them."""
+        return len(self.axes[0]) == 1
 
     @cached_property
     def columns(self) -> Ints:
