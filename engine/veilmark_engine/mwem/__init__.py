@@ -6,7 +6,7 @@ from veilmark_engine.mwem.confidential import Table
 from veilmark_engine.mwem.estimate import Estimate
 from veilmark_engine.mwem.paper import error_bound, fit_paper
 from veilmark_engine.mwem.queries import Query
-from veilmark_engine.mwem.rows import synthetic_rows
+from veilmark_engine.mwem.rows import row_count, synthetic_rows
 from veilmark_engine.mwem.strategy import expected_margin
 from veilmark_engine.mwem.workload import DEFAULT_ROUNDS, Method, Workload
 
@@ -20,6 +20,7 @@ __all__ = [
     "error_bound",
     "expected_margin",
     "fit",
+    "row_count",
     "synthetic_rows",
 ]
 

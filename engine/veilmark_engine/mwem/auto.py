@@ -1,5 +1,6 @@
 """MWEM on whole marginals."""
 
+import math
 from collections.abc import Sequence
 from fractions import Fraction
 
@@ -28,13 +29,15 @@ def fit_auto(table: Table, workload: Workload, budget: Budget, rounds: int | Non
     plan = strategy(workload, float(taken[0].values) if taken else 0, table.max_weight, rest, rounds)
     if plan.rounds:
         taken = select_and_measure(table, workload, rest, plan.rounds, taken)
-        # A whole table measured in one of these rounds is so noisy that its margins would say nothing of the model.
-        informative = tuple(each for each in taken if len(each.axes) < len(workload.shape))
-        return Estimate(fit_marginals(workload.shape, taken), informative)
-    taken += [table.measure(axes, rest.share(Fraction(1, len(plan.fixed)))) for axes in plan.fixed]
+    else:
+        taken += [table.measure(axes, rest.share(Fraction(1, len(plan.fixed)))) for axes in plan.fixed]
+
+    total_deviation = math.sqrt(pooled(taken, ())[1])
     if plan == whole_table(workload):
-        return Estimate(fit_whole(taken, workload), tuple(taken))
-    return Estimate(fit_marginals(workload.shape, taken), tuple(taken))
+        return Estimate(fit_whole(taken, workload), total_deviation, tuple(taken))
+    # A whole table measured in one of several rounds is so noisy that its margins would say nothing of the model.
+    marginals_only = tuple(each for each in taken if len(each.axes) < len(workload.shape))
+    return Estimate(fit_marginals(workload.shape, taken), total_deviation, marginals_only)
 
 
 def select_and_measure(

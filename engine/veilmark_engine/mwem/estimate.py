@@ -20,6 +20,7 @@ DEVIATIONS = math.log(1 / 0.09) / math.sqrt(2)
 @dataclass(frozen=True, eq=False)
 class Estimate:
     counts: Floats
+    total_deviation: float
     measurements: tuple[Measurement, ...] = ()
 
     @property

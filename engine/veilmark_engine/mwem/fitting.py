@@ -64,7 +64,7 @@ def _keeping_ranges(shares: Floats) -> Floats:
     from scipy.optimize import isotonic_regression
 
     running = np.clip(isotonic_regression(np.cumsum(shares)).x[:-1], 0, 1)
-    return np.diff(running, prepend=0, append=1)
+    return np.asarray(np.diff(running, prepend=0, append=1))
 
 
 def parts(axes: Axes) -> list[Axes]:

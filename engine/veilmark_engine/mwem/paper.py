@@ -26,7 +26,8 @@ def fit_paper(table: Table, workload: Workload, budget: Budget, rounds: int, rep
     Coefficients are whole numbers of at most `resolution`, so a unit moves any answer, and any score, by at most
     `resolution` times its ticks. Clipping a number never moves it further.
     """
-    total = max(float(table.measure((), budget.share(COUNT_SHARE)).values), 1 / table.per_count)
+    count = table.measure((), budget.share(COUNT_SHARE))
+    total = max(float(count.values), 1 / table.per_count)
     step = budget.share((1 - COUNT_SHARE) / (2 * rounds))
     resolution = _resolution(workload, total * table.per_count + 64 * noise.deviation(table.sensitivity, step))
     pool = _Pool(workload, resolution)
@@ -41,7 +42,7 @@ def fit_paper(table: Table, workload: Workload, budget: Budget, rounds: int, rep
         measured = int(noise.measure(truth[chosen : chosen + 1], sensitivity, step)[0]) / total_ticks
         # No answer can lie beyond ±n, and one far beyond it would overflow the update.
         model.learn(*pool.locate(chosen), min(max(measured, -1.0), 1.0), replay)
-    return Estimate(average * (total / rounds))
+    return Estimate(average * (total / rounds), count.deviation)
 
 
 def error_bound(workload: Workload, total: float, epsilon: float, rounds: int, max_weight: float = 1) -> float:
@@ -81,7 +82,7 @@ class _Pool:
         for part, weights in self.parts:
             whole = np.rint((1 if weights is None else weights) * self.resolution).astype(np.int64)
             answers.append(part.sums(marginal(ticks, part.axes).astype(object), np.asarray(whole).astype(object)))
-        return np.clip(np.concatenate(answers).astype(object), -MAX_TICKS, MAX_TICKS).astype(np.int64)
+        return np.array(np.clip(np.concatenate(answers), -MAX_TICKS, MAX_TICKS), dtype=np.int64)
 
     def answers(self, shares: Floats) -> Floats:
         sums = marginals(shares, self.supports)

@@ -83,7 +83,8 @@ class Query:
             return sums
         totals, ones = self.sums(counts, self.counted), np.ones(counts.shape)
         fallback = self.sums(ones, self.weights) / np.maximum(self.sums(ones, self.counted), 1)
-        return np.clip(np.divide(sums, totals, out=np.array(fallback), where=totals > 0), *self.extremes())
+        means: Floats = np.divide(sums, totals, out=np.array(fallback), where=totals > 0)
+        return means.clip(*self.extremes())
 
     def sums(self, counts: NDArray[Any], weights: NDArray[Any] | None) -> NDArray[Any]:
         """Each group's sum of `counts` × `weights`, flat, in the type of `counts`."""

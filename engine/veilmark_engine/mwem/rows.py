@@ -4,6 +4,13 @@ import numpy as np
 
 from veilmark_engine.weights import Floats, Ints
 
+MAX_ROWS_OF_NOISE = 10_000
+
+
+def row_count(total: float, deviation: float, limit: int) -> int:
+    """As many rows as the noisy total, up to `limit`. At a tiny ε noise alone is huge, and it is held to fewer."""
+    return min(max(round(total), 0), limit if total > 6 * deviation else min(limit, MAX_ROWS_OF_NOISE))
+
 
 def synthetic_rows(counts: Floats, rows: int) -> Ints:
     """Category codes of shape (rows, axes), in random order. Each cell gets its share, rounded up or down."""

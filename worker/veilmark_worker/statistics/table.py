@@ -51,7 +51,7 @@ def _draw_dense(statistic: TableStatistic, histograms: Sequence[Histogram], budg
     workload, method = statistic.workload, statistic.settings
     for histogram in histograms:
         estimate = mwem.fit(mwem.Table.of(histogram, workload.shape, statistic.max_weight), workload, budget, method)
-        rows = min(round(float(estimate.counts.sum())), statistic.max_rows)
+        rows = mwem.row_count(float(estimate.counts.sum()), estimate.total_deviation, statistic.max_rows)
         yield _Drawn(
             [(estimate.counts.ravel(), estimate.margins.ravel())],
             [estimate.answer(query) for query in workload.queries],
@@ -76,7 +76,7 @@ def _draw_wide(statistic: TableStatistic, histograms: Sequence[Histogram], budge
         yield _Drawn(
             [answer(model, query) for query in marginals],
             [answer(model, query) for query in queries],
-            model.sample(min(max(round(model.total), 0), statistic.max_rows)),
+            model.sample(mwem.row_count(model.total, model.total_deviation, statistic.max_rows)),
         )
 
 

@@ -1,0 +1,1 @@
+"""Dense tables: ours beside SmartNoise and OpenDP."""
