@@ -22,7 +22,7 @@ OURS = {
 }
 PEERS = {
     SMARTNOISE: "smartnoise-queries",
-    "SmartNoise, 7 whole marginals": "smartnoise-marginals",
+    "SmartNoise, 20 rounds of marginals": "smartnoise-marginals",
     "OpenDP, AIM": "opendp-aim",
 }
 ERROR_TARGETS = [0.11, 0.018, 0.0042, 0.0004]

@@ -33,7 +33,7 @@ def smartnoise(table, epsilon, single_queries):
             "mult_weights_iterations": 1,
         }
     else:
-        settings = {"iterations": 7, "q_count": 7}
+        settings = {"iterations": 20}
     model = Timed(epsilon, marginal_width=3, **settings)
     model.fit(rows_of(table), transformer=NoTransformer())
     return model.synthetic_histograms[0][0], model.seconds

@@ -1,3 +1,5 @@
+import multiprocessing
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -76,6 +78,25 @@ def test_many_empty_regions_all_appear_with_noise_of_their_own():
     assert counts["region"].value_counts().to_dict() == dict.fromkeys(range(300), 24)
     totals = counts.groupby("region")["count"].sum()
     assert totals[totals > 0].round(9).nunique() > 80
+
+
+def put_empty_regions(queue):
+    queue.put(tuple(draw(table(), [region(table(), 0)[0]] * 60, Budget.of(1))[""]["count"].to_pylist()))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_forked_workers_do_not_repeat_each_others_noise():
+    context = multiprocessing.get_context("fork")
+    queue = context.Queue()
+    put_empty_regions(queue)  # the children inherit a sampler that is already in use
+    workers = [context.Process(target=put_empty_regions, args=(queue,), daemon=True) for _ in range(2)]
+    drawn = [queue.get(timeout=60)]
+    for worker in workers:
+        worker.start()
+    drawn += [queue.get(timeout=60) for _ in workers]
+    for worker in workers:
+        worker.join()
+    assert len(set(drawn)) == 3
 
 
 def test_the_noise_is_scaled_to_the_weight_of_a_unit():

@@ -22,6 +22,7 @@ class Measurement:
     values: Floats
     deviation: float
     step: float
+    gaussian: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ class Table:
         """Each row falls in one cell of a marginal, so a unit moves it by its own weight in L1."""
         noisy = noise.measure(np.atleast_1d(marginal(self.ticks, axes)), self.sensitivity, budget)
         values = (noisy / self.per_count).reshape([self.ticks.shape[axis] for axis in axes])
-        return Measurement(axes, values, noise.deviation(self.max_weight, budget), 1 / self.per_count)
+        return Measurement(axes, values, noise.deviation(self.max_weight, budget), 1 / self.per_count, budget.zcdp)
 
 
 def distance(ticks: Ints, guess: Floats) -> int:

@@ -13,8 +13,9 @@ from veilmark_engine.mwem.confidential import Measurement
 from veilmark_engine.mwem.queries import Query, marginal
 from veilmark_engine.weights import Floats
 
+_MISS = 0.09
 # So many standard deviations hold 91% of Laplace noise and of Gaussian noise alike, and over 90% of sums of either.
-DEVIATIONS = math.log(1 / 0.09) / math.sqrt(2)
+DEVIATIONS = math.log(1 / _MISS) / math.sqrt(2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class Estimate:
         whole = next((taken for taken in self.measurements if len(taken.axes) == self.counts.ndim), None)
         if whole is None:
             return np.full(self.counts.shape, np.nan)
-        radius = math.floor(DEVIATIONS * whole.deviation / whole.step + 0.5) * whole.step
+        radius = _radius(whole)
         above = np.maximum(whole.values + radius - self.counts, radius)
         return np.maximum(above, self.counts - np.maximum(whole.values - radius, 0))
 
@@ -45,6 +46,15 @@ class Estimate:
         # Noise in whole steps can overshoot its continuous twin by half a step.
         radius += min(radius, best.step / 2)
         return answers, (_mean_margins if query.mean else _sum_margins)(query, answers, raw, radius)
+
+
+def _radius(taken: Measurement) -> float:
+    """A whole number of steps that the noise on one cell exceeds with a chance of about `_MISS`."""
+    deviation = taken.deviation / taken.step
+    if taken.gaussian:
+        return math.floor(DEVIATIONS * deviation + 0.5) * taken.step
+    scale = deviation / math.sqrt(2)
+    return math.floor(scale * math.log(2 / (_MISS * (1 + math.exp(-1 / scale))))) * taken.step
 
 
 def _sum_margins(query: Query, answers: Floats, raw: Floats, radius: float) -> Floats:

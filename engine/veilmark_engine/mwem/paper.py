@@ -107,18 +107,29 @@ class _Model:
 
     def learn(self, box: tuple[slice, ...], weights: Floats | None, measured: float, replay: bool) -> None:
         """Apply a new measurement or, with replay, all measurements so far in their order."""
-        self._measured.append((self.shares[box].squeeze(), None if weights is None else weights.squeeze(), measured))
+        self._measured.append(
+            (np.atleast_1d(self.shares[box].squeeze()), None if weights is None else weights.squeeze(), measured)
+        )
         total = 1.0
         for cells, coefficients, target in self._measured if replay else self._measured[-1:]:
-            before = float(np.add.reduce(cells, None)) if cells.ndim else float(cells)
-            if coefficients is None:
-                factor = math.exp((target - before / total) / 2)
-                cells *= factor
-                total += before * (factor - 1)
-            else:
-                cells *= np.exp(coefficients * ((target - np.vdot(cells, coefficients) / total) / 2))
-                total += float(cells.sum()) - before
+            total += _update(cells, coefficients, target, total)
             if not 0.5 < total < 2:
                 self.shares /= self.shares.sum()
                 total = 1.0
         self.shares /= self.shares.sum()
+
+
+def _update(cells: Floats, coefficients: Floats | None, target: float, total: float) -> float:
+    """One multiplicative-weights step, in place, on cells of a table that adds up to `total`. Returns their gain."""
+    if coefficients is not None:
+        before = float(cells.sum())
+        cells *= np.exp(coefficients * ((target - np.sum(cells * coefficients) / total) / 2))
+        return float(cells.sum()) - before
+    # Replay spends its time here, and NumPy is slow to start on a few cells.
+    before = sum(cells.tolist()) if cells.ndim == 1 and len(cells) < 64 else float(cells.sum())
+    factor = math.exp((target - before / total) / 2)
+    if cells.size == 1:
+        cells[0] = before * factor
+    else:
+        cells *= factor
+    return before * (factor - 1)

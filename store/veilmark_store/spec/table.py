@@ -241,7 +241,7 @@ class TableStatistic(Statistic):
 
     def seconds_per_region(self) -> float:
         if self.wide:
-            return 5 + len(self.columns) / 10
+            return 1 + len(self.columns) / 20
         return self.workload.seconds(self.settings) + (0.05 if self.rows else 0)
 
     def expected_margin(self, weight: float, budget: Budget) -> float | None:
