@@ -27,8 +27,8 @@ def cluster(
     chosen = grouping.checked_method(method)
     rows = _checked(places)
     # Codes are sorted, so that the order of the rows decides no tie.
-    table = rows.groupby("code").agg({**dict.fromkeys(rows, "first"), "lat": "median", "lon": "median", "count": "sum"})
-    table = table.reset_index(drop=True)
+    merging = {column: "first" for column in _LABELS if column in rows}
+    table = rows.groupby("code").agg(merging | {"lat": "median", "lon": "median", "count": "sum"}).reset_index()
 
     zone, counts = grouping.zones(table, within_state), table["count"].to_numpy(dtype=float)
     if short := grouping.short_zones(zone, counts, minimum):

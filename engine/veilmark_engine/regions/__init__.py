@@ -49,7 +49,7 @@ def repair(points: Points, counts: Floats, minimum: float, method: Method, earli
     earlier[~known] = earlier[known][nearest(spaced[known], spaced[~known])]
     _, kept = np.unique(points.zone * (earlier.max() + 2) + earlier, return_inverse=True)
 
-    totals = np.bincount(kept, np.minimum(counts, minimum))
+    totals = np.bincount(kept, np.minimum(counts, minimum)).astype(float)
     heaviest_last = np.lexsort((counts, kept))
     seats = heaviest_last[np.cumsum(np.bincount(kept)) - 1]
     pools = partition(points[seats], totals, minimum, "greedy")

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from veilmark_engine.regions.geometry import Points, centres, nearest, renumber, sums
 from veilmark_engine.weights import Floats, Ints
 
-_ROUNDS = 40
-_MOVE_EVERY = 8
+_ROUNDS = 18
+_MOVE_EVERY = 6
 _LEADING = 0.4  # the share of clusters that gather a pool in one round
 _GRAIN = 0.01  # km; smaller differences decide nothing, so that rounding errors do not
 
@@ -110,9 +110,11 @@ class _Search:
         cost[cuts] = _spread(before[cuts], counted[cuts] // self.minimum)
         cost[cuts] += _spread(before[ends[parts[cuts]]] - before[cuts], uncounted[cuts] // self.minimum)
 
+        # Of equal cuts the most even wins, or many places on one spot would be peeled off a cluster at a time.
+        cost *= 1 + 1e-3 * np.abs(counted - uncounted) / (counted + uncounted)
         lowest = np.minimum.reduceat(cost, ends - sizes + 1)
         index = np.arange(len(parts))
-        best = np.maximum.reduceat(np.where(cost <= lowest[parts] * (1 + 1e-4), index, -1), ends - sizes + 1)
+        best = np.maximum.reduceat(np.where(cost <= lowest[parts] * (1 + 1e-6), index, -1), ends - sizes + 1)
         return members, parts, index > best[parts]
 
 
@@ -128,7 +130,7 @@ def _spread(moments: Floats, clusters: Ints) -> Floats:
     """Roughly the cost of places with these moments once they are cut into that many clusters."""
     weight = moments[:, 0]
     scatter = np.maximum(weight * moments[:, 4] - _lengths(moments[:, 1:4]) ** 2, 0)
-    return np.asarray(np.sqrt((scatter + (_GRAIN * weight) ** 2) / clusters))
+    return np.asarray(np.sqrt(scatter / clusters + (_GRAIN * weight) ** 2))
 
 
 def _lengths(rows: Floats) -> Floats:
@@ -145,4 +147,4 @@ def _running(values: NDArray[Any], parts: Ints) -> NDArray[Any]:
     """Cumulative sums that start again with each part. `parts` is sorted and has no gaps."""
     total = np.cumsum(values, axis=0)
     starts = np.flatnonzero(np.diff(parts, prepend=-1))
-    return total - (total[starts] - values[starts])[parts]
+    return np.asarray(total - (total[starts] - values[starts])[parts])

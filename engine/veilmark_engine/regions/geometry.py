@@ -38,7 +38,7 @@ class Points:
 
     def geodesic(self, start: Ints, end: Ints) -> Floats:
         metres = _WGS84.inv(self.lon[start], self.lat[start], self.lon[end], self.lat[end])[2]
-        return np.asarray(metres) / 1000
+        return np.asarray(metres / 1000)
 
 
 def nearest(targets: Floats, queries: Floats) -> Ints:
@@ -68,7 +68,7 @@ def neighbour_pairs(points: Points) -> Ints:
     pairs = np.vstack([np.column_stack([first[spot], np.arange(len(spot))]), first[_delaunay(points[first].xyz())]])
     keys = np.unique(pairs.min(axis=1) * len(spot) + pairs.max(axis=1))
     low, high = np.divmod(keys, len(spot))
-    return np.column_stack([low, high])[low != high]
+    return np.column_stack([low[low != high], high[low != high]])
 
 
 def _delaunay(xyz: Floats) -> Ints:
@@ -80,8 +80,8 @@ def _delaunay(xyz: Floats) -> Ints:
     mesh = Delaunay(np.vstack([plane / np.abs(plane).max(), corners]))
     # Qhull leaves out a point that it cannot tell from another, and names that other.
     sides = np.vstack([mesh.simplices[:, [0, 1]], mesh.simplices[:, [1, 2]], mesh.simplices[:, [0, 2]]])
-    pairs = np.vstack([sides, mesh.coplanar[:, [0, 2]]]).astype(np.int64)
-    return pairs[pairs.max(axis=1) < len(xyz)]
+    pairs: Ints = np.vstack([sides, mesh.coplanar[:, [0, 2]]]).astype(np.int64)
+    return np.asarray(pairs[pairs.max(axis=1) < len(xyz)])
 
 
 def _stereographic(xyz: Floats) -> Floats:

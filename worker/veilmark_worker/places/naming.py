@@ -8,14 +8,16 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from veilmark_engine.regions.geometry import Points, centres
 from veilmark_engine.weights import Ints
 
 _EDITION = re.compile(r" v([0-9]{1,9})$")
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _T = TypeVar("_T")
 
 
 def name_regions(places: pd.DataFrame, labels: Ints, previous: Mapping[str, str] | None = None) -> list[str]:
-    """Name each label, as in "Oakland, CA 94612", after the place in it that counts most.
+    """Name each label, as in "Oakland, CA 94612", after the town that counts most in it, and that town's main code.
 
     A region with just the codes of one in `previous` keeps that name. The others end in the next edition's mark, "v2",
     so they differ also from the names that earlier maps have retired.
@@ -42,16 +44,26 @@ def _members(region_of: Mapping[str, _T]) -> dict[_T, frozenset[str]]:
 
 
 def _titles(places: pd.DataFrame, labels: Ints) -> list[str]:
-    heaviest_first = np.lexsort((-places["count"].to_numpy(), labels))
-    seats = places.iloc[heaviest_first[np.flatnonzero(np.diff(labels[heaviest_first], prepend=-1))]]
+    counts = places["count"].to_numpy(dtype=float)
+    towns = places["name" if "name" in places else "code"].fillna(places["code"])
+    in_town = places["count"].groupby([labels, towns]).transform("sum").to_numpy()
+    xyz = Points(places["lat"].to_numpy(), places["lon"].to_numpy(), labels).xyz()
+    off_centre = np.linalg.norm(xyz - centres(xyz, np.maximum(counts, 1e-12), labels)[labels], axis=1).round(3)
+    best_first = np.lexsort((off_centre, -counts, -in_town, labels))
+    seats = places.iloc[best_first[np.flatnonzero(np.diff(labels[best_first], prepend=-1))]]
     parts = seats.reindex(columns=["name", "state", "code"]).astype(str).fillna("")
     return [_title(*row) for row in zip(*(parts[column].tolist() for column in parts), strict=True)]
 
 
 def _title(town: str, state: str, code: str) -> str:
-    # GeoNames lists a postcode's districts in brackets, and a spreadsheet would run a name that starts with "=".
-    town, state = (" ".join(text.split("(")[0].split()).lstrip("=+-@ ")[:60] for text in (town, state))
+    town, state = _plain(town), _plain(state)
     return f"{town}, {state} {code}" if town and state else f"{town or f'Around {state}'.strip()} {code}"
+
+
+def _plain(text: str) -> str:
+    # GeoNames lists a postcode's districts in brackets, and a spreadsheet would run a name that starts with "=".
+    words = _CONTROLS.sub(" ", text).split("(")[0].split()
+    return " ".join(words).lstrip("=+-@ ")[:60].strip()
 
 
 def _next_mark(names: set[str]) -> str:

@@ -19,7 +19,9 @@ def us_centres() -> pd.DataFrame:
 def _load() -> pd.DataFrame:
     import zipcodes
 
-    rows = [(z["zip_code"], float(z["lat"]), float(z["long"]), z["state"], z["city"]) for z in zipcodes.list_all()]
+    # A tenth at a time, since the whole list's records take 100 MB.
+    records = (record for digit in "0123456789" for record in zipcodes.similar_to(digit))
+    rows = [(z["zip_code"], float(z["lat"]), float(z["long"]), z["state"], z["city"]) for z in records]
     zips = pd.DataFrame(sorted(rows), columns=["code", "lat", "lon", "state", "name"])
     zips.loc[(zips["lat"] == 0) & (zips["lon"] == 0), ["lat", "lon"]] = float("nan")
     return zips
