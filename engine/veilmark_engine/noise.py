@@ -14,7 +14,7 @@ from veilmark_engine.weights import Floats, Ints
 
 
 def measure(values: Ints, sensitivity: int, budget: Budget) -> Ints:
-    """Noise whole numbers that one unit moves by at most `sensitivity` in L1, and so in L2, spending all of `budget`."""
+    """Noise whole numbers that one unit moves by at most `sensitivity` in L1, and so in L2. It spends `budget`."""
     if budget.zcdp:
         return add_gaussian(values, sensitivity / budget.pure_epsilon)
     return add_laplace(values, sensitivity / budget.amount)
@@ -43,7 +43,7 @@ def softmax_choice(log_weights: Floats) -> int:
 def softmax_choices(log_weights: Floats) -> Ints:
     """One independent `softmax_choice` for each row."""
     gumbels = -_log_exponentials(log_weights.size).reshape(log_weights.shape)
-    return np.argmax(log_weights - log_weights.max(axis=1, keepdims=True) + gumbels, axis=1)
+    return np.asarray(np.argmax(log_weights - log_weights.max(axis=1, keepdims=True) + gumbels, axis=1))
 
 
 def survives(nats: float) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from veilmark_engine.weights import Floats, Ints
 
 _DECADES_TOWARDS_ZERO = 12
+_DIGITS_OF_A_FLOAT = 14
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(160)])
 
 
@@ -30,7 +31,8 @@ class Grid:
     def of(cls, bounds: tuple[float, float], step: Fraction | None, digits: int) -> "Grid":
         low, high = bounds
         largest = max(abs(low), abs(high))
-        digits += max(0, math.floor(math.log10(largest / (high - low))))  # digits that both bounds share are free
+        shared_digits = max(0, math.floor(math.log10(largest / (high - low))))
+        digits = min(digits + shared_digits, _DIGITS_OF_A_FLOAT)
         if step is not None:
             first, last = math.ceil(Fraction(str(low)) / step), math.floor(Fraction(str(high)) / step)
             return cls(float(first * step), float(last * step), step, digits)
@@ -62,7 +64,7 @@ class Grid:
         dropped = np.log10(np.maximum(units / _POWERS_OF_TEN[self.digits - 1], 1)).astype(np.int64)
         kept = np.rint(units / _POWERS_OF_TEN[dropped]).astype(np.int64)
         codes = kept + dropped * self._codes_per_decade
-        return np.where(values < 0, -codes, codes)
+        return np.asarray(np.where(values < 0, -codes, codes))
 
     def _value(self, cell: int) -> float:
         if cell in (0, self.size - 1):

@@ -18,7 +18,7 @@ MOST_AT_ONCE = 9
 # Beyond this many nats in a region, floats would blur the law. A lower rate is only more private.
 _MOST_NATS = 2.0**36
 # Aiming this far below each rank settles a quantile that falls between two rows on the lower, as ε grows.
-_NUDGE = 2.0**-13
+_NUDGE_WEIGHT, _NUDGE_NATS = 2.0**-10, 1000.0  # whichever is less
 
 # The 90th percentile of the rank error, with room for data that fill little of their bounds. Found by simulation.
 _SELECTION_NATS = 8.0
@@ -69,16 +69,18 @@ class JointQuantiles:
 
     def targets(self, count: float) -> Floats:
         """The weight that belongs in each gap: below the first quantile, between each pair, and above the last."""
-        count = max(count, _NUDGE)
+        nudge = min(_NUDGE_WEIGHT, _NUDGE_NATS / self._rate_at(count))
+        count = max(count, nudge)
         ranks = np.array(self.quantiles) * count
-        return np.diff(ranks - np.minimum(_NUDGE, ranks / 2), prepend=0.0, append=count)
+        return np.asarray(np.diff(ranks - np.minimum(nudge, ranks / 2), prepend=0.0, append=count))
 
     def margins(self, count: float) -> Floats:
         """The 90% bound on each rank error, in percentile points, rounded up to three digits."""
         quantiles = np.array(self.quantiles)
         points = 100 * self._margin_weight / max(count, self._margin_weight)
         scale = 10.0 ** (2 - math.floor(math.log10(points)))
-        return np.minimum(math.ceil(points * scale) / scale, np.round(100 * np.maximum(quantiles, 1 - quantiles), 9))
+        furthest: Floats = np.round(100 * np.maximum(quantiles, 1 - quantiles), 9)
+        return furthest.clip(max=math.ceil(points * scale) / scale)
 
     def weight_for(self, margin: float, *, reliably: bool = False) -> float:
         """The total weight whose margin is this many points: on average, or in nearly every draw of its count."""

@@ -33,33 +33,32 @@ class SampledQuantiles:
     oracle: str
     stated: tuple[float, float, int] | None = None  # the "gamma" oracle's shape, scale and rows
 
-    def draw(self, values: Floats, weights: Floats) -> Floats:
-        """Five ordered numbers within the bounds, from increasing values and their weights."""
+    def draw(self, values: Floats, weights: Floats, sensitivities: Floats | None = None) -> Floats:
+        """Five ordered numbers within the bounds, from increasing values. A study may reuse its `sensitivities`."""
+        if sensitivities is None:
+            sensitivities = self.sensitivities(values, weights)
         truth = five_numbers(values, weights) if weights.sum() > 0 else np.full(len(FIVE_NUMBERS), self.bounds[0])
-        changes = self._simulated_changes(values, weights, truth[2])
-        rank = sampler_size(self.risk)[1] - 1
-        if self.oracle == "resampled":
-            each = self.budget.share(Fraction(1, len(truth)))
-            sensitivities = np.sort(changes, axis=0)[rank]
-            noisy = np.concatenate([self._noised(truth[[at]], sensitivities[at], each) for at in range(len(truth))])
-        else:
-            norms = np.linalg.norm(changes, ord=2 if self.budget.zcdp else 1, axis=1)
-            noisy = self._noised(truth, np.sort(norms)[rank], self.budget)
-        return np.clip(np.sort(noisy), *self.bounds)
+        each = self.budget.share(Fraction(1, len(sensitivities)))
+        parts = zip(np.split(truth, len(sensitivities)), sensitivities, strict=True)
+        return np.clip(np.sort(np.concatenate([self._noised(*part, each) for part in parts])), *self.bounds)
 
-    def _simulated_changes(self, values: Floats, weights: Floats, median: float) -> Floats:
+    def sensitivities(self, values: Floats, weights: Floats) -> Floats:
+        """One for the five numbers together or, when the data are resampled, one for each."""
         rows = self.stated[2] if self.stated else int(np.clip(round(weights.sum()), 1, MOST_SIMULATED_ROWS))
-        oracle = self._oracle(values, weights, median)
-        samples = (oracle(rows + 1) for _ in range(sampler_size(self.risk)[0]))
-        pairs = (np.quantile([sample[1:], sample[:-1]], FIVE_NUMBERS, axis=1) for sample in samples)
-        return np.array([np.abs(pair[:, 0] - pair[:, 1]) for pair in pairs])
+        oracle, (pairs, rank) = self._oracle(values, weights), sampler_size(self.risk)
+        changes = np.array([_change(oracle(rows + 1)) for _ in range(pairs)])
+        if self.oracle != "resampled":
+            changes = np.linalg.norm(changes, ord=2 if self.budget.zcdp else 1, axis=1, keepdims=True)
+        return np.asarray(np.sort(changes, axis=0)[rank - 1])
 
-    def _oracle(self, values: Floats, weights: Floats, median: float) -> Oracle:
+    def _oracle(self, values: Floats, weights: Floats) -> Oracle:
         simulation = np.random.default_rng()  # it simulates datasets, and adds no privacy noise
         if self.stated:
             shape, scale = self.stated[:2]
-        elif self.oracle == "median" or weights.sum() == 0:
-            shape, scale = _REPORT_SHAPE, abs(median) ** 0.75
+        elif weights.sum() == 0:
+            return np.zeros
+        elif self.oracle == "median":
+            shape, scale = _REPORT_SHAPE, abs(five_numbers(values, weights)[2]) ** 0.75
         elif self.oracle == "fitted":
             shape, scale = fitted_gamma(values, weights)
         else:
@@ -70,7 +69,14 @@ class SampledQuantiles:
         """Whole-number noise on a fine lattice. Rounding to it can move each number by one more step."""
         step = max(sensitivity / _STEPS_PER_SENSITIVITY, max(map(abs, self.bounds)) * 2.0**-50)
         steps = (math.ceil(sensitivity / step) + len(truth)) * self.max_weight
-        return noise.measure(np.rint(truth / step).astype(np.int64), steps, budget) * step
+        return noise.measure(np.rint(truth / step).astype(np.int64), steps, budget).astype(np.float64) * step
+
+
+def _change(sample: Floats) -> Floats:
+    """How far the five numbers move when the sample's last row takes the place of its first."""
+    ordered = np.sort([sample[:-1], sample[1:]])
+    positions = np.array(FIVE_NUMBERS) * (len(sample) - 2)
+    return np.abs(np.interp(positions, np.arange(len(sample) - 1), ordered[0] - ordered[1]))
 
 
 def five_numbers(values: Floats, weights: Floats) -> Floats:
@@ -85,8 +91,8 @@ def five_numbers(values: Floats, weights: Floats) -> Floats:
 
 
 def fitted_gamma(values: Floats, weights: Floats) -> tuple[float, float]:
-    """The shape and scale with the data's mean and variance."""
-    mean = abs(float(np.average(np.abs(values), weights=weights)))
+    """The shape and scale with the mean and variance of the values' sizes."""
+    mean = float(np.average(np.abs(values), weights=weights))
     variance = float(np.average((np.abs(values) - mean) ** 2, weights=weights))
     return (mean**2 / variance, variance / mean) if variance > 0 and mean > 0 else (1.0, 0.0)
 

@@ -13,7 +13,7 @@ from veilmark_engine.quantiles.prior import Prior
 from veilmark_engine.weights import Floats, Ints
 
 _BINS_PER_POINT = 5  # on each side of every point's likeliest rank
-_REACH = 6.0  # nats from that rank, within which half of those bins lie
+_REACH = 2.5  # nats; half of those bins lie within three times this of that rank
 _TRIES = 8  # before the bins are halved
 _FAR_APART = 8.0  # nats between points, beyond which their order seldom binds
 
@@ -54,7 +54,8 @@ def _inner_ranks(total: float, targets: Floats, rate: float, fineness: int) -> F
     """Cuts that are close together near each point's likeliest rank, and ever wider up to the next one's."""
     centres = np.cumsum(targets)[:-1] * (total / targets.sum())
     steps = np.arange(1 - fineness, fineness)
-    ranks = centres[:, None] + _REACH / rate * steps / (fineness - np.abs(steps))
+    nats = _REACH * np.sign(steps) * ((fineness / (fineness - np.abs(steps))) ** 2 - 1)
+    ranks = centres[:, None] + nats / rate
     borders = np.concatenate([[0.0], (centres[:-1] + centres[1:]) / 2, [total]])
     nearest = ranks[(ranks > borders[:-1, None]) & (ranks < borders[1:, None])]
     return np.unique(np.concatenate([nearest, borders]))[1:-1]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from veilmark_engine.accounting import Budget
+from veilmark_engine.accounting import Budget, exact
 from veilmark_engine.quantiles import limits
 from veilmark_store.spec.fields import ColumnName, Exact, Positive, Section, decimal_text, listed
 from veilmark_store.spec.statistic import Guarantee, Statistic
@@ -111,7 +111,7 @@ class QuantileStatistic(Statistic):
     @property
     def margin_limits(self) -> tuple[float, ...]:
         """For each quantile, the margin at which it is withheld, in percentile points."""
-        return tuple(self.max_margin or round(100 * min(quantile, 1 - quantile), 9) for quantile in self.quantiles)
+        return tuple(self.max_margin or _to_nearer_end(quantile) for quantile in self.quantiles)
 
     def seconds_per_region(self) -> float:
         return 0.0007 * max(3, len(self.quantiles)) if self.sampler is None else 0.005 / self.sampler.risk**2
@@ -141,11 +141,11 @@ class QuantileStatistic(Statistic):
         """
         if margin is not None:
             return self.joint(budget).weight_for(margin)
-        central = min(0.25, max(min(quantile, 1 - quantile) for quantile in self.quantiles)) - 1e-9
-        pairs = zip(self.quantiles, self.margin_limits, strict=True)
-        limit = min(limit for quantile, limit in pairs if central <= quantile <= 1 - central)
-        # Where nothing is withheld, ask for what the default would: less would publish only noise.
-        return self.joint(budget).weight_for(min(limit, 100 * central), reliably=True)
+        distances = [_to_nearer_end(quantile) for quantile in self.quantiles]
+        furthest_out = min((distance for distance in distances if distance >= 25), default=max(distances))
+        # A looser max_margin would be met by regions that publish only noise, so it does not lower the weight.
+        limit = min(furthest_out, self.max_margin or 100)
+        return self.joint(budget).weight_for(limit, reliably=True)
 
     def describe(self) -> list[str]:
         low, high = (f"{bound:,.15g}" for bound in self.bounds)
@@ -172,12 +172,18 @@ class QuantileStatistic(Statistic):
         if sampler.oracle != "gamma":
             return [
                 method,
-                f"The sensitivity is estimated from {_ORACLES[sampler.oracle]}. The size of the noise therefore depends "
+                f"The sensitivity is estimated from {_ORACLES[sampler.oracle]}. So the noise's size depends "
                 "on confidential data, and there is no guarantee: the minimum and maximum can expose a unit.",
             ]
         return [
             method,
-            f"The guarantee is random DP. It holds only if a region's values are like {sampler.rows:,} draws from a gamma "
-            f"law of shape {sampler.shape:g} and scale {sampler.scale:g}, and then fails for up to {sampler.risk:.0%} of "
-            "changes to one row. An unusual unit is not protected: the minimum and maximum can expose it.",
+            f"The guarantee is random DP. It holds only if a region's values are like {sampler.rows:,} draws from a "
+            f"gamma law of shape {sampler.shape:g} and scale {sampler.scale:g}, and then fails for up to "
+            f"{sampler.risk:.0%} of changes to one row. It does not hide how many rows a region has. An unusual unit "
+            "is not protected: the minimum and maximum can expose it.",
         ]
+
+
+def _to_nearer_end(quantile: float) -> float:
+    """In percentile points, without the dust of floats: 0.95 is 5 from the end."""
+    return float(100 * min(exact(quantile, "quantile"), 1 - exact(quantile, "quantile")))

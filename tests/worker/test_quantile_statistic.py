@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+
+from veilmark_engine.accounting import Budget
+from veilmark_engine.weights import TICKS, Histogram
+from veilmark_store.spec.quantile import QuantileStatistic
+from veilmark_worker.statistics import quantile
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+PRICES = np.random.default_rng(0).lognormal(13, 1, 3000).round(-2)
+METHODS = [
+    {},
+    {"quantiles": [n / 20 for n in range(1, 20)]},
+    {"method": "sampled"},
+    {"method": "sampled", "sampler": {"oracle": "fitted", "noise": "gaussian"}},
+    {"method": "sampled", "sampler": {"oracle": "resampled"}},
+    {"method": "sampled", "sampler": {"oracle": "gamma", "shape": 3, "scale": 1e4, "rows": 50}},
+]
+
+
+def statistic(**keys):
+    return QuantileStatistic(**{"name": "price", "kind": "quantiles", "value": "price", "bounds": [0, 1e9], **keys})
+
+
+def histogram(statistic, values, ticks=TICKS):
+    return Histogram.of(quantile.cells(statistic, np.array(values, float)), np.full(len(values), ticks))
+
+
+def draw(statistic, histograms, budget):
+    return quantile.draw(statistic, histograms, budget)[""]
+
+
+@pytest.mark.parametrize("keys", METHODS)
+@pytest.mark.parametrize("budget", [Budget.of(1e-6), Budget.of(1), Budget.of(1e9), Budget.of(1, 1e-6)])
+def test_a_region_has_the_same_shape_however_few_or_strange_its_rows(keys, budget):
+    box = statistic(**keys, **({} if "method" in keys else {"max_margin": 100}))
+    regions = [histogram(box, PRICES[:rows]) for rows in range(4)]
+    regions += [histogram(box, [-1e300, 1e300]), histogram(box, [5], ticks=1), histogram(box, [5], ticks=0)]
+    table = draw(box, regions, budget).to_pandas()
+    assert list(table) == ["region", "quantile", "value", "margin", "status"]
+    assert table["region"].tolist() == np.repeat(range(len(regions)), len(box.quantiles)).tolist()
+    assert set(table["status"]) == {"ok"}
+    assert table["value"].between(0, 1e9).all()
+    assert (table.groupby("region")["value"].diff().dropna() >= 0).all()
+
+
+@pytest.mark.parametrize("keys", METHODS[:3])
+def test_no_regions_give_an_empty_table_with_the_same_types(keys):
+    box = statistic(**keys)
+    assert draw(box, [], Budget.of(1)).schema == draw(box, [histogram(box, [])], Budget.of(1)).schema
+
+
+@pytest.mark.parametrize("epsilon", [1e6, 1e9])
+@pytest.mark.parametrize("delta", [0, 1e-6])
+def test_a_huge_epsilon_gives_the_weighted_quantiles(epsilon, delta):
+    box, ticks = statistic(), np.random.default_rng(1).integers(TICKS // 10, TICKS, len(PRICES))
+    table = draw(box, [Histogram.of(quantile.cells(box, PRICES), ticks)], Budget.of(epsilon, delta))
+    # In zCDP the noise falls only with the root of ε, so a quantile may still stray to the next row.
+    low, high = (
+        np.quantile(PRICES, np.add(box.quantiles, shift), weights=ticks / TICKS, method="inverted_cdf")
+        for shift in np.array([-1, 1]) * (2e-4 if delta else 1e-6)
+    )
+    assert ((low <= table["value"].to_numpy()) & (table["value"].to_numpy() <= high)).all()
+
+
+def test_a_value_is_withheld_exactly_when_its_margin_reaches_the_limit():
+    for box, limits in [(statistic(), [5, 25, 50, 25, 5]), (statistic(max_margin=8), [8] * 5)]:
+        regions = [histogram(box, PRICES[:rows]) for rows in (0, 30, 100, 300, 3000)]
+        table = draw(box, regions, Budget.of(1)).to_pandas()
+        withheld = table["margin"] >= limits * len(regions)
+        assert 0 < withheld.sum() < len(table)
+        assert table["value"].isna().equals(withheld)
+        assert table["status"].tolist() == np.where(withheld, "too_few_units", "ok").tolist()
+
+
+def test_a_region_of_the_needed_weight_nearly_always_publishes_its_quartiles():
+    box, budget = statistic(), Budget.of(1)
+    joint, weight = box.joint(budget), box.weight_needed(budget)
+
+    def published(weight):
+        counts = joint.noisy_counts([histogram(box, [1], int(weight * TICKS))] * 4000)
+        return np.mean([joint.margins(count)[1] < 25 for count in counts])
+
+    assert published(weight) > 0.95
+    assert published(0.7 * weight) < 0.8
+
+
+def test_equal_regions_get_independent_noise():
+    box = statistic(max_margin=100)
+    values = draw(box, [histogram(box, [])] * 20, Budget.of(1))["value"].to_numpy().reshape(20, 5)
+    assert len(np.unique(values, axis=0)) >= 19
