@@ -20,6 +20,13 @@ from veilmark_worker.places import us_centres
 
 FSAS = Path(__file__).resolve().parents[2] / "shared" / "data" / "ca_fsa_geonames.csv.gz"
 VEILMARK = Path(sys.executable).with_name("veilmark")
+SPEC = """
+name = "offices"
+epsilon = 1
+dataset = { name = "sales", path = "sales.parquet", unit = "brokerage", budget = 4, store = "store" }
+regions = { column = "zip", map = "map.csv" }
+statistic = [{ name = "volume", kind = "quantiles", value = "volume", sum_per = "office", bounds = [1000, 1e10] }]
+"""
 # For simulated offices and simulated noise only.
 rng = np.random.default_rng(0)
 
@@ -94,9 +101,10 @@ def command_cost(places, folder):
 
 
 def measured(arguments, folder):
-    process = subprocess.Popen([VEILMARK, *arguments], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen([VEILMARK, *arguments], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    said = process.stderr.read().decode()
     _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, f"veilmark {arguments} failed"
+    assert status == 0, said
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
@@ -114,6 +122,32 @@ def noisy_counts(places, minimum=100):
     table(["units", "ε", "clipped at 0", "denoised"], rows)
 
 
+def sizing(places, folder, offices=20_000):
+    """Size regions for a spec from each source of counts, then run the spec on them."""
+    brokerage = np.repeat(np.arange(offices), np.minimum(rng.zipf(2.3, offices), 500))[:offices]
+    zips = rng.permutation(np.repeat(places["code"].to_numpy(), urban(places, offices)))
+    directory = pd.DataFrame({"zip": zips, "brokerage": brokerage, "office": np.arange(offices)})
+    directory.to_csv(folder / "offices.csv", index=False)
+    directory.assign(volume=rng.lognormal(16, 1, offices).round()).to_parquet(folder / "sales.parquet")
+    (folder / "spec.toml").write_text(SPEC)
+    counting = ["us", "--count-from", "spec.toml", "--epsilon", "1", "--period", "first"]
+    sources = {
+        "a directory of offices": ["offices.csv"],
+        "the same with `--unit`": ["offices.csv", "--unit", "brokerage"],
+        "the dataset, at ε = 1": counting,
+    }
+    rows, shares = [], []
+    for number, (name, arguments) in enumerate(sources.items()):
+        seconds, _ = measured(["regions", *arguments, "--spec", "spec.toml", "--out", "map.csv"], folder)
+        result = veilmark.run(folder / "spec.toml", period=f"run{number}").table("volume")
+        quartiles = result[result["quantile"].between(0.25, 0.75)].groupby("region")["value"].count()
+        shares.append((quartiles == 3).mean())
+        rows.append([name, len(quartiles), f"{shares[-1]:.0%}", f"{seconds:.1f}"])
+    print(f"{offices:,} offices of {brokerage[-1] + 1:,} brokerages, with regions sized by `--spec`:\n")
+    table(["counts from", "regions", "publish their quartiles", "CPU s"], rows)
+    verdict("quartiles in at least 90% of regions", f"{min(shares):.0%} at worst", min(shares) >= 0.9)
+
+
 def main():
     zips = us_centres()
     places = zips
@@ -123,6 +157,7 @@ def main():
         print(f"{FSAS.name} is not in ../shared/data, so Canada is left out.\n")
     with tempfile.TemporaryDirectory() as folder:
         command_cost(places, Path(folder))
+        sizing(zips, Path(folder))
     tightness(places)
     noisy_counts(zips)
 

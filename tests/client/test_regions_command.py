@@ -103,9 +103,10 @@ def test_australian_codes_are_not_taken_for_zips(regions):
 
 def test_a_file_from_a_european_spreadsheet_gives_the_same_map_once_its_format_is_stated(regions):
     saved = "2134;-33,880;151,100;4\r\n2000;-33,870;151,200;3\r\n0800;-12,460;130,840;7\r\n"
+    columns = ["--header", "code,lat,lon,count", "--delimiter", ";"]
     with pytest.raises(veilmark.BadInput, match=r"ambiguous.*--decimal"):
-        regions(saved, "--header", "code,lat,lon,count")
-    stated = regions("Offices\r\n" + saved, "--header", "code,lat,lon,count", "--decimal", ",", "--skip-rows", "1")
+        regions(saved, *columns)
+    stated = regions("Offices\r\n" + saved, *columns, "--decimal", ",", "--skip-rows", "1")
     assert stated == regions(SYDNEY_AND_DARWIN)
 
 
@@ -189,7 +190,11 @@ def spent(folder):
 
 
 def test_counts_from_the_dataset_are_charged_once_and_their_map_carries_a_run(regions, oregon, sales, folder):
-    counting = ["--count-from", "spec.toml", "--epsilon", "5", "--period", "first"]
+    home = folder / "elsewhere"
+    home.mkdir()
+    spec = home / "spec.toml"
+    spec.write_text(SPEC.replace('"sales.csv"', '"../sales.csv"').replace('"map.csv"', '"../map.csv"'))
+    counting = ["--count-from", str(spec), "--epsilon", "5", "--period", "first"]
     made = regions(oregon, *counting, "--spec", "spec.toml")
     assert made["counted_by"] == {"release": "benchmarks-counts", "epsilon": "5"}
     assert set(made["of"]) == set(oregon["code"])
@@ -198,8 +203,10 @@ def test_counts_from_the_dataset_are_charged_once_and_their_map_carries_a_run(re
     assert units.min() > made["minimum"] / 2
 
     assert regions(oregon, *counting, "--spec", "spec.toml")["of"] == made["of"]
-    assert spent(folder) == 5
-    medians = veilmark.run("spec.toml", period="first").table("generous").query("quantile == 0.5")
+    with pytest.raises(veilmark.Conflict):
+        regions(oregon.head(100), *counting)
+    assert spent(home) == 5
+    medians = veilmark.run(spec, period="first").table("generous").query("quantile == 0.5")
     assert set(medians["region"]) == set(made["of"].values())
     assert medians["value"].notna().all()
 

@@ -11,11 +11,9 @@ from veilmark_engine.errors import BadInput
 if TYPE_CHECKING:
     from veilmark_worker.places.files import Layout
 
-_SIZE, _MAP, _PRIVATE, _FILE = "Size", "The map", "Counts from the dataset", "Reading PLACES"
 
-
-def _option(flag: str, panel: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(flag, rich_help_panel=panel, metavar=metavar, help=text, show_default=False)
+def _option(flag: str, metavar: str | None, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
 
 
 def regions(
@@ -28,50 +26,50 @@ def regions(
         ),
     ],
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="Where to write the code,region map.")],
-    minimum: Annotated[
-        float | None, _option("--minimum", _SIZE, "N", "What each region must count; 7 by default.")
-    ] = None,
-    spec: Annotated[Path | None, _option("--spec", _SIZE, "SPEC", "Size for its weakest box plot and tier.")] = None,
+    minimum: Annotated[float | None, _option("--minimum", "N", "What each region must count; 7 by default.")] = None,
+    spec: Annotated[Path | None, _option("--spec", "SPEC", "Size for its weakest box plot and tier.")] = None,
     weight_per_count: Annotated[
         float | None,
-        _option("--weight-per-count", _SIZE, "W", "With --spec: what one count weighs; 0.5 for an office."),
+        _option("--weight-per-count", "W", "With --spec: what one count weighs; 0.5 for an office."),
     ] = None,
     unit: Annotated[
-        str | None, _option("--unit", _SIZE, "COLUMN", "With --spec: each row's brokerage, to weigh it as a run does.")
+        str | None, _option("--unit", "COLUMN", "With --spec: each row's brokerage, to weigh it as a run does.")
     ] = None,
     allow_short: Annotated[
-        bool, _option("--allow-short", _SIZE, None, "Make a country or state under the minimum one region.")
+        bool, _option("--allow-short", None, "Make a country or state under the minimum one region.")
     ] = False,
-    method: Annotated[str, _option("--method", _MAP, "compact|greedy", "By default, compact.")] = "compact",
-    within_state: Annotated[bool, _option("--within-state", _MAP, None, "Let no region cross a state line.")] = False,
-    previous: Annotated[Path | None, _option("--previous", _MAP, "MAP", "Keep its unchanged regions' names.")] = None,
+    method: Annotated[str, _option("--method", "compact|greedy", "By default, compact.")] = "compact",
+    within_state: Annotated[bool, _option("--within-state", None, "Let no region cross a state line.")] = False,
+    previous: Annotated[Path | None, _option("--previous", "MAP", "Keep its unchanged regions' names.")] = None,
     keep_borders: Annotated[
-        bool, _option("--keep-borders", _MAP, None, "With --previous: redraw only the regions that need it.")
+        bool, _option("--keep-borders", None, "With --previous: redraw only the regions that need it.")
     ] = False,
-    with_centres: Annotated[bool, _option("--with-centres", _MAP, None, "Add lat and lon, for reports.")] = False,
-    no_picture: Annotated[bool, _option("--no-picture", _MAP, None, "Write no PNG beside the map.")] = False,
+    with_centres: Annotated[bool, _option("--with-centres", None, "Add lat and lon, for reports.")] = False,
+    no_picture: Annotated[bool, _option("--no-picture", None, "Write no PNG beside the map.")] = False,
     count_from: Annotated[
-        Path | None, _option("--count-from", _PRIVATE, "SPEC", "Count its dataset's units per code, in a charged run.")
+        Path | None, _option("--count-from", "SPEC", "Count its dataset's units, in a charged run.")
     ] = None,
-    epsilon: Annotated[str | None, _option("--epsilon", _PRIVATE, "E", "What that run costs.")] = None,
-    per: Annotated[str | None, _option("--per", _PRIVATE, "COLUMN", "Count these, such as offices, by weight.")] = None,
-    revision: Annotated[int, _option("--revision", _PRIVATE, "N", "Count the period again, and pay again.")] = 1,
-    reason: Annotated[str | None, _option("--reason", _PRIVATE, "TEXT", "Why there is a new revision.")] = None,
+    epsilon: Annotated[str | None, _option("--epsilon", "E", "What the run of --count-from costs.")] = None,
+    per: Annotated[str | None, _option("--per", "COLUMN", "In that run, count these in place of units.")] = None,
+    revision: Annotated[int, _option("--revision", "N", "Count the period again, and pay again.")] = 1,
+    reason: Annotated[str | None, _option("--reason", "TEXT", "Why there is a new revision.")] = None,
     period: PeriodOption = None,
-    count: Annotated[str | None, _option("--count", _FILE, "COLUMN", "By default 'count', or else 1 per row.")] = None,
-    code: Annotated[str | None, _option("--code", _FILE, "COLUMN", "By default 'code', 'zip' or the like.")] = None,
+    count: Annotated[
+        str | None, _option("--count", "COLUMN", "PLACES' counts; by default 'count', else 1 per row.")
+    ] = None,
+    code: Annotated[
+        str | None, _option("--code", "COLUMN", "PLACES' codes; by default 'code', 'zip' or the like.")
+    ] = None,
     centres: Annotated[
         list[Path] | None,
-        _option("--centres", _FILE, "FILE", "A code,lat,lon file, GeoNames dump or 'us'; repeatable."),
+        _option("--centres", "FILE", "A code,lat,lon file, GeoNames dump or 'us'; repeatable."),
     ] = None,
-    delimiter: Annotated[str | None, _option("--delimiter", _FILE, "C", "The character between fields.")] = None,
-    decimal: Annotated[str | None, _option("--decimal", _FILE, ".|,", "The decimal mark.")] = None,
-    encoding: Annotated[str, _option("--encoding", _FILE, "NAME", "By default, utf-8.")] = "utf-8",
-    skip_rows: Annotated[int, _option("--skip-rows", _FILE, "N", "Lines above the header.")] = 0,
-    header: Annotated[str | None, _option("--header", _FILE, "A,B,C", "The columns, if no line names them.")] = None,
-    missing: Annotated[
-        list[str] | None, _option("--missing", _FILE, "TEXT", "Stands for no value; repeatable.")
-    ] = None,
+    delimiter: Annotated[str | None, _option("--delimiter", "C", "The character between fields.")] = None,
+    decimal: Annotated[str | None, _option("--decimal", ".|,", "The decimal mark.")] = None,
+    encoding: Annotated[str, _option("--encoding", "NAME", "PLACES' encoding; by default utf-8.")] = "utf-8",
+    skip_rows: Annotated[int, _option("--skip-rows", "N", "Lines above the header.")] = 0,
+    header: Annotated[str | None, _option("--header", "A,B,C", "The columns, if no line names them.")] = None,
+    missing: Annotated[list[str] | None, _option("--missing", "TEXT", "Means no value; repeatable.")] = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:

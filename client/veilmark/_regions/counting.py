@@ -10,7 +10,7 @@ from veilmark_engine import noise
 from veilmark_engine.errors import BadInput
 from veilmark_engine.regions.denoise import denoise
 from veilmark_store.errors import Conflict
-from veilmark_store.spec import Release, load_spec, parse_spec
+from veilmark_store.spec import Release, parse_spec
 from veilmark_store.spec.fields import decimal_text
 from veilmark_worker.places import grouping
 
@@ -39,10 +39,13 @@ class NoisyCounts:
 def count_privately(places: pd.DataFrame, request: CountRun, within_state: bool) -> NoisyCounts:
     """Run, or find again, the release that counts every code. All that follows it is post-processing."""
     from veilmark._run import run
+    from veilmark._stores import release_and_store
 
     points = grouping.points_of(places, grouping.zones(places, within_state))
-    release = count_release(load_spec(request.spec), places["code"].tolist(), request)
-    result = run(release, period=request.period, revision=request.revision, reason=request.reason, store=request.store)
+    # The store is the spec's own, so that the counts are charged to the ledger that its runs use.
+    original, objects = release_and_store(request.spec, request.store)
+    release = count_release(original, places["code"].tolist(), request)
+    result = run(release, period=request.period, revision=request.revision, reason=request.reason, store=objects.url)
     noisy = result.table(_STATISTIC).set_index("region")["count"].reindex(places["code"])
     if noisy.isna().any():
         raise Conflict(f"{release.name} was run for this period with other codes; count again with --revision")
