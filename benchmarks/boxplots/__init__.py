@@ -1,0 +1,1 @@
+"""Box plots: accuracy, margins and speed, beside OpenDP, PipelineDP and diffprivlib."""
