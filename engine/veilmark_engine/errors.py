@@ -5,6 +5,7 @@ class VeilmarkError(Exception):
     """Something failed. The message names the cause and, where there is one, the next step."""
 
     exit_code = 1
+    status = "failed"
 
 
 class BadInput(VeilmarkError, ValueError):

@@ -9,7 +9,7 @@ __all__ = [
     "NotFound",
     "NotReady",
     "OverBudget",
-    "StoreUnavailable",
+    "Unavailable",
     "VeilmarkError",
 ]
 
@@ -19,7 +19,16 @@ class BadData(BadInput):
 
 
 class NotReady(BadInput):
-    """The period's input is not complete yet. The scheduler waits; a run from the command line is refused."""
+    """The period's input is not complete yet. The run stays on record as waiting."""
+
+    status = "waiting"
+
+    def __init__(self, code: str, cause: str) -> None:
+        super().__init__(code, cause)
+        self.code, self.cause = code, cause
+
+    def __str__(self) -> str:
+        return f"the run is waiting, and nothing was charged: {self.cause}"
 
 
 class NotFound(BadInput):
@@ -36,5 +45,7 @@ class Conflict(VeilmarkError):
     exit_code = 4
 
 
-class StoreUnavailable(VeilmarkError):
-    """The store did not answer or refused a write. The same call may work later."""
+class Unavailable(VeilmarkError):
+    """The store, the input's bucket or the broker did not answer, or refused. The same call may work later."""
+
+    lasting = False  # set where it has been tried again already

@@ -16,6 +16,8 @@ from pydantic import (
     model_validator,
 )
 
+from veilmark_store.errors import BadInput
+
 NAME_PATTERN = r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,78}[A-Za-z0-9])?"
 NAME_RULE = "use up to 80 letters, digits, '.', '_' or '-', beginning and ending with a letter or digit"
 RESERVED_COLUMNS = frozenset({"region", "epsilon", "quantile", "value", "count", "margin", "status"})
@@ -46,7 +48,7 @@ def canonical(key: object) -> str:
         return str(key).lower()
     if not isinstance(key, str | int | float | Decimal):
         raise ValueError("must be text, a number, true or false")
-    text = format(key, "f") if isinstance(key, Decimal) else str(key)
+    text = decimal_text(_exact(key)) if isinstance(key, Decimal) else str(key)
     return re.sub(POINT_ZERO, r"\1", text.strip())
 
 
@@ -66,6 +68,14 @@ def _exact(value: Any) -> Fraction:
     if not number.is_finite() or abs(number.adjusted()) > 40 or len(number.as_tuple().digits) > 40:
         raise ValueError("must be a finite number of at most 40 digits")
     return Fraction(number)
+
+
+def amount(typed: str, name: str) -> Fraction:
+    """An amount of ε from the command line or a query string."""
+    try:
+        return _exact(typed)
+    except ValueError as error:
+        raise BadInput(f"{name} {error}") from None
 
 
 def _positive(number: Fraction) -> Fraction:

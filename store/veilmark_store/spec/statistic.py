@@ -47,3 +47,8 @@ class Statistic(Section, ABC):
     def overall_fraction(self) -> Fraction:
         """The part of this statistic's budget that buys one more draw, over all regions together."""
         return Fraction(0)
+
+    @property
+    def rows_per_region(self) -> int:
+        """About how many rows one region adds to the main table."""
+        return 1

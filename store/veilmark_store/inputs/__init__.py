@@ -1,0 +1,1 @@
+"""A dataset's files, known by their names and versions. Nothing here reads a row."""

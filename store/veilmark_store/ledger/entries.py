@@ -1,0 +1,90 @@
+"""What a ledger records. Totals are never stored; they are derived from these."""
+
+from fractions import Fraction
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from veilmark_store.ledger.chain import Link
+from veilmark_store.spec.dataset import Dataset
+from veilmark_store.spec.fields import Exact
+from veilmark_store.spec.statistic import Guarantee
+
+
+class Event(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Terms(Event):
+    """The first entry: what is protected, and how much may be spent."""
+
+    kind: Literal["terms"] = "terms"
+    unit: str | None  # None where each row is a unit
+    budget: Exact
+    reserve: Exact
+    delta: Exact
+    budget_scope: Literal["lifetime", "month"]
+    time: str | None  # with its zone, what a month is; recorded for month budgets only
+    timezone: str | None
+    allow_random_dp: bool
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        monthly = dataset.budget_scope == "month"
+        return cls(
+            unit=dataset.unit,
+            budget=dataset.budget,
+            reserve=dataset.reserve or Fraction(0),
+            delta=dataset.delta,
+            budget_scope=dataset.budget_scope,
+            time=dataset.time if monthly else None,
+            timezone=dataset.timezone if monthly else None,
+            allow_random_dp=dataset.allow_random_dp,
+        )
+
+
+class Charge(Event):
+    kind: Literal["charge"] = "charge"
+    run: str  # NAME/PERIOD/REVISION
+    plan: str
+    epsilon: Exact  # the sum of the tiers
+    rho: Exact | None  # what counts, where the dataset has a delta
+    months: tuple[int, int] | None  # the first month of data read and the one after the last, as `month_number`s
+    guarantee: Guarantee
+    mechanisms: tuple[str, ...]
+    scheduled: bool
+    reason: str | None = None
+
+    @property
+    def amount(self) -> Fraction:
+        return self.epsilon if self.rho is None else self.rho
+
+    @property
+    def amount_per_month(self) -> Fraction:
+        """Removing one month of several moves the unit's other sums and weights too: twice as far, so 2ε or 4ρ."""
+        if self.months is None or len(range(*self.months)) == 1:
+            return self.amount
+        return self.amount * (2 if self.rho is None else 4)
+
+    @property
+    def release(self) -> str:
+        return self.run.partition("/")[0]
+
+
+class BudgetChange(Event):
+    kind: Literal["budget"] = "budget"
+    budget: Exact
+    reserve: Exact
+    reason: str | None
+
+
+class Study(Event):
+    """The steward compared draws with the truth. That costs nothing, but may have steered later choices."""
+
+    kind: Literal["study"] = "study"
+    release: str
+    period: str
+
+
+class Entry(Link):
+    event: Annotated[Terms | Charge | BudgetChange | Study, Field(discriminator="kind")]

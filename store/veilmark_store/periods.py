@@ -1,0 +1,77 @@
+"""Periods, and the months of data that they cover."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Self
+
+from veilmark_store.errors import BadInput
+from veilmark_store.spec import Release
+from veilmark_store.spec.fields import NAME_RULE, is_name
+
+DEFAULT_LABEL = "all"
+MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+_PERIOD = re.compile(r"([1-9][0-9]{3})(?:-(0[1-9]|1[0-2])|-Q([1-4]))?")
+
+
+def month_number(year: int, month: int) -> int:
+    """Months since January of the year 0."""
+    return 12 * year + month - 1
+
+
+def month_text(number: int) -> str:
+    return f"{number // 12:04}-{number % 12 + 1:02}"
+
+
+@dataclass(frozen=True)
+class Period:
+    first_month: int
+    length: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = _PERIOD.fullmatch(text)
+        if not match or text.startswith("9999"):
+            raise BadInput(f"{text!r} is not a period; write 2026-11, 2026-Q4 or 2026")
+        year, month, quarter = (int(part or 0) for part in match.groups())
+        if quarter:
+            return cls(month_number(year, 3 * quarter - 2), 3)
+        return cls(month_number(year, month or 1), 1 if month else 12)
+
+    @classmethod
+    def last_complete(cls, length: int, now: datetime) -> Self:
+        return cls((month_number(now.year, now.month) // length - 1) * length, length)
+
+    def __str__(self) -> str:
+        year, month = divmod(self.first_month, 12)
+        return {1: month_text(self.first_month), 3: f"{year}-Q{month // 3 + 1}", 12: str(year)}[self.length]
+
+    @property
+    def end(self) -> datetime:
+        year, month = divmod(self.first_month + self.length, 12)
+        return datetime(year, month + 1, 1, tzinfo=UTC)
+
+    def following(self) -> "Period":
+        return Period(self.first_month + self.length, self.length)
+
+    def window(self, months: int | None) -> range:
+        stop = self.first_month + self.length
+        return range(stop - (months or self.length), stop)
+
+
+def period_label(release: Release, given: str | None) -> str:
+    """The checked period of a run, or the one that the spec implies."""
+    if given is None and release.schedule:
+        return str(Period.last_complete(MONTHS_IN[release.period], datetime.now(UTC)))
+    if release.dataset.time:
+        if given is None:
+            raise BadInput(f"{release.name} has a time column, so it needs a period, such as --period 2026-11")
+        return str(Period.parse(given))
+    if given is not None and not is_name(given):
+        raise BadInput(f"{given!r} cannot be a period's label: {NAME_RULE}")
+    return given or DEFAULT_LABEL
+
+
+def window_of(release: Release, period: str) -> range | None:
+    """The months that a run reads, or None if the dataset has no time."""
+    return Period.parse(period).window(release.window) if release.dataset.time else None

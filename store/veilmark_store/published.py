@@ -1,0 +1,111 @@
+"""Reading what a run published."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING, Self
+
+from pydantic import BaseModel
+
+from veilmark_store.errors import NotFound, VeilmarkError
+from veilmark_store.objects import Objects
+from veilmark_store.records import Record, digest
+from veilmark_store.runs.events import Withdrawal
+from veilmark_store.runs.identity import RunId, check_names
+from veilmark_store.runs.records import RunRecords
+from veilmark_store.spec.fields import Exact, decimal_text
+from veilmark_store.spec.statistic import Guarantee
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+WEIGHTING_NOTE = "These are weighted statistics: large units count for less, and the margins leave that out."
+
+
+class Accuracy(BaseModel):
+    """Derived from the published table alone."""
+
+    statistic: str
+    epsilon: Exact
+    median_margin: float | None
+    max_margin: float | None
+    withheld_share: float  # of regions with any value withheld
+
+
+class Manifest(Record):
+    release: str
+    period: str
+    revision: int
+    reason: str | None
+    dataset: str
+    unit: str | None
+    guarantee: Guarantee
+    epsilon: Exact
+    rho: Exact | None
+    delta: Exact
+    tiers: tuple[Exact, ...]
+    statistics: dict[str, str]  # each one's kind
+    plan: str
+    ledger_entry: int
+    ledger_hash: str
+    accuracy: list[Accuracy]
+    files: dict[str, str]  # SHA-256, by path from the manifest's folder
+
+
+@dataclass(frozen=True)
+class Published:
+    objects: Objects
+    run: RunId
+    manifest: Manifest
+
+    @classmethod
+    def of(cls, objects: Objects, run: RunId) -> Self:
+        data = objects.get(run.manifest)
+        if data is None:
+            raise NotFound(f"{run} is not published")
+        return cls(objects, run, Manifest.decode(data, run.manifest))
+
+    @classmethod
+    def find(cls, objects: Objects, release: str, period: str | None = None, revision: int | None = None) -> Self:
+        """That period and revision, or else the last of each that is published."""
+        check_names(release, *([] if period is None else [period]))
+        for label in [period] if period else reversed(objects.folders(f"releases/{release}")):
+            numbers = (int(name) for name in objects.folders(f"releases/{release}/{label}") if name.isdecimal())
+            for number in sorted(numbers, reverse=True):
+                if revision in (None, number) and objects.exists((run := RunId(release, label, number)).manifest):
+                    return cls.of(objects, run)
+        asked = (f" for {period}" if period else "") + ("" if revision is None else f" in revision {revision}")
+        raise NotFound(f"no run of {release} is published{asked}")
+
+    @property
+    def table_names(self) -> list[str]:
+        """The statistics, and their further tables such as `mix.rows`."""
+        tables = (path.partition("/")[2] for path in self.manifest.files if path.endswith(".parquet"))
+        return list(dict.fromkeys(name.removesuffix(".parquet") for name in tables))
+
+    def withdrawal(self) -> Withdrawal | None:
+        return RunRecords(self.objects, self.run).get("withdrawn", Withdrawal)
+
+    def table_paths(self, name: str, epsilon: Fraction | None = None) -> list[str]:
+        """The Parquet files of one table, in one tier or in all."""
+        if name not in self.table_names:
+            raise NotFound(f"{self.run} has no statistic {name[:100]!r}; it has {', '.join(self.table_names)}")
+        if epsilon is not None and epsilon not in self.manifest.tiers:
+            raise NotFound(f"{self.run} has no such tier; it has {', '.join(map(decimal_text, self.manifest.tiers))}")
+        return [f"{decimal_text(tier)}/{name}.parquet" for tier in self.manifest.tiers if epsilon in (None, tier)]
+
+    def file(self, path: str) -> bytes:
+        data = self.objects.read(f"{self.run.published}/{path}")
+        if digest(data) != self.manifest.files[path]:
+            raise VeilmarkError(f"{self.run.published}/{path} does not match its manifest; restore it from a backup")
+        return data
+
+    def table_at(self, path: str) -> "pa.Table":
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        return pq.ParquetFile(pa.BufferReader(self.file(path))).read()
+
+    def table(self, name: str, epsilon: Fraction | None = None) -> "pa.Table":
+        import pyarrow as pa
+
+        return pa.concat_tables(self.table_at(path) for path in self.table_paths(name, epsilon))

@@ -1,0 +1,86 @@
+"""Which public code belongs to which region."""
+
+import csv
+import io
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+from veilmark_store.csv_text import delimiter_of, plain, write_csv
+from veilmark_store.errors import BadInput
+from veilmark_store.postcodes import postcode_key
+from veilmark_store.spec.fields import canonical
+from veilmark_store.spec.regions import MAX_REGIONS
+
+MAX_MAP_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class RegionMap:
+    codes: dict[str, str]
+    centres: dict[str, tuple[float, float]] = field(default_factory=dict)  # latitude and longitude, by code
+
+    @classmethod
+    def of_values(cls, values: tuple[str, ...] | list[str]) -> Self:
+        return cls({value: value for value in values})
+
+    @classmethod
+    def parse(cls, data: bytes, source: str) -> Self:
+        """Read a CSV file with the columns code and region, and optionally lat and lon."""
+        codes: dict[str, str] = {}
+        centres: dict[str, tuple[float, float]] = {}
+        for line, row in _rows(data, source):
+            code, region = canonical(plain(row["code"])), plain(row["region"])
+            if not code or not region:
+                raise BadInput(f"{source}, line {line}: both a code and a region are needed")
+            if code in codes:
+                raise BadInput(f"{source}, line {line}: the code {code} is repeated; a code belongs to one region")
+            codes[code] = region
+            if row.get("lat") and row.get("lon"):
+                try:
+                    centres[code] = (float(row["lat"].replace(",", ".")), float(row["lon"].replace(",", ".")))
+                except ValueError:
+                    raise BadInput(f"{source}, line {line}: lat and lon must be numbers") from None
+        if not 0 < len(set(codes.values())) <= MAX_REGIONS:
+            raise BadInput(f"{source} must name between 1 and {MAX_REGIONS:,} regions")
+        return cls(codes, centres)
+
+    def to_csv(self) -> bytes:
+        if not self.centres:
+            return write_csv(["code", "region"], self.codes.items()).encode()
+        rows = ((code, region, *self.centres.get(code, ("", ""))) for code, region in self.codes.items())
+        return write_csv(["code", "region", "lat", "lon"], rows).encode()
+
+    @cached_property
+    def regions(self) -> list[str]:
+        return list(dict.fromkeys(self.codes.values()))
+
+    def region_of(self, code: str) -> str | None:
+        """The region of that very code, else of another spelling of the same postcode."""
+        return self.codes.get(code) or self._by_postcode.get(postcode_key(code))
+
+    @cached_property
+    def _by_postcode(self) -> dict[str, str | None]:
+        regions: dict[str, str | None] = {}
+        for code, region in self.codes.items():
+            key = postcode_key(code)
+            # A map that splits one zip by ZIP+4 says nothing about the rest of that zip.
+            regions[key] = self.codes.get(key) or (region if regions.get(key, region) == region else None)
+        return regions
+
+
+def _rows(data: bytes, source: str) -> list[tuple[int, dict[str, str]]]:
+    try:
+        text = data.decode("utf-8-sig")
+        first_line = "".join(text.lstrip().splitlines()[:1])
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter_of(first_line), skipinitialspace=True)
+        rows = [(reader.line_num, cells) for row in reader if any(cells := [cell.strip() for cell in row])]
+    except (UnicodeDecodeError, csv.Error):
+        raise BadInput(f"{source} is not UTF-8 CSV; save it as CSV UTF-8") from None
+    header = [name.lower() for name in rows[0][1]] if rows else []
+    if header.count("code") != 1 or header.count("region") != 1:
+        raise BadInput(f"{source} must begin with a header that names the columns code and region, once each")
+    for line, cells in rows:
+        if len(cells) < len(header) or any(cells[len(header) :]):
+            raise BadInput(f"{source}, line {line}: {len(cells)} fields, where the header has {len(header)}")
+    return [(line, dict(zip(header, cells, strict=False))) for line, cells in rows[1:]]

@@ -1,0 +1,104 @@
+"""Runs' states, derived from their records."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal, TypeVar
+
+from veilmark_store.errors import NotFound
+from veilmark_store.objects import Objects
+from veilmark_store.records import Record, now
+from veilmark_store.runs.events import Failure, Finished, Outcome, Request, Started, Waiting, Withdrawal
+from veilmark_store.runs.identity import RunId, check_names
+from veilmark_store.runs.records import RunRecords, last_request, numbered
+from veilmark_store.runs.workspace import Workspace
+
+State = Literal["queued", "waiting", "overdue", "running", "published", "withdrawn", "failed", "cancelled"]
+OPEN_STATES: tuple[State, ...] = ("queued", "waiting", "overdue", "running")
+R = TypeVar("R", bound=Record)
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    run: RunId
+    state: State
+    request: Request
+    since: datetime
+    cause: str | None = None
+    next_step: str | None = None
+    exit_code: int | None = None
+    tasks: int | None = None
+    tasks_done: int | None = None
+    finished: Finished | None = None
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "release": self.run.release,
+            "period": self.run.period,
+            "revision": self.run.revision,
+            "status": self.state,
+            "since": self.since.isoformat(timespec="seconds"),
+            "trigger": self.request.trigger,
+            "reason": self.request.reason,
+            **{key: getattr(self, key) for key in ("cause", "next_step", "exit_code", "tasks", "tasks_done")},
+        }
+
+
+class StatusReader:
+    """Records never change, so a reader that is kept reads each of them once."""
+
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self._known: dict[str, Any] = {}
+
+    def all(self, release: str | None = None, period: str | None = None) -> list[RunStatus]:
+        scope = [name for name in (release, period if release else None) if name is not None]
+        check_names(*scope)
+        names: dict[str, list[str]] = defaultdict(list)
+        for key in self._objects.keys("/".join(["runs", *scope])):
+            folder, _, name = key.removeprefix("runs/").rpartition("/")
+            names[folder].append(name.removesuffix(".json"))
+        runs = sorted(RunId.parse(folder) for folder in names if last_request(names[folder]))
+        return [self._status(run, names[str(run)]) for run in runs if period in (None, run.period)]
+
+    def one(self, release: str, period: str, revision: int | None = None) -> RunStatus:
+        """That revision, or else the newest."""
+        found = [status for status in self.all(release, period) if revision in (None, status.run.revision)]
+        if not found:
+            raise NotFound(
+                f"there is no run of {release} for {period}" + (f", revision {revision}" if revision else "")
+            )
+        return found[-1]
+
+    def _status(self, run: RunId, names: list[str]) -> RunStatus:
+        def read(name: str, kind: type[R]) -> R:
+            key = f"{run}/{name}"
+            if key not in self._known:
+                self._known[key] = RunRecords(self._objects, run).read(name, kind)
+            record: R = self._known[key]
+            return record
+
+        number = last_request(names)
+        request = read(numbered("request", number), Request)
+        finished = read("finished", Finished) if "finished" in names else None
+        if "withdrawn" in names:
+            withdrawal = read("withdrawn", Withdrawal)
+            return RunStatus(run, "withdrawn", request, withdrawal.at, withdrawal.reason, finished=finished)
+        if "outcome" in names:
+            outcome = read("outcome", Outcome)
+            if not outcome.published:
+                return RunStatus(run, "cancelled", request, outcome.at)
+            if finished or self._objects.exists(run.manifest):
+                return RunStatus(run, "published", request, outcome.at, finished=finished)
+        if numbered("failure", number) in names:
+            failure = read(numbered("failure", number), Failure)
+            return RunStatus(run, "failed", request, failure.at, failure.cause, failure.next_step, failure.exit_code)
+        if starts := [read(name, Started) for name in names if name.startswith(numbered("started", number))]:
+            started = max(starts, key=lambda start: start.at)
+            done = len(Workspace.of_run(self._objects, run, started.plan).progress().done)
+            return RunStatus(run, "running", request, started.at, tasks=started.tasks, tasks_done=done)
+        if waits := [read(name, Waiting) for name in names if name.startswith(numbered("waiting", number))]:
+            waiting = max(waits, key=lambda wait: wait.at)
+            state: State = "overdue" if now() >= waiting.overdue_at else "waiting"
+            return RunStatus(run, state, request, request.at, waiting.cause, "Complete the input, or cancel the run.")
+        return RunStatus(run, "queued", request, request.at)

@@ -1,0 +1,44 @@
+"""How many rows a scan read, and why some counted nowhere. These are true counts, for the steward alone."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from veilmark_store.runs.workspace import Done
+from veilmark_store.spec import Release
+
+# A row is counted under the first of these that applies.
+ROW_FATES = ("no_time", "outside_window", "filtered", "no_unit", "outside_regions")
+STATISTIC_FATES = ("filtered", "no_value", "counted")
+
+
+@dataclass(frozen=True)
+class Tally:
+    rows: dict[str, int]  # "read", then by fate
+    statistics: dict[str, dict[str, int]]  # by fate; "outside_bounds" and "zeros" count values, after sum_per
+
+    @classmethod
+    def of(cls, release: Release, notes: Iterable[Done]) -> Self:
+        counts = sum((Counter(note.tally) for note in notes), Counter[str]())
+        fates = (*STATISTIC_FATES, "zeros", "outside_bounds")
+        return cls(
+            {fate: counts[fate] for fate in ("read", *ROW_FATES)},
+            {each.name: {fate: counts[f"{each.name}.{fate}"] for fate in fates} for each in release.statistics},
+        )
+
+    @property
+    def empty_statistics(self) -> list[str]:
+        return [name for name, fates in self.statistics.items() if not fates["counted"]]
+
+    @property
+    def dropped_share(self) -> float:
+        """Of the rows that the window and the filters ask for, the share that the worst-off statistic cannot use."""
+        lost = self.rows["no_time"] + self.rows["no_unit"] + self.rows["outside_regions"]
+        return max(
+            1 - fates["counted"] / max(1, lost + fates["no_value"] + fates["counted"])
+            for fates in self.statistics.values()
+        )
+
+    def summary(self) -> dict[str, Any]:
+        return {"rows": self.rows, "statistics": self.statistics, "dropped_share": round(self.dropped_share, 6)}

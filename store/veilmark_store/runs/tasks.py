@@ -1,0 +1,43 @@
+"""The message that sends a task, and what an executor does with it."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from veilmark_store.records import Record
+from veilmark_store.runs.identity import RunId
+
+MAX_ATTEMPTS = 5
+
+
+class Task(Record):
+    """Keys only: a worker finds all else in the store."""
+
+    store: str
+    run: RunId
+    plan: str
+    request: int
+    name: str  # such as scan-0, weigh-3, privatize-1-12 or publish
+    entry: int = 0  # the number of the ledger entry that paid for this task's noise
+
+    @property
+    def id(self) -> str:
+        return f"{self.plan}.{self.name}"
+
+
+def stage_of(name: str) -> str:
+    return name.partition("-")[0]
+
+
+class Executor(Protocol):
+    """Delivers tasks. It may lose or repeat any of them; the store decides what is done."""
+
+    def active(self, tasks: Sequence[Task]) -> set[str]:
+        """The ids of those that are queued or running."""
+
+    def send(self, task: Task) -> None: ...
+
+    def trouble(self, task: Task) -> str | None:
+        """Why the last delivery could leave no trace in the store, if so. It is told once."""
+
+    def wait(self, seconds: float) -> None:
+        """Pause for up to that long, or less if a task is known to have ended."""

@@ -1,0 +1,126 @@
+"""A plan's confidential scratch: what its tasks have made, and how their attempts went."""
+
+import secrets
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from veilmark_store.objects import Objects
+from veilmark_store.records import Record
+from veilmark_store.runs.identity import RunId
+from veilmark_store.runs.tasks import MAX_ATTEMPTS
+
+_PACK_BYTES = 32 * 2**20
+
+Span = tuple[str, int, int]  # an object's key, and a range of its bytes
+
+
+class Done(Record):
+    """Names the output of the one attempt that counts. Other attempts' output is never read."""
+
+    parts: dict[str, list[Span]]
+    seconds: float
+    tally: dict[str, int]
+
+
+class Crash(Record):
+    refused: bool  # the input is at fault, so another attempt would not help
+    cause: str  # fit for logs
+    details: str  # for the steward
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: set[str]
+    attempts: Counter[tuple[int, str]]  # by request and task
+
+
+class Output:
+    """One attempt's parts, packed into few objects."""
+
+    def __init__(self, objects: Objects, folder: str) -> None:
+        self._objects, self._folder = objects, folder
+        self._pack = bytearray()
+        self._packs = 0
+        self.parts: dict[str, list[Span]] = {}
+        self.tally: Counter[str] = Counter()
+
+    def add(self, part: str, data: bytes) -> None:
+        """A part may be given in many pieces."""
+        start = len(self._pack)
+        self._pack += data
+        self.parts.setdefault(part, []).append((self._key, start, len(self._pack)))
+        if len(self._pack) >= _PACK_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._pack:
+            self._objects.create(self._key, bytes(self._pack))
+            self._pack.clear()
+            self._packs += 1
+
+    @property
+    def _key(self) -> str:
+        return f"{self._folder}-{self._packs}"
+
+
+class Workspace:
+    def __init__(self, objects: Objects, folder: str) -> None:
+        self.objects, self.folder = objects, folder
+
+    @classmethod
+    def of_run(cls, objects: Objects, run: RunId, plan: str) -> Self:
+        return cls(objects, f"{run.scratch}/{plan}")
+
+    def progress(self) -> Progress:
+        notes = [key.rpartition("/")[2].split(".") for key in self.objects.keys(f"{self.folder}/notes")]
+        return Progress(
+            done={note[1] for note in notes if note[0] == "done"},
+            attempts=Counter((int(note[2]), note[1]) for note in notes if note[0] == "start"),
+        )
+
+    def start(self, task: str, request: int) -> int | None:
+        """Count an attempt and return its number, or None if the task has had them all."""
+        numbers = range(1, MAX_ATTEMPTS + 1)
+        return next((n for n in numbers if self.objects.create(self._note("start", task, request, n), b"")), None)
+
+    def output(self, task: str) -> Output:
+        return Output(self.objects, f"{self.folder}/parts/{task}-{secrets.token_hex(8)}")
+
+    def finish(self, task: str, output: Output, seconds: float) -> None:
+        output.flush()
+        done = Done(parts=output.parts, seconds=seconds, tally=output.tally)
+        self.objects.create(self._note("done", task), done.encode())
+
+    def is_done(self, task: str) -> bool:
+        return self.objects.exists(self._note("done", task))
+
+    def done(self, tasks: Iterable[str]) -> list[Done]:
+        """A missing note is an error: it must never pass for a task that found no rows."""
+        keys = [self._note("done", task) for task in tasks]
+        return [Done.decode(data, key) for key, data in zip(keys, self.objects.read_many(keys), strict=True)]
+
+    def pieces(self, notes: Iterable[Done], part: str) -> Iterable[bytes]:
+        for note in notes:
+            for key, start, end in note.parts.get(part, ()):
+                yield self.objects.read(key, (start, end))
+
+    def holds_output_of(self, notes: Iterable[Done]) -> bool:
+        named = {key for note in notes for spans in note.parts.values() for key, _, _ in spans}
+        return named <= set(self.objects.keys(f"{self.folder}/parts"))
+
+    def note_crash(self, task: str, request: int, attempt: int, crash: Crash) -> None:
+        self.objects.create(self._note("crash", task, request, attempt), crash.encode())
+
+    def crash(self, task: str, request: int, attempt: int) -> Crash | None:
+        """None also where the attempt's process was killed."""
+        key = self._note("crash", task, request, attempt)
+        data = self.objects.get(key)
+        return None if data is None else Crash.decode(data, key)
+
+    def sweep(self) -> None:
+        self.objects.sweep(self.folder)
+
+    def _note(self, *words: object) -> str:
+        return f"{self.folder}/notes/{'.'.join(map(str, words))}"

@@ -1,0 +1,68 @@
+"""The `[dataset]` table: where the rows are, how to read them, and whom they protect."""
+
+import codecs
+from fractions import Fraction
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from veilmark_store.spec.fields import ColumnName, Exact, Name, Positive, Section, listed
+
+
+class CsvFormat(Section):
+    delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    encoding: str = "utf-8"
+    skip_rows: Annotated[int, Field(ge=0, le=10_000)] = 0
+    header: tuple[ColumnName, ...] | None = None
+    decimal: Literal[".", ","] | None = None
+    missing: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
+    date_format: str | None = None
+    timezone: str = "UTC"
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            "".encode(codecs.lookup(encoding).name)
+        except LookupError:
+            raise ValueError(f"{encoding!r} is not a text encoding; try cp1252, latin-1 or utf-16") from None
+        return encoding
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, zone: str) -> str:
+        try:
+            return zone if zone == "UTC" else ZoneInfo(zone).key
+        except (LookupError, OSError):
+            raise ValueError(f"{zone!r} is not a time zone such as America/Chicago") from None
+
+
+class Dataset(CsvFormat):
+    name: Name
+    path: Annotated[str, Field(min_length=1)]
+    unit: ColumnName | None = None
+    one_row_per_unit: bool = False
+    time: ColumnName | None = None
+    budget: Positive
+    budget_scope: Literal["lifetime", "month"] = "lifetime"
+    reserve: Exact | None = None
+    delta: Exact = Fraction(0)
+    allow_random_dp: bool = False
+    conditional_on: tuple[str, ...] = ()
+    not_protected: tuple[str, ...] = ()
+    max_dropped: Annotated[float, Field(ge=0, le=1)] | None = None
+    store: str | None = None
+    ready: str | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.unit is not None) == self.one_row_per_unit:
+            raise ValueError('say who is protected with exactly one of unit = "COLUMN" and one_row_per_unit = true')
+        if self.budget_scope == "month" and self.time is None:
+            raise ValueError('budget_scope = "month" needs a time column')
+        if not 0 <= self.delta <= Fraction(1, 100):
+            raise ValueError("delta must lie between 0 and 0.01, and should be far below 1 / the number of units")
+        if self.reserve is not None and not 0 <= self.reserve <= self.budget:
+            raise ValueError("reserve must lie between 0 and the budget")
+        return self

@@ -1,0 +1,146 @@
+"""A whole spec: what to publish from one dataset."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from fractions import Fraction
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from veilmark_engine.accounting import Budget
+from veilmark_store.spec.count import CountStatistic
+from veilmark_store.spec.dataset import Dataset
+from veilmark_store.spec.fields import ColumnName, Condition, Name, Positive, Section, distinct, listed
+from veilmark_store.spec.quantile import QuantileStatistic
+from veilmark_store.spec.regions import Regions
+from veilmark_store.spec.statistic import Guarantee, Statistic, weakest
+from veilmark_store.spec.table import TableStatistic
+
+MAX_TIERS = 16
+MAX_STATISTICS = 64
+MAX_WINDOW = 1200
+MIN_EPSILON, MAX_EPSILON = Fraction(1, 10**6), 10**12
+
+AnyStatistic = QuantileStatistic | TableStatistic | CountStatistic
+Tiers = Annotated[
+    tuple[Positive, ...], BeforeValidator(listed), Field(min_length=1, max_length=MAX_TIERS), AfterValidator(distinct)
+]
+
+
+class Release(Section):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    name: Name
+    epsilon: Tiers
+    window: Annotated[int, Field(ge=1, le=MAX_WINDOW, strict=True)] | None = None
+    schedule: str | None = None
+    period: Literal["month", "quarter", "year"] = "month"
+    overdue_hours: Annotated[float, Field(ge=0, le=100_000)] = 24
+    webhook: Annotated[str, Field(pattern=r"^https?://\S+$")] | None = None
+    where: dict[ColumnName, Condition] = Field(default_factory=dict)
+    dataset: Dataset
+    regions: Regions | None = None
+    statistics: tuple[Annotated[AnyStatistic, Field(discriminator="kind")], ...] = Field(
+        alias="statistic", min_length=1, max_length=MAX_STATISTICS
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _single_rows_weigh_one(cls, given: Any) -> Any:
+        match given:
+            case {"dataset": {"one_row_per_unit": True}, "statistic": [*statistics]}:
+                weighed = [{"max_weight": 1} | each if isinstance(each, dict) else each for each in statistics]
+                return given | {"statistic": weighed}
+        return given
+
+    @field_validator("epsilon")
+    @classmethod
+    def _within_limits(cls, tiers: tuple[Fraction, ...]) -> tuple[Fraction, ...]:
+        if not all(MIN_EPSILON <= tier <= MAX_EPSILON for tier in tiers):
+            raise ValueError("must lie between 0.000001 and 1e12")
+        return tuple(sorted(tiers))
+
+    @field_validator("schedule")
+    @classmethod
+    def _cron(cls, schedule: str | None) -> str | None:
+        from cronsim import CronSim, CronSimError
+
+        try:
+            if schedule is not None:
+                next(CronSim(schedule, datetime.now(UTC)))
+        except (CronSimError, StopIteration):
+            raise ValueError(f'{schedule!r} is not a cron expression such as "0 6 3 * *"') from None
+        return schedule
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for problem in self._problems():
+            raise ValueError(problem)
+        return self
+
+    def _problems(self) -> Iterator[str]:
+        names = [statistic.name.lower() for statistic in self.statistics]
+        if self.window is not None and self.dataset.time is None:
+            yield "window needs dataset.time"
+        if self.dataset.one_row_per_unit and self.regions and self.regions.unit_size:
+            yield "regions.unit_size needs dataset.unit"
+        for statistic in self.statistics:
+            subject = f"statistic {statistic.name!r}"
+            if names.count(statistic.name.lower()) > 1:
+                yield f"{subject} is named twice"
+            if statistic.name.lower() == "regions":
+                yield f"{subject}: that name is taken by the published map"
+            if "." in statistic.name:
+                yield f"{subject}: a statistic's name cannot hold a full stop"
+            if self.dataset.one_row_per_unit and statistic.max_weight != 1:
+                yield f"{subject}: max_weight is always 1 with one_row_per_unit"
+            if self.dataset.one_row_per_unit and entity_column(statistic):
+                yield f"{subject}: grouping rows by {entity_column(statistic)!r} needs dataset.unit"
+            if statistic.guarantee in ("random", "none") and not self.dataset.allow_random_dp:
+                yield f"{subject} is not ε-DP; it needs a dataset registered with allow_random_dp = true"
+
+    @property
+    def guarantee(self) -> Guarantee:
+        accounting: Guarantee = "zcdp" if self.dataset.delta else "pure"
+        invariants: Guarantee = "conditional" if self.dataset.conditional_on else "pure"
+        return weakest(accounting, invariants, *(statistic.guarantee for statistic in self.statistics))
+
+    def tier_budget(self, tier: Fraction) -> Budget:
+        return Budget.of(tier, self.dataset.delta)
+
+    def share_of(self, statistic: Statistic) -> Fraction:
+        return statistic.share / sum(each.share for each in self.statistics)
+
+    def budget_for(self, tier: Fraction, statistic: Statistic) -> Budget:
+        """What one statistic may spend on its regions in one tier."""
+        return self.tier_budget(tier).share(self.share_of(statistic) * (1 - statistic.overall_fraction))
+
+    def settings(self) -> "Release":
+        """The part that decides a run's answer: no locations, which may name input files, and no timing or caps."""
+        dataset = self.dataset.model_copy(
+            update={"path": "-", "store": None, "ready": None, "reserve": None, "budget": Fraction(1)}
+        )
+        regions = self.regions.model_copy(update={"map": "-"}) if self.regions and self.regions.map else self.regions
+        timing = {key: Release.model_fields[key].default for key in ("schedule", "period", "overdue_hours", "webhook")}
+        return self.model_copy(update={"dataset": dataset, "regions": regions, **timing})
+
+    def differences(self, other: "Release") -> list[str]:
+        """The keys whose values would give another answer."""
+        return list(_differing(self.settings().model_dump(mode="json"), other.settings().model_dump(mode="json"), ""))
+
+
+def entity_column(statistic: Statistic) -> str | None:
+    """The column whose rows are merged into one before they are weighed."""
+    if isinstance(statistic, QuantileStatistic):
+        return statistic.sum_per
+    return statistic.per if isinstance(statistic, CountStatistic) else None
+
+
+def _differing(ours: Any, theirs: Any, path: str) -> Iterator[str]:
+    if path == "statistic":
+        ours, theirs = ({each["name"]: each for each in side} for side in (ours, theirs))
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        for key in ours | theirs:
+            yield from _differing(ours.get(key), theirs.get(key), f"{path}.{key}".lstrip("."))
+    elif ours != theirs:
+        yield path
