@@ -1,0 +1,1 @@
+"""Two ways to deliver the same tasks: a process pool, which needs no server, and Celery."""

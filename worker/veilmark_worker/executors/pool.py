@@ -1,0 +1,76 @@
+"""Tasks in processes on this machine."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from typing import Self
+
+# Unlike multiprocessing, loky neither forks a threaded process nor runs the caller's script again.
+import loky
+
+from veilmark_store.runs.tasks import Task
+from veilmark_worker.tasks import perform
+
+_MAX_PROCESSES = 8
+# Tasks are the unit of parallel work.
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+
+
+class PoolExecutor:
+    def __init__(self, processes: int | None = None) -> None:
+        self._processes = processes or min(_MAX_PROCESSES, loky.cpu_count())
+        self._pool: loky.ProcessPoolExecutor | None = None
+        self._futures: dict[str, Future[str | None]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+
+    def active(self, tasks: Sequence[Task]) -> set[str]:
+        return {task_id for task_id, future in self._futures.items() if not future.done()}
+
+    def send(self, task: Task) -> None:
+        if self._pool is None:
+            self._pool = loky.ProcessPoolExecutor(
+                self._processes, initializer=_follow_parent, initargs=(os.getpid(),), env=ONE_THREAD
+            )
+        try:
+            self._futures[task.id] = self._pool.submit(perform, task)
+        except BrokenExecutor:
+            self._stop()  # a process was killed; the task is sent again, to a new pool
+
+    def trouble(self, task: Task) -> str | None:
+        future = self._futures.pop(task.id, None)
+        if future is None:
+            return None
+        return "its process was killed" if future.cancelled() or future.exception() else future.result()
+
+    def wait(self, seconds: float) -> None:
+        running = [future for future in self._futures.values() if not future.done()]
+        if len(running) > self._processes or not running:
+            time.sleep(seconds)
+        else:
+            wait(running, timeout=seconds, return_when=FIRST_COMPLETED)
+
+    def _stop(self) -> None:
+        if self._pool is not None:
+            # Idle processes exit by themselves; busy ones are not waited for.
+            self._pool.shutdown(kill_workers=bool(self.active(())))
+            self._pool = None
+
+
+def _follow_parent(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,76 @@
+"""Publishing a run: every file is create-only, and the manifest comes last."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from veilmark_store.csv_text import write_csv
+from veilmark_store.ledger import Account, Ledger
+from veilmark_store.published import Accuracy, Manifest
+from veilmark_store.records import digest
+from veilmark_store.runs.events import Outcome
+from veilmark_store.runs.plan import Plan
+from veilmark_store.runs.records import RunRecords
+from veilmark_store.runs.workspace import Workspace
+from veilmark_store.spec.fields import decimal_text
+from veilmark_worker.publish.results import accuracy, tier_tables
+from veilmark_worker.publish.statement import as_text, statement
+
+
+def publish_task(plan: Plan, entry: int, workspace: Workspace) -> None:
+    objects, run = workspace.objects, plan.run
+    ledger = Ledger(objects, plan.release.dataset.name)
+    account = ledger.account_after(entry)
+    files: dict[str, bytes] = {}
+    accuracies: list[Accuracy] = []
+    for tier, epsilon in enumerate(plan.release.epsilon):
+        tables = tier_tables(plan, tier, workspace)
+        files |= {f"{decimal_text(epsilon)}/{name}": data for name, data in _files(plan, tier, tables, account)}
+        accuracies += [accuracy(plan, tier, each.name, tables[each.name]) for each in plan.release.statistics]
+    # Decided before any file is written, so that a cancelled run leaves nothing in releases/.
+    if not RunRecords(objects, run).settle("outcome", Outcome(published=True)).published:
+        return
+    hashes = {path: digest(objects.settle(f"{run.published}/{path}", data)) for path, data in files.items()}
+    _, charge = account.charges[str(run)]
+    manifest = Manifest(
+        release=run.release,
+        period=run.period,
+        revision=run.revision,
+        reason=charge.reason,
+        dataset=account.dataset,
+        unit=plan.release.dataset.unit,
+        guarantee=charge.guarantee,
+        epsilon=charge.epsilon,
+        rho=charge.rho,
+        delta=plan.release.dataset.delta,
+        tiers=plan.release.epsilon,
+        statistics={statistic.name: statistic.kind for statistic in plan.release.statistics},
+        plan=plan.id,
+        ledger_entry=entry,
+        ledger_hash=ledger.chain.hash(entry),
+        accuracy=accuracies,
+        files=hashes,
+    )
+    objects.create(run.manifest, manifest.model_dump_json(indent=2).encode())
+
+
+def _files(plan: Plan, tier: int, tables: dict[str, pa.Table], account: Account) -> Iterator[tuple[str, bytes]]:
+    for name, table in tables.items():
+        yield f"{name}.parquet", _parquet(table)
+        yield f"{name}.csv", write_csv(table.column_names, _rows(table)).encode()
+    if plan.release.regions:
+        yield "regions.csv", plan.region_map.to_csv()
+    sections = statement(plan, tier, account)
+    yield "statement.txt", as_text(plan, sections).encode()
+
+
+def _parquet(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink)
+    return bytes(sink.getvalue())
+
+
+def _rows(table: pa.Table) -> Iterator[tuple[object, ...]]:
+    for batch in table.to_batches(max_chunksize=1 + 1_000_000 // table.num_columns):
+        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)

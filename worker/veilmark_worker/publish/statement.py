@@ -1,0 +1,114 @@
+"""The privacy statement, written from the plan that ran and the ledger as its charge left it."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+from veilmark_store.ledger import Account
+from veilmark_store.periods import month_text
+from veilmark_store.runs.plan import Plan
+from veilmark_store.spec.fields import decimal_text
+from veilmark_store.spec.release import entity_column
+
+Statement = dict[str, list[str]]  # sentences, by heading
+
+_GUARANTEES = {
+    "pure": "ε-differential privacy.",
+    "zcdp": "zero-concentrated differential privacy, which gives (ε, δ)-differential privacy.",
+    "conditional": "differential privacy holds only given the facts listed below as not protected.",
+    "random": "random differential privacy, which is not ε-differential privacy. It fails for unusual data.",
+    "none": "there is no formal guarantee. The noise was sized from the data itself.",
+}
+
+
+def statement(plan: Plan, tier: int, account: Account) -> Statement:
+    return {
+        "Who is protected": list(_protected(plan)),
+        "What was spent": list(_spent(plan, tier, account)),
+        "How the numbers were made": list(_mechanisms(plan)),
+        "What is taken as public": list(_public(plan)),
+        "What is not protected": list(_unprotected(plan, account)),
+    }
+
+
+def as_text(plan: Plan, sections: Statement) -> str:
+    run = plan.run
+    lines = [f"Privacy statement: {run.release}, period {run.period}, revision {run.revision}"]
+    for heading, sentences in sections.items():
+        lines += ["", heading, *(f"- {sentence}" for sentence in sentences)]
+    return "\n".join([*lines, ""])
+
+
+def _protected(plan: Plan) -> Iterator[str]:
+    dataset = plan.release.dataset
+    unit = f"one {dataset.unit}, with all its rows in every region" if dataset.unit else "one row"
+    yield f"The unit of privacy in dataset {dataset.name} is {unit}."
+    yield f"The guarantee is {plan.release.guarantee}: {_GUARANTEES[plan.release.guarantee]}"
+    if dataset.budget_scope == "month":
+        yield "The budget protects a unit's rows in any one month, which is weaker than protecting all of them."
+
+
+def _spent(plan: Plan, tier: int, account: Account) -> Iterator[str]:
+    release, summary = plan.release, account.summary()
+    delta = f" at δ = {float(release.dataset.delta):g}" if release.dataset.delta else ""
+    cost = sum(plan.amounts, Fraction(0))
+
+    def amount(spent: Fraction) -> str:
+        return f"ε = {account.epsilon_text(spent)}{delta}" + (f" (ρ = {decimal_text(spent)})" if delta else "")
+
+    yield f"This tier spent {amount(plan.amounts[tier])}."
+    if len(release.epsilon) > 1:
+        yield f"All {len(release.epsilon)} tiers of this run together spent {amount(cost)}."
+    yield f"Up to and including this run, the dataset has spent {amount(account.lifetime)} in total."
+    if release.dataset.budget_scope == "month":
+        yield f"The most that any one month has spent is {amount(account.spent)}, of a budget of {summary['budget']}."
+    else:
+        yield f"Its budget is ε = {summary['budget']}."
+    if account.guarantee != release.guarantee:
+        yield f"The weakest guarantee in that total is {account.guarantee}: {_GUARANTEES[account.guarantee]}"
+    if reason := account.charges[str(plan.run)][1].reason:
+        yield f"The reason given for this revision: {reason}"
+
+
+def _mechanisms(plan: Plan) -> Iterator[str]:
+    release = plan.release
+    for statistic in release.statistics:
+        sentences = [
+            f"{statistic.name} ({statistic.mechanism}) has {float(release.share_of(statistic)):.1%} of each tier."
+        ]
+        if entity := entity_column(statistic):
+            sentences.append(f"A unit's rows in a region are first merged into one for each {entity}.")
+        if release.dataset.unit:
+            sentences.append(f"A unit with m rows gives each the weight min(1, {statistic.max_weight}/m).")
+        yield " ".join([*sentences, *statistic.describe()])
+    if release.dataset.unit:
+        yield "These are weighted statistics: large units count for less. The margins cover the noise, not that."
+
+
+def _public(plan: Plan) -> Iterator[str]:
+    regions = plan.release.regions
+    if plan.months:
+        yield f"The window: {month_text(plan.months[0])} to {month_text(plan.months[1] - 1)}."
+    if regions:
+        source = f"by {regions.column}" if regions.column else "by a unit's own size"
+        yield f"The {len(plan.region_map.regions):,} regions, {source}, as in regions.csv."
+    filtered = {*plan.release.where, *(column for each in plan.release.statistics for column in each.where)}
+    if filtered:
+        yield f"The filters on {', '.join(sorted(filtered))}."
+    yield "All else in the spec, such as bounds and categories. Any of it that was chosen from the data is unprotected."
+
+
+def _unprotected(plan: Plan, account: Account) -> Iterator[str]:
+    dataset = plan.release.dataset
+    for invariant in dataset.conditional_on:
+        yield f"Taken as fixed, though it comes from the data: {invariant}."
+    yield from dataset.not_protected
+    yield "Facts about groups of units, or about anyone whose rows lie in several units."
+    yield "That a run waited for its input or was refused for it, how long it took, and how many tasks it had."
+    if dataset.max_dropped is not None:
+        yield f"That the run was not refused: so at most {dataset.max_dropped * 100:g}% of its rows were unusable."
+    if account.studies:
+        count, last = len(account.studies), account.studies[-1].at.date()
+        yield (
+            f"Studies of the real data by the steward ({count}, the last on {last}). "
+            "Their results are not published, but they may have guided the settings."
+        )

@@ -1,0 +1,107 @@
+"""Performing one task. Both executors call `perform`, and any task may be performed twice."""
+
+import logging
+import time
+import traceback
+from collections.abc import Callable
+from functools import lru_cache
+
+from veilmark_store.errors import BadData, VeilmarkError
+from veilmark_store.ledger import Charge, Ledger
+from veilmark_store.objects import Objects, open_objects
+from veilmark_store.runs.identity import RunId
+from veilmark_store.runs.plan import Pins, Plan
+from veilmark_store.runs.records import RunRecords
+from veilmark_store.runs.tasks import Task
+from veilmark_store.runs.workspace import Crash, Output, Workspace
+
+log = logging.getLogger("veilmark.worker")
+log.addHandler(logging.NullHandler())
+
+
+def perform(task: Task) -> str | None:
+    """Returns None once the store knows how the task went, or else the cause, which is fit for logs. Never raises."""
+    try:
+        records = RunRecords(_objects(task.store), task.run)
+        plan = _plan(task.store, task.run, task.plan)
+        workspace = Workspace.of_run(records.objects, task.run, task.plan)
+        if not records.is_over():
+            attempt(task, workspace, lambda output: _work(task, plan, workspace, output))
+            # The publisher leaves the sweep to the reconciler, which first reads the timings.
+            if records.is_cancelled() or "finished" in records.names():
+                records.objects.sweep(task.run.scratch)
+    except Exception as error:
+        log.warning("task_unrecorded", extra={"run": str(task.run), "task": task.name, "cause": public_cause(error)})
+        return public_cause(error)
+    return None
+
+
+def attempt(task: Task, workspace: Workspace, work: Callable[[Output], None]) -> None:
+    if workspace.is_done(task.name) or (number := workspace.start(task.name, task.request)) is None:
+        return
+    context = {"run": str(task.run), "task": task.name, "attempt": number}
+    log.info("task_started", extra=context)
+    began = time.monotonic()
+    try:
+        output = workspace.output(task.name)
+        work(output)
+        workspace.finish(task.name, output, time.monotonic() - began)
+    except Exception as error:
+        refused = isinstance(error, BadData)
+        crash = Crash(
+            refused=refused, cause=public_cause(error), details=str(error) if refused else traceback.format_exc()
+        )
+        log.warning("task_failed", extra=context | {"cause": crash.cause})
+        workspace.note_crash(task.name, task.request, number, crash)
+    else:
+        log.info("task_done", extra=context | {"seconds": round(time.monotonic() - began, 3)})
+
+
+def public_cause(error: Exception) -> str:
+    """Other libraries' messages may quote the data, so only their type and place are told."""
+    if isinstance(error, BadData):
+        return "the input was refused"
+    if isinstance(error, VeilmarkError):
+        return str(error)
+    return f"{type(error).__name__} in {traceback.extract_tb(error.__traceback__)[-1].name}"
+
+
+def _work(task: Task, plan: Plan, workspace: Workspace, output: Output) -> None:
+    from veilmark_worker import prepare, privatize, publish
+
+    if plan.mechanisms != tuple(statistic.mechanism for statistic in plan.release.statistics):
+        raise VeilmarkError("this worker's version of Veilmark has other mechanisms than the one that planned the run")
+    match task.name.split("-"):
+        case ["scan", group]:
+            key = Pins.key(task.run, plan.id)
+            prepare.scan_task(plan, Pins.decode(workspace.objects.read(key), key).groups[int(group)], output)
+        case ["weigh", bucket]:
+            prepare.weigh_task(plan, int(bucket), workspace, output)
+        case ["privatize", tier, batch]:
+            _check_charged(workspace.objects, plan, task.entry)
+            privatize.privatize_task(plan, int(tier), batch, workspace, output)
+        case ["publish"]:
+            _check_charged(workspace.objects, plan, task.entry)
+            publish.publish_task(plan, task.entry, workspace)
+        case _:
+            raise VeilmarkError(f"{task.name} is not a task that this version of Veilmark knows")
+
+
+def _check_charged(objects: Objects, plan: Plan, entry: int) -> None:
+    """No noise is drawn on a message's word alone."""
+    event = Ledger(objects, plan.release.dataset.name).chain.read(entry).event
+    if not isinstance(event, Charge) or event != plan.charge(scheduled=event.scheduled, reason=event.reason):
+        raise VeilmarkError(f"ledger entry {entry} is not the charge for this plan")
+
+
+@lru_cache(maxsize=8)
+def _objects(store: str) -> Objects:
+    return open_objects(store)
+
+
+@lru_cache(maxsize=8)
+def _plan(store: str, run: RunId, plan: str) -> Plan:
+    found = RunRecords(_objects(store), run).get(f"plan-{plan}", Plan)
+    if found is None:
+        raise VeilmarkError(f"the worker's store {store} does not hold this run; workers must reach the same store")
+    return found
