@@ -1,0 +1,73 @@
+"""Recording how a request ended."""
+
+from collections import Counter, defaultdict
+from datetime import timedelta
+
+from veilmark_scheduler.dispatcher import TaskFailed
+from veilmark_store.errors import BadData, BadInput, Conflict, NotReady, OverBudget, Unavailable, VeilmarkError
+from veilmark_store.periods import Period
+from veilmark_store.published import Published
+from veilmark_store.runs.events import Failure, Finished, Outcome, Request, Started, Waiting
+from veilmark_store.runs.records import RunRecords, numbered
+from veilmark_store.runs.tasks import stage_of
+from veilmark_store.runs.workspace import Workspace
+from veilmark_store.spec import Release
+
+RESUME = "Run it again: it resumes, with no second charge."
+_NEXT_STEPS = {
+    OverBudget: "Lower epsilon, or raise the budget with `veilmark budget set`; then run it again.",
+    Conflict: "Restore the spec's settings, or start a new revision.",
+    BadInput: "Correct the spec or the map, then run it again.",
+}
+
+
+def finish(records: RunRecords) -> None:
+    """After the manifest: keep the timings, then sweep the confidential scratch."""
+    if records.get("finished", Finished) is None:
+        try:
+            records.settle("finished", _timings(records))
+        except VeilmarkError as error:
+            # Another reconciler may have finished first, and swept the notes.
+            if isinstance(error, Unavailable) or records.get("finished", Finished) is None:
+                raise
+    records.objects.sweep(records.run.scratch)
+
+
+def record_waiting(records: RunRecords, release: Release, request: Request, waiting: NotReady) -> None:
+    name = f"{numbered('waiting', request.number)}-{waiting.code}"
+    if records.get(name, Waiting) is None:
+        asked = records.read(numbered("request", 1), Request).at
+        due = max(asked, Period.parse(records.run.period).end) if release.dataset.time else asked
+        records.settle(name, Waiting(cause=waiting.cause, overdue_at=due + timedelta(hours=release.overdue_hours)))
+
+
+def record_failure(records: RunRecords, request: Request, error: VeilmarkError) -> None:
+    """What may name a file or quote a value goes under `private/`, and the record only points there."""
+    cause, next_step = str(error), _NEXT_STEPS.get(type(error), RESUME)
+    if isinstance(error, BadData):
+        details = records.keep_details(request.number, cause)
+        cause = "The input was refused, and nothing was charged."
+        next_step = f"The steward can read {details} or run `veilmark check`. Mend the input, then run it again."
+    elif isinstance(error, TaskFailed):
+        next_step = f"The steward can read {records.keep_details(request.number, error.details)}. {RESUME}"
+        error.add_note(next_step)
+    failure = Failure(exit_code=error.exit_code, cause=cause, next_step=next_step)
+    records.settle(numbered("failure", request.number), failure)
+    if records.is_cancelled():
+        records.objects.sweep(records.run.scratch)
+
+
+def _timings(records: RunRecords) -> Finished:
+    workspace = Workspace.of_run(records.objects, records.run, Published.of(records.objects, records.run).manifest.plan)
+    progress = workspace.progress()
+    tasks = sorted(progress.done)
+    seconds: dict[str, float] = defaultdict(float)
+    for task, note in zip(tasks, workspace.done(tasks), strict=True):
+        seconds[stage_of(task)] += note.seconds
+    began = records.read(max(name for name in records.names() if name.startswith("started-")), Started).at
+    return Finished(
+        seconds=max(0.0, (records.read("outcome", Outcome).at - began).total_seconds()),
+        task_seconds=seconds,
+        task_counts=Counter(map(stage_of, tasks)),
+        retries=progress.attempts.total() - len(progress.attempts),
+    )
