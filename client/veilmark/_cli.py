@@ -1,0 +1,65 @@
+"""The command line."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from veilmark._commands import budget, demo, mobility, plan, regions, run, runs, show, verify, worker
+from veilmark._terminal import notice, print_json
+from veilmark_engine.errors import VeilmarkError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+for command in (
+    demo.demo,
+    plan.plan,
+    run.run,
+    show.show,
+    runs.status,
+    runs.cancel,
+    runs.withdraw,
+    verify.verify,
+    regions.regions,
+    mobility.mobility,
+    worker.worker,
+):
+    app.command()(command)
+app.add_typer(budget.app, name="budget")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("veilmark"))
+        raise typer.Exit
+
+
+@app.callback()
+def veilmark(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Publish recurring statistics from confidential data, under differential privacy.
+
+    Exit codes: 0 done, 1 failed, 2 bad spec or input, 3 over budget, 4 conflict.
+    """
+
+
+def main() -> None:
+    try:
+        app(prog_name="veilmark")
+    except VeilmarkError as error:
+        _fail(" ".join([str(error), *getattr(error, "__notes__", ())]), error.exit_code, error.status)
+    except OSError as error:
+        _fail(f"{os.fspath(error.filename or 'a file or connection')}: {error.strerror or error}", 1, "failed")
+
+
+def _fail(message: str, exit_code: int, status: str) -> None:
+    notice(f"veilmark: {message}")
+    if "--json" in sys.argv:
+        print_json({"status": status, "exit_code": exit_code})
+    sys.exit(exit_code)

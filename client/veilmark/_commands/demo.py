@@ -1,0 +1,43 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from veilmark._commands.run import print_run, run_summary
+from veilmark._terminal import BrokerOption, JsonOption, StoreOption, notice, print_json
+
+
+def demo(
+    out: Annotated[Path, typer.Option(help="The folder for the sample data and its specs.")] = Path("veilmark-demo"),
+    data_only: Annotated[bool, typer.Option("--data-only", help="Write the data and specs, and run nothing.")] = False,
+    broker: BrokerOption = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make sample data, and publish box plots of agents' sales and a synthetic table of job moves."""
+    from veilmark._demo.brokerages import PERIOD, write_brokerage_release
+    from veilmark._demo.panel import write_mobility_release
+    from veilmark._driving import drive
+    from veilmark._progress import TerminalObserver
+    from veilmark._stores import store_for
+    from veilmark_store.periods import DEFAULT_LABEL
+    from veilmark_store.runs.identity import RunId
+    from veilmark_store.spec import load_spec
+
+    notice(f"Writing sample data to {out}")
+    specs = {write_brokerage_release(out): PERIOD, write_mobility_release(out / "mobility"): DEFAULT_LABEL}
+    objects, summaries = store_for(store), []
+    for spec, period in {} if data_only else specs.items():
+        release = load_spec(spec)
+        with TerminalObserver(objects.url) as observer:
+            summaries.append(
+                run_summary(*drive(objects, release, RunId(release.name, period), observer, broker=broker))
+            )
+        if not as_json:
+            print_run(summaries[-1])
+    if as_json:
+        status = "written" if data_only else "published"
+        print_json({"status": status, "specs": [str(spec.resolve()) for spec in specs], "runs": summaries})
+    elif summaries:
+        where = f" --store {store}" if store else ""
+        print(f"\nNext: veilmark show agent-benchmarks --period {PERIOD} --statistic agent_volume{where}")

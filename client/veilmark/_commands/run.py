@@ -1,0 +1,72 @@
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from veilmark._terminal import BrokerOption, JsonOption, PeriodOption, SpecArgument, StoreOption, print_json
+from veilmark_engine.errors import BadInput
+
+if TYPE_CHECKING:
+    from veilmark_store.published import Published
+
+
+def run(
+    spec: SpecArgument,
+    period: PeriodOption = None,
+    revision: Annotated[int, typer.Option(help="Above 1: a new, charged answer beside the old.")] = 1,
+    reason: Annotated[str | None, typer.Option(help="Why there is a new revision. It is published.")] = None,
+    wait: Annotated[float, typer.Option(min=0, help="Seconds to wait for input that is not complete yet.")] = 0,
+    processes: Annotated[int | None, typer.Option(min=1, help="The size of the local pool.")] = None,
+    broker: BrokerOption = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Publish one period of a release. Running it again resumes it, or returns the same answer for free."""
+    from veilmark._driving import drive
+    from veilmark._progress import TerminalObserver
+    from veilmark._stores import release_and_store
+    from veilmark_store.periods import period_label
+    from veilmark_store.runs.identity import RunId
+    from veilmark_store.runs.records import RunRecords
+
+    release, objects = release_and_store(spec, store)
+    run_id = RunId(release.name, period_label(release, period), revision)
+    if revision > 1 and not reason and not RunRecords(objects, run_id).names():
+        raise BadInput("a new revision is charged again, so say why with --reason")
+    with TerminalObserver(objects.url) as observer:
+        published, repeated = drive(
+            objects, release, run_id, observer, reason=reason, broker=broker, processes=processes, wait=wait
+        )
+    summary = run_summary(published, repeated)
+    if as_json:
+        print_json(summary)
+    else:
+        print_run(summary)
+
+
+def run_summary(published: "Published", repeated: bool) -> dict[str, Any]:
+    from veilmark_store.ledger import Ledger
+
+    manifest = published.manifest.model_dump(mode="json")
+    location = f"{published.objects.url}/{published.run.published}"
+    return {
+        "status": "withdrawn" if published.withdrawal() else "published",
+        **{key: manifest[key] for key in ("release", "period", "revision", "guarantee", "epsilon", "tiers")},
+        "statistics": published.table_names,
+        "repeated": repeated,
+        "location": location,
+        "reports": [f"{location}/{path}" for path in manifest["files"] if path.endswith("/report.html")],
+        "budget": Ledger(published.objects, manifest["dataset"]).open_account().summary(),
+    }
+
+
+def print_run(summary: dict[str, Any]) -> None:
+    budget, name = summary["budget"], "{release}/{period}/{revision}".format_map(summary)
+    tiers = f"ε = {' + '.join(summary['tiers'])}, {summary['guarantee']}"
+    if summary["repeated"]:
+        print(f"{name} was already {summary['status']} ({tiers}). Nothing was charged.")
+    else:
+        print(f"Published {name} ({tiers}).")
+    print(f"  Budget: dataset {budget['dataset']} has {budget['remaining']} left of {budget['budget']}")
+    print(f"  Files:  {summary['location']}")
+    for report in summary["reports"]:
+        print(f"  Report: {report}")

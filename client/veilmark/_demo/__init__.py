@@ -1,0 +1,1 @@
+"""Generated data for `veilmark demo`. No real person or firm is in it."""

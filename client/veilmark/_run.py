@@ -1,0 +1,81 @@
+"""`veilmark.run`."""
+
+import sys
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from veilmark._driving import drive
+from veilmark._stores import Location, release_and_store
+from veilmark_engine.accounting import Number, exact
+from veilmark_scheduler.reconciler import Observer
+from veilmark_store.periods import period_label
+from veilmark_store.published import Published
+from veilmark_store.runs.identity import RunId
+from veilmark_store.spec import Release
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """A published run."""
+
+    _published: Published
+
+    @property
+    def status(self) -> str:
+        """Either "published" or "withdrawn"."""
+        return "withdrawn" if self._published.withdrawal() else "published"
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        return self._published.manifest.model_dump(mode="json")
+
+    @property
+    def location(self) -> str:
+        """The folder that holds the manifest and one folder per tier."""
+        return f"{self._published.objects.url}/{self._published.run.published}"
+
+    def table(self, statistic: str, epsilon: Number | None = None) -> "pd.DataFrame":
+        """A statistic's rows, in every tier or in one. They are weighted: large units count for less."""
+        tier = None if epsilon is None else exact(epsilon, "epsilon")
+        frame: pd.DataFrame = self._published.table(statistic, tier).to_pandas()
+        return frame
+
+    def __repr__(self) -> str:
+        return f"<Run {self._published.run}: {', '.join(self._published.table_names)}>"
+
+
+class LedgerNotice(Observer):
+    def __init__(self, store: str) -> None:
+        self._store = store
+
+    def opened_ledger(self, dataset: str) -> None:
+        print(f"Opened a new ledger for dataset {dataset} at {self._store}/ledger/{dataset}", file=sys.stderr)
+
+
+def run(
+    spec: Location | Release,
+    *,
+    period: str | None = None,
+    revision: int = 1,
+    store: Location | None = None,
+    broker: str | None = None,
+    reason: str | None = None,
+) -> Run:
+    """Publish one period of the release in a TOML spec, and charge its dataset's ledger once.
+
+    A run that is published is returned again, free; one that was interrupted resumes. Tasks run in a process pool,
+    or on Celery workers if `broker` or VEILMARK_BROKER is set.
+
+    Raises:
+        BadInput: the spec or the input cannot be used, or the input is not complete yet. Nothing was charged.
+        OverBudget: the run does not fit the budget. Nothing was charged.
+        Conflict: the run or the dataset exists with other settings.
+        VeilmarkError: the run failed. Calling again resumes it, with no second charge.
+    """
+    release, objects = release_and_store(spec, store)
+    run_id = RunId(release.name, period_label(release, None if period is None else str(period)), revision)
+    published, _ = drive(objects, release, run_id, LedgerNotice(objects.url), reason=reason, broker=broker)
+    return Run(published)
