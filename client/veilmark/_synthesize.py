@@ -1,8 +1,10 @@
 """Synthetic rows from a data frame, however many columns it has."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from numbers import Integral
 from typing import Any
@@ -96,7 +98,7 @@ def _whole(number: Any, name: str, least: int, most: int) -> int:
 def _size(name: Hashable, values: Any) -> int:
     if isinstance(values, Integral) and not isinstance(values, bool) and int(values) > 0:
         return int(values)
-    if isinstance(values, Collection) and not isinstance(values, str | bytes | Mapping) and len(values):
+    if _is_list(values) and len(values):
         return len(values)
     raise BadInput(f"the domain of {name!r} must be a size above 0 or a list of values, not {values!r}")
 
@@ -165,4 +167,6 @@ def _key(value: Any) -> str | None:
         return canonical(bool(value))
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
+    if isinstance(value, datetime | np.datetime64):  # pandas holds a date as its midnight
+        return re.sub(r"( 00:00:00)?(\.0+)?$", "", str(value).replace("T", " "))
     return canonical(str(value))

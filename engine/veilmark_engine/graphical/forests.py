@@ -37,9 +37,9 @@ def measure_forests(curator: Curator, estimator: Estimator) -> None:
 
 
 def _affordable_forests(curator: Curator, total: float, picks: int) -> int:
-    """As many forests as leave the noise in a typical candidate at a few hundredths of the total."""
+    """As many forests as leave the noise in a typical candidate under a twelfth of the total."""
     forests = _MOST_FORESTS
-    while forests > 1 and np.median(curator.noise_errors(curator.left / (2 * forests * picks))) > total / 25:
+    while forests > 1 and np.median(curator.noise_errors(curator.left / (2 * forests * picks))) > total / 12:
         forests -= 1
     return forests
 

@@ -33,7 +33,7 @@ def fit(histogram: Histogram, shape: Shape, workload: Workload, sensitivity: int
     elif _whole_table_is_best(curator):
         estimator.add(curator.measure(tuple(range(len(shape))), curator.left))
     elif curator.candidates.are_few:
-        _measure_columns(curator, estimator, Fraction(1, 3))
+        _measure_columns(curator, estimator, Fraction(1, 3 if sum(shape) > 4 * len(shape) else 6))
         _measure_one_at_a_time(curator, estimator)
     else:
         _measure_columns(curator, estimator, Fraction(1, 6))
@@ -83,11 +83,12 @@ def _measure_one_at_a_time(curator: Curator, estimator: Estimator) -> None:
 
 
 def _affordable_rounds(curator: Curator, total: float) -> int:
-    """As many rounds as leave the noise in the smallest candidate under a fiftieth of the total."""
-    rounds = _ROUNDS_PER_COLUMN * len(curator.shape)
-    while rounds > 1 and curator.noise_errors(curator.left / rounds).min() > total / 50:
-        rounds -= 1
-    return rounds
+    """As many rounds as keep the noise in the smallest candidate low. Linking every column is worth more noise."""
+    columns = len(curator.shape)
+    for rounds in range(_ROUNDS_PER_COLUMN * columns, 1, -1):
+        if curator.noise_errors(curator.left / rounds).min() < total / (50 if rounds > 1.25 * columns else 15):
+            return rounds
+    return 1
 
 
 def _within_cap(curator: Curator, estimator: Estimator, among: Ints) -> Ints:
