@@ -44,7 +44,7 @@ def mobility(
         str | None, _option("Panel", "PATH", "Use this classification folder, or this file of employer effects.")
     ] = None,
     epsilon: Annotated[list[str] | None, _option("Release", "E", "ε of a run; repeat for tiers. Default 1.")] = None,
-    budget: Annotated[str | None, _option("Release", "E", "The dataset's budget. Default 5.")] = None,
+    budget: Annotated[str | None, _option("Release", "E", "The dataset's budget. Default: its ledger's, or 5.")] = None,
     max_weight: Annotated[int | None, _option("Release", "N", "A worker's largest weight. Default 3.")] = None,
     header: Annotated[str | None, _option("CSV", "A,B,...", "Column names, for a file that has none.")] = None,
     delimiter: Annotated[str | None, _option("CSV", "CHAR", "The field separator.")] = None,
@@ -135,5 +135,4 @@ def _print_text(outcome: "Outcome", dataset: str) -> None:
     ]
     print_table(["", "mean", "std", "wage", "xβ", "worker", "employer", "residual"], rows)
     print(f"\nThe release {outcome.release} will be charged to the dataset {dataset} in {outcome.store}.")
-    print("If these workers were published before, that must be the same dataset and store (--store).")
     print(f"Publish it with: veilmark run {shlex.quote(str(outcome.spec))}")

@@ -1,5 +1,6 @@
 """Sums and tables over rows that carry codes 0, 1, 2, ..."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from veilmark_engine.weights import Floats
 Codes = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
 Sparse = Any  # a scipy.sparse.csr_array
+BLOCK_ROWS = 2**15
 
 
 class Subset:
@@ -24,6 +26,11 @@ class Subset:
 
 
 Column = Floats | Subset
+
+
+def blocks(rows: int) -> Iterator[slice]:
+    """Runs of rows that are small enough to stay in the processor's cache."""
+    return (slice(start, start + BLOCK_ROWS) for start in range(0, rows, BLOCK_ROWS))
 
 
 def sums(codes: Codes, values: Floats, size: int = 0) -> Floats:

@@ -6,11 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from veilmark_engine.akm.arrays import Codes, Column, Sparse, Subset, crosstab
+from veilmark_engine.akm.arrays import Codes, Column, Sparse, Subset, blocks, crosstab
 from veilmark_engine.akm.network import Network
 from veilmark_engine.weights import Floats
 
-BLOCK_ROWS = 2**15
 DENSE_COLUMNS = 12
 
 
@@ -46,7 +45,7 @@ class Controls:
     def subtract(self, coefficients: Floats, wage: Floats) -> None:
         """Take xβ from `wage`, in place."""
         effects, slopes = self.split(coefficients)
-        for rows in _blocks(len(wage)):
+        for rows in blocks(len(wage)):
             for factor, effect in zip(self.factors, effects, strict=True):
                 wage[rows] -= effect[factor.codes[rows]]
             for values, slope in zip(self.numbers.values(), slopes, strict=True):
@@ -90,11 +89,11 @@ def _less_worker_means(network: Network, numbers: Sequence[Column]) -> Iterator[
     if not numbers:
         return
     means = np.zeros((len(numbers), network.workers))
-    for rows in _blocks(len(network.worker)):
+    for rows in blocks(len(network.worker)):
         for values, total in zip(numbers, means, strict=True):
             np.add.at(total, network.worker[rows], values[rows])
     means /= network.rows_of_worker
-    for rows in _blocks(len(network.worker)):
+    for rows in blocks(len(network.worker)):
         yield rows, np.array([values[rows] for values in numbers]) - means.take(network.worker[rows], axis=1)
 
 
@@ -102,10 +101,6 @@ def _product(left: Sparse, right: Sparse) -> Floats:
     """leftᵀ · right, making a few of the right's columns dense at a time."""
     parts = np.split(np.arange(right.shape[1]), range(DENSE_COLUMNS, right.shape[1], DENSE_COLUMNS))
     return np.hstack([left.T @ (right if len(parts) == 1 else right[:, part]).toarray() for part in parts])
-
-
-def _blocks(rows: int) -> Iterator[slice]:
-    return (slice(start, start + BLOCK_ROWS) for start in range(0, rows, BLOCK_ROWS))
 
 
 def _table(codes: Codes, size: int, factor: Factor) -> Codes:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmark_engine.akm.arrays import Codes, Mask, sums
+from veilmark_engine.akm.arrays import Codes, Mask, blocks, sums
 from veilmark_engine.akm.controls import Controls, within_products
 from veilmark_engine.akm.network import Network
 from veilmark_engine.akm.solver import Solver
@@ -57,11 +57,14 @@ def summarize(log_wage: Floats, worker_effect: Floats, employer_effect: Floats, 
 
     The constant is counted as time-varying, so that both effects average zero.
     """
-    worker_effect, employer_effect = worker_effect - worker_effect.mean(), employer_effect - employer_effect.mean()
-    parts = [log_wage, log_wage - worker_effect - employer_effect - residual, worker_effect, employer_effect, residual]
-    centres = np.array([part.mean() for part in parts])
-    parts[:2] = parts[0] - centres[0], parts[1] - centres[1]  # the others are centred already
-    covariance = np.array([[one @ other for other in parts] for one in parts]) / max(len(log_wage) - 1, 1)
+    given = (log_wage, worker_effect, employer_effect, residual)
+    wage, worker, employer, rest = (part.mean() for part in given)
+    covariance = np.zeros((5, 5))
+    for rows in blocks(len(log_wage)):
+        block = np.array([part[rows] for part in given]) - [[wage], [worker], [employer], [rest]]
+        block = np.insert(block, 1, block[0] - block[1:].sum(axis=0), axis=0)
+        covariance += block @ block.T / max(len(log_wage) - 1, 1)
+    centres = [wage, wage - rest, 0, 0, rest]
     deviations = np.sqrt(covariance.diagonal())
     scale = np.where(deviations > 1e-9, deviations, np.nan)  # a constant has no correlation
     return np.column_stack([centres, deviations, covariance / np.outer(scale, scale)])

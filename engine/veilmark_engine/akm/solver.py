@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import linalg
 
 from veilmark_engine.akm.arrays import Sparse
 from veilmark_engine.akm.multigrid import Multigrid
@@ -11,10 +10,11 @@ from veilmark_engine.errors import BadInput
 from veilmark_engine.weights import Floats
 
 TOLERANCE = 1e-10
-# The diagonal is the cheapest preconditioner where moves span the economy. It gets this many steps to show it.
-TRIAL_STEPS = 15
-TRIAL_RESIDUAL = 1e-4
+# The diagonal is the cheapest preconditioner where moves span the economy. It is kept while it gains this much.
+STALL_STEPS, STALL_GAIN = 15, 3
 MAX_STEPS = 5000
+
+Operator = Callable[[Floats], Floats]
 
 
 class Solver:
@@ -40,11 +40,9 @@ class Solver:
         solution, done = np.zeros(len(right)), False
         if self.multigrid is None:
             inverse = np.concatenate([1 / self.laplacian.diagonal(), np.ones(len(right) - size)])
-            solution, done = _iterate(product, right, solution, lambda r: inverse * r, TRIAL_STEPS)
-            if not done and np.linalg.norm(right - product(solution)) < TRIAL_RESIDUAL * np.linalg.norm(right):
-                solution, done = _iterate(product, right, solution, lambda r: inverse * r, 2 * TRIAL_STEPS)
+            done = _iterate(product, right, solution, lambda residual: inverse * residual, patient=False)
         if not done:
-            solution, done = _iterate(product, right, solution, self._cycle, MAX_STEPS)
+            done = _iterate(product, right, solution, self._cycle, patient=True)
         if not done:
             raise BadInput("The fit did not converge. Drop covariates that nearly repeat the employer or the year.")
         return solution
@@ -56,13 +54,22 @@ class Solver:
         return np.concatenate([top - top.mean(), residual[size:]])
 
 
-def _iterate(
-    product: Callable[[Floats], Floats],
-    right: Floats,
-    start: Floats,
-    precondition: Callable[[Floats], Floats],
-    steps: int,
-) -> tuple[Floats, bool]:
-    matrix, inverse = (linalg.LinearOperator((len(right),) * 2, f, dtype=float) for f in (product, precondition))
-    solution, unfinished = linalg.cg(matrix, right, start, rtol=TOLERANCE, maxiter=steps, M=inverse)
-    return solution, not unfinished
+def _iterate(product: Operator, right: Floats, solution: Floats, precondition: Operator, *, patient: bool) -> bool:
+    """Improve `solution` in place, and say whether it converged. SciPy's loop cannot be stopped at a stall."""
+    residual = right - product(solution)
+    norms, goal = [np.linalg.norm(residual)], TOLERANCE * np.linalg.norm(right)
+    direction, energy = np.zeros(len(right)), 1.0
+    while not norms[-1] <= goal:
+        stalled = len(norms) > STALL_STEPS and STALL_GAIN * norms[-1] > norms[-1 - STALL_STEPS]
+        if len(norms) > MAX_STEPS or (stalled and not patient):
+            return False
+        smoothed = precondition(residual)
+        energy, before = float(residual @ smoothed), energy
+        direction *= energy / before
+        direction += smoothed
+        change = product(direction)
+        step = energy / (direction @ change)
+        solution += step * direction
+        residual -= step * change
+        norms.append(np.linalg.norm(residual))
+    return True

@@ -7,6 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from veilmark_store.errors import BadInput
+from veilmark_store.ledger import Ledger
+from veilmark_store.objects import open_objects
 from veilmark_worker.mobility import fitting
 from veilmark_worker.mobility.classification import read_classification, read_employer_effects
 from veilmark_worker.mobility.folder import Folder
@@ -30,7 +32,10 @@ class Outcome:
 def prepare_release(options: Options, notice: Callable[[str], None]) -> Outcome:
     """Write the transitions, their classification, Table 1 and a spec. Nothing is charged or published."""
     folder = Folder(options)
-    draft = Draft.of(options, folder.previous_spec())
+    previous = folder.previous_spec()
+    store = folder.store(previous)
+    account = Ledger(open_objects(store), options.dataset).account()
+    draft = Draft.of(options, previous, account)
     supplied = options.classification
     frozen = read_classification(Path(supplied), options) if supplied and Path(supplied).is_dir() else None
     effects = read_employer_effects(supplied, options) if supplied and not frozen else None
@@ -48,4 +53,9 @@ def prepare_release(options: Options, notice: Callable[[str], None]) -> Outcome:
     counts = {**parts.counts(panel), "transitions": transitions.num_rows}
     draft = draft.with_results(classification, transitions, notice)
     name = folder.write(draft, transitions, classification, table1, notice)
-    return Outcome(name, folder.spec, folder.store(draft), counts, table1)
+    if not account.is_open:
+        notice(
+            f"The store {store} has no ledger for {options.dataset}, so the first run opens a new budget. "
+            "If these workers were published before, give that --dataset and that --store."
+        )
+    return Outcome(name, folder.spec, store, counts, table1)

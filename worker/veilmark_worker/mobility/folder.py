@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import secrets
 import tempfile
 from itertools import count
@@ -41,7 +42,7 @@ class Folder:
             raise BadInput(f"--out {options.out} is a file; name a folder.")
         data = resolve(options.data)
         inside = any(Path(data).is_relative_to(self.path / name) for name in CONTENTS)
-        if inside or any(covers(data, f"{self.path}/{name}") for name in (TABLE1, f"{TRANSITIONS}/y=0/a.parquet")):
+        if inside or covers(data, [f"{self.path}/{name}" for name in (TABLE1, f"{TRANSITIONS}/year=0/a.parquet")]):
             raise BadInput(f"--out {options.out} overlaps the panel's own files. Name a folder apart from them.")
         self._record = self._read_record()
 
@@ -55,8 +56,11 @@ class Folder:
             )
         return previous
 
-    def store(self, draft: Draft) -> str:
-        return draft.store or resolve(self.path / STORE)
+    def store(self, previous: Release | None) -> str:
+        """Where a run of this folder's spec is charged."""
+        pinned = self._options.store or (previous and previous.dataset.store)
+        beside = self.path / STORE
+        return resolve(pinned or (beside if os.path.lexists(beside) else self._options.default_store or beside))
 
     def write(
         self, draft: Draft, transitions: pa.Table, classification: Classification, table1: pd.DataFrame, notice: Notice
@@ -97,7 +101,7 @@ class Folder:
     def _link_store(self) -> None:
         """A run's default store lies beside its spec, which would give every new folder a new budget."""
         link, target = self.path / STORE, self._options.default_store
-        if target is None or link.is_symlink() or link.exists():
+        if target is None or os.path.lexists(link):
             return
         target.mkdir(exist_ok=True)
         if not link.exists():

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 import tomli_w
 
 from veilmark_store.errors import BadInput
+from veilmark_store.ledger import Account
 from veilmark_store.locations import resolve
-from veilmark_store.spec.fields import NAME_RULE, canonical, decimal_text, is_name
+from veilmark_store.spec.fields import canonical, decimal_text
 from veilmark_store.spec.load import parse_spec
 from veilmark_store.spec.release import Release
 from veilmark_store.spec.statistic import DEFAULT_MAX_WEIGHT
@@ -30,8 +31,8 @@ INVARIANTS = (
     "the connected set of employers",
     "the plant filter, which decides the plants that are large enough to count",
 )
-YEARS_FROM_DATA = "the years of the panel, and so its first year, which were read from the data"
-REGIONS_FROM_DATA = "the list of regions, which was drafted from the data"
+YEARS_FROM_DATA = "the list of years in the panel, and so its first year"
+REGIONS_FROM_DATA = "the list of regions, drafted from the new jobs"
 NOT_PROTECTED = (
     "Employers are not protected: the unit is the worker, and the table can show how an employer with many workers "
     "pays and hires.",
@@ -76,14 +77,14 @@ class Draft:
     match_means: tuple[float, ...] = (0.0,) * 10
 
     @classmethod
-    def of(cls, options: Options, previous: Release | None) -> "Draft":
-        """The terms that were asked for, else those of the folder's last spec. Bad ones are refused before the fit."""
-        if not is_name(options.dataset):
-            raise BadInput(f"{options.dataset!r} cannot be a dataset's name: {NAME_RULE}.")
+    def of(cls, options: Options, previous: Release | None, account: Account) -> "Draft":
+        """The terms that were asked for, else the ledger's or the last spec's. Bad ones are refused before the fit."""
         epsilon, budget, max_weight, store = [DEFAULT_EPSILON], DEFAULT_BUDGET, DEFAULT_MAX_WEIGHT, None
         if previous:
             epsilon, budget = list(map(decimal_text, previous.epsilon)), decimal_text(previous.dataset.budget)
             max_weight, store = previous.statistics[0].max_weight, previous.dataset.store
+        if account.is_open and not (previous and any(previous.dataset.budget == cap for cap, _ in account.caps)):
+            budget = decimal_text(account.budget)
         draft = cls(
             options,
             epsilon=tuple(_decimal("--epsilon", tier) for tier in options.epsilon or epsilon),
@@ -92,8 +93,10 @@ class Draft:
             store=resolve(options.store) if options.store else store,
             regions=tuple(map(canonical, options.regions)),
         )
-        draft.check()
-        if sum(draft.epsilon) > draft.budget:
+        dataset = draft.check().dataset
+        if account.is_open:
+            account.check_terms(dataset)
+        elif sum(draft.epsilon) > draft.budget:
             raise BadInput(f"A run costs ε = {sum(draft.epsilon)}, over the budget of {draft.budget}. Set --budget.")
         return draft
 
@@ -113,8 +116,8 @@ class Draft:
         draft.check()
         return draft
 
-    def check(self) -> None:
-        parse_spec(tomllib.loads(self.text("draft"), parse_float=Decimal), Path(), "The spec would be invalid")
+    def check(self) -> Release:
+        return parse_spec(tomllib.loads(self.text("draft"), parse_float=Decimal), Path(), "The spec would be invalid")
 
     def settings(self) -> str:
         """What decides the answer, besides the rows."""

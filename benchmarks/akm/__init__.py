@@ -1,0 +1,1 @@
+"""The wage decomposition, beside within-py."""

@@ -1,0 +1,87 @@
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import veilmark
+from tests.support.shared import shared
+from veilmark._cli import main
+from veilmark._demo.panel import generate_panel, write_mobility_release
+
+COLUMNS = "--worker worker --employer plant --employer occupation --year year --wage wage --dataset workers"
+
+
+@pytest.fixture(autouse=True)
+def in_a_fresh_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("VEILMARK_STORE", raising=False)
+    monkeypatch.delenv("VEILMARK_BROKER", raising=False)
+
+
+@pytest.fixture
+def answer(monkeypatch, capsys):
+    def run(line, *more):
+        monkeypatch.setattr(sys, "argv", ["veilmark", *line.split(), *map(str, more), "--json"])
+        with pytest.raises(SystemExit):
+            main()
+        printed = capsys.readouterr()
+        return json.loads(printed.out) | {"notices": printed.err}
+
+    return run
+
+
+def test_baseball_salaries_reach_a_release_with_a_conditional_guarantee(answer):
+    columns = "--worker playerID --employer teamID --year yearID --wage salary --region lgID --regions AL,NL"
+    fit = answer(f"mobility {columns} --dataset players --out fit", shared("data/lahman_salaries.csv.gz"))
+    assert (fit["job_years"], fit["employers"]) == (26_428 - 105 - 2, 35)
+    table = veilmark.run(fit["spec"]).table("transitions")
+    assert table.groupby("region").size().to_dict() == {"AL": 1100, "NL": 1100}
+    published = "".join(path.read_text() for path in Path("veilmark-store/releases").rglob("statement.txt"))
+    for phrase in ("conditional", "β", "cut points", "connected set", "plant filter", "Employers are not protected"):
+        assert phrase in published
+
+
+def test_at_a_huge_epsilon_the_release_counts_the_transitions_with_each_worker_bounded(answer):
+    generate_panel(1500).to_csv("panel.csv", index=False)
+    fit = answer(f"mobility panel.csv {COLUMNS} --out fit --epsilon 1e6 --budget 1e6 --max-weight 2 --years 2003-2010")
+    run = veilmark.run(fit["spec"])
+    rows = pd.read_parquet("fit/transitions")
+    rows["weight"] = np.minimum(1, 2 / rows.groupby("worker").worker.transform("size"))
+    cell = ["origin", "destination", "match"]
+    counts = run.table("transitions").astype(dict.fromkeys(cell, int)).set_index(cell)["count"]
+    assert counts.sub(rows.groupby(cell).weight.sum(), fill_value=0).abs().max() < 0.01
+
+    means = np.array(json.loads(Path("fit/classification/model.json").read_text())["match_means"])
+    entrants = rows[(rows.origin == 0) & (rows.destination == 5)]
+    answers = run.table("transitions.queries").astype({"origin": int, "destination": int}).set_index(cell[:2])
+    assert answers.value[0, 5] == pytest.approx(
+        np.average(means[entrants.match - 1], weights=entrants.weight), abs=1e-3
+    )
+
+
+def test_refits_in_any_folder_draw_on_one_budget(answer):
+    generate_panel(300).to_parquet("panel.parquet")
+    first = answer(f"mobility panel.parquet {COLUMNS} --budget 1.5 --out one")
+    assert "opens a new budget" in first["notices"]
+    assert veilmark.run(first["spec"]).status == "published"
+    for options in ("--out one --years 2004-2010", "--out two"):
+        refit = answer(f"mobility panel.parquet {COLUMNS} {options}")
+        assert "opens a new budget" not in refit["notices"]
+        with pytest.raises(veilmark.OverBudget):
+            veilmark.run(refit["spec"])
+    assert answer(f"mobility panel.parquet {COLUMNS} --budget 9 --out three")["exit_code"] == 4
+
+
+@pytest.mark.parametrize("option", ["--years 2010-2003", "--encoding klingon", "--regions North"])
+def test_a_bad_option_is_named_with_exit_code_2(answer, option):
+    refusal = answer(f"mobility panel.csv {COLUMNS} --out fit {option}")
+    assert refusal["exit_code"] == 2
+    assert refusal["notices"].startswith(f"veilmark: {option.split()[0]}")
+
+
+def test_the_demo_writes_the_same_spec_each_time(tmp_path):
+    first = write_mobility_release(tmp_path / "demo").read_text()
+    assert write_mobility_release(tmp_path / "demo").read_text() == first
