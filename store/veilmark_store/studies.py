@@ -1,0 +1,151 @@
+"""A study's plan and its places in the store, all of which lie under `private/`."""
+
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from veilmark_engine.accounting import Budget
+from veilmark_store.objects import Objects
+from veilmark_store.records import Record
+from veilmark_store.runs.plan import ALL_REGIONS, Plan
+from veilmark_store.runs.workspace import Workspace
+from veilmark_store.spec.fields import Exact
+from veilmark_store.spec.quantile import QuantileStatistic
+from veilmark_store.spec.release import AnyStatistic
+from veilmark_store.spec.table import TableStatistic
+
+NOTICE = "NOT PRIVATE. This study compares draws with true values. It is for the steward alone: do not share it."
+METHODS = {"quantiles": ("joint", "sampled"), "mwem": ("auto", "paper", "paper-replay"), "count": ()}
+STUDIES = "private/studies"
+PAGE, FIGURES = "study.html", "figures.json"
+UNWEIGHTED = 10**9  # a max_weight that leaves every row whole
+
+_ACCURACY = "private/stand-in-accuracy"
+
+
+class StudyFolder:
+    def __init__(self, objects: Objects, release: str, study: str) -> None:
+        self.objects, self.key = objects, f"{STUDIES}/{release}/{study}"
+        self.workspace = Workspace(objects, f"{self.key}/scratch")
+        self.plan_key = f"{self.workspace.folder}/plan/plan.json"
+        self.pins_key = f"{self.workspace.folder}/pins.json"
+
+    def is_under_way(self) -> bool:
+        return self.objects.exists(self.plan_key)
+
+    def sweep(self) -> None:
+        """The plan goes first, so that a task that ends meanwhile knows to sweep again."""
+        self.objects.sweep(self.plan_key.rpartition("/")[0])
+        self.workspace.sweep()
+
+
+class StudyPlan(Record):
+    notice: str = NOTICE
+    plan: Plan  # of the release that is studied; its id is the study's
+    stand_in: bool
+    epsilon: tuple[Exact, ...]  # each is a whole tier's, as in a spec
+    focus: Exact  # the one at which single draws are shown and other weights are tried
+    runs: int
+    target_accuracy: float
+    statistic_names: tuple[str, ...]
+    regions: tuple[int, ...] | None  # positions in the map, where not all are studied
+    methods: tuple[str, ...]
+    max_weights: tuple[int, ...]
+    held_out: tuple[str, ...]
+
+    @property
+    def statistics(self) -> list[AnyStatistic]:
+        return [each for each in self.plan.release.statistics if each.name in self.statistic_names]
+
+    @cached_property
+    def batches(self) -> dict[str, list[int]]:
+        """The positions of the studied regions in each batch that has any."""
+        chosen = set(range(len(self.plan.region_map.regions)) if self.regions is None else self.regions)
+        members = {batch: [at for at in span if at in chosen] for batch, span in self.plan.batches.items()}
+        return {batch: regions for batch, regions in members.items() if regions and batch != ALL_REGIONS}
+
+    @property
+    def trial_tasks(self) -> list[str]:
+        return [f"trial-{step}-{batch}" for step in range(len(self.epsilon)) for batch in self.batches]
+
+    @cached_property
+    def scan_plan(self) -> Plan:
+        """Each statistic under each of its weights and under none, so that one scan serves all."""
+        weighed = [self.weighed(each, cap) for each in self.statistics for cap in (*self.weights_of(each), UNWEIGHTED)]
+        statistics = tuple({each.name: each for each in weighed}.values())
+        release = self.plan.release.model_copy(update={"statistics": statistics})
+        return self.plan.model_copy(update={"release": release})
+
+    def weighed(self, statistic: AnyStatistic, max_weight: int) -> AnyStatistic:
+        """The statistic of `scan_plan` that has this weight."""
+        max_weight = 1 if self.plan.release.dataset.one_row_per_unit else max_weight
+        return statistic.model_copy(update={"name": f"{statistic.name}@{max_weight}", "max_weight": max_weight})
+
+    def weights_of(self, statistic: AnyStatistic) -> list[int]:
+        """The spec's own comes first."""
+        others = () if self.plan.release.dataset.one_row_per_unit else self.max_weights
+        return list(dict.fromkeys([statistic.max_weight, *others]))
+
+    def methods_of(self, statistic: AnyStatistic) -> list[str]:
+        """The spec's own comes first. A wide table has no other."""
+        wide = isinstance(statistic, TableStatistic) and statistic.wide
+        others = (method for method in self.methods if method in METHODS[statistic.kind] and not wide)
+        return list(dict.fromkeys([_method_of(statistic), *others]))
+
+    def variants(self, statistic: AnyStatistic, epsilon: Fraction) -> list[tuple[str, AnyStatistic]]:
+        """What is drawn at this ε, by method: each method at the spec's weight and, at the focus, each other weight."""
+        methods = [(method, self._with_method(statistic, method)) for method in self.methods_of(statistic)]
+        (own, as_written), weights = methods[0], self.weights_of(statistic)[1:] if epsilon == self.focus else []
+        return [*methods, *((own, as_written.model_copy(update={"max_weight": weight})) for weight in weights)]
+
+    def budget(self, variant: AnyStatistic, epsilon: Fraction) -> Budget:
+        """Statistics that are not studied still take their share."""
+        return self.plan.release.budget_for(epsilon, variant)
+
+    def _with_method(self, statistic: AnyStatistic, method: str) -> AnyStatistic:
+        keys: dict[str, Any] = statistic.model_dump()
+        if isinstance(statistic, TableStatistic):
+            keys["queries"] = {name: query for name, query in keys["queries"].items() if name not in self.held_out}
+            keys |= {"method": method.partition("-")[0], "replay": method == "paper-replay", "rows": False}
+            keys["rounds"] = statistic.rounds if keys["method"] == statistic.method else None
+        elif isinstance(statistic, QuantileStatistic) and method != statistic.method:
+            of_a_method = ("quantiles", "sampler", "max_margin", "overall_share")
+            keys = {key: value for key, value in keys.items() if key not in of_a_method} | {"method": method}
+        return type(statistic).model_validate(keys)
+
+
+class Accuracy(BaseModel):
+    """One measure of the spec's own method against the truth, over all the regions of stand-in data."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    release: str
+    statistic: str
+    epsilon: Exact
+    measure: str
+    value: float
+
+
+class StandInAccuracy(Record):
+    notice: str = "NOT PRIVATE. These figures compare draws with the true values of stand-in data."
+    figures: list[Accuracy]
+
+    @staticmethod
+    def key(release: str, study: str) -> str:
+        return f"{_ACCURACY}/{release}/{study}.json"
+
+
+def stand_in_accuracy(objects: Objects) -> list[Accuracy]:
+    """The figures of each release's latest study on stand-in data. A study of real data leaves none."""
+    # A study's id begins with its time, so the last key of each release wins.
+    latest = list({key.rpartition("/")[0]: key for key in objects.keys(_ACCURACY)}.values())
+    records = map(StandInAccuracy.decode, objects.read_many(latest), latest)
+    return [figure for record in records for figure in record.figures]
+
+
+def _method_of(statistic: AnyStatistic) -> str:
+    if isinstance(statistic, TableStatistic):
+        return "paper-replay" if statistic.replay else statistic.method
+    return statistic.method if isinstance(statistic, QuantileStatistic) else "noise"
