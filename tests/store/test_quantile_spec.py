@@ -68,9 +68,14 @@ def test_the_overall_share_is_exact():
 
 
 @pytest.mark.parametrize("budget", [Budget.of(0.3), Budget.of(2, 1e-6)])
-def test_the_weight_needed_for_a_margin_gives_that_margin(budget):
-    weight = statistic().weight_needed(budget, 4)
-    assert statistic().expected_margin(weight, budget) == pytest.approx(4, abs=0.011)
+@pytest.mark.parametrize("margin", [0.5, 4, 22, 40])
+def test_the_weight_needed_for_a_margin_is_the_least_that_gives_it(budget, margin):
+    weight = statistic().weight_needed(budget, margin)
+    assert (
+        statistic().expected_margin(1.01 * weight, budget)
+        <= margin
+        < statistic().expected_margin(0.99 * weight, budget)
+    )
 
 
 def test_a_region_must_be_larger_for_outer_quantiles_or_a_tighter_limit():

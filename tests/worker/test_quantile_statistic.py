@@ -90,3 +90,11 @@ def test_equal_regions_get_independent_noise():
     box = statistic(max_margin=100)
     values = draw(box, [histogram(box, [])] * 20, Budget.of(1))["value"].to_numpy().reshape(20, 5)
     assert len(np.unique(values, axis=0)) >= 19
+
+
+def test_a_whisker_that_often_falls_outside_the_data_is_withheld():
+    box = statistic(max_weight=1)
+    joint, region = box.joint(Budget.of(1)), histogram(box, PRICES[:220])
+    outside = [joint.draw(region, 220)[0] < PRICES[:220].min() for _ in range(400)]
+    assert np.mean(outside) > 0.01
+    assert joint.margins(220)[0] >= box.margin_limits[0] > joint.margins(220)[2]

@@ -7,6 +7,7 @@ import numpy as np
 
 from veilmark_engine import noise
 from veilmark_engine.accounting import Budget
+from veilmark_engine.quantiles.accuracy import Accuracy
 from veilmark_engine.quantiles.grid import Grid
 from veilmark_engine.quantiles.limits import COUNT_SHARE
 from veilmark_engine.quantiles.line import Line, Points
@@ -19,13 +20,6 @@ MOST_AT_ONCE = 9
 _MOST_NATS = 2.0**36
 # Aiming this far below each rank settles a quantile that falls between two rows on the lower, as ε grows.
 _NUDGE_WEIGHT, _NUDGE_NATS = 2.0**-10, 1000.0  # whichever is less
-
-# The 90th percentile of the rank error, with room for data that fill little of their bounds. Found by simulation.
-_SELECTION_NATS = 8.0
-_COUNT_DEVIATIONS = 0.5
-_HALF_A_ROW = 0.5
-# The noisy count falls further than this many deviations short in at most 3% of regions.
-_RELIABLY = 2.0
 
 
 @dataclass(frozen=True)
@@ -49,6 +43,10 @@ class JointQuantiles:
         """Nats per unit of weight, in each round. The score only rises as rows are added, so it is not halved."""
         return float(self.budget.share((1 - COUNT_SHARE) / self.rounds).softmax_epsilon / self.max_weight)
 
+    @property
+    def accuracy(self) -> Accuracy:
+        return Accuracy(self.quantiles, self.rate, noise.deviation(self.max_weight, self.budget.share(COUNT_SHARE)))
+
     def noisy_counts(self, histograms: list[Histogram]) -> Floats:
         """The first stage: each region's total weight, with noise."""
         totals = np.array([histogram.ticks.sum() for histogram in histograms], dtype=np.int64)
@@ -57,6 +55,9 @@ class JointQuantiles:
     def draw(self, histogram: Histogram, count: float) -> Floats:
         """The second stage: the quantiles' values, given the region's noisy count."""
         return self.grid.values(self._cells(Line.of(histogram, self.grid.size), count))
+
+    def margins(self, count: float) -> Floats:
+        return self.accuracy.margins(count)
 
     def draw_points(self, histogram: Histogram, count: float) -> Points:
         """For audits of one round: the draw before it is reduced to values. It is just as private."""
@@ -73,26 +74,6 @@ class JointQuantiles:
         count = max(count, nudge)
         ranks = np.array(self.quantiles) * count
         return np.asarray(np.diff(ranks - np.minimum(nudge, ranks / 2), prepend=0.0, append=count))
-
-    def margins(self, count: float) -> Floats:
-        """The 90% bound on each rank error, in percentile points, rounded up to three digits."""
-        quantiles = np.array(self.quantiles)
-        points = 100 * self._margin_weight / max(count, self._margin_weight)
-        scale = 10.0 ** (2 - math.floor(math.log10(points)))
-        furthest: Floats = np.round(100 * np.maximum(quantiles, 1 - quantiles), 9)
-        return furthest.clip(max=math.ceil(points * scale) / scale)
-
-    def weight_for(self, margin: float, *, reliably: bool = False) -> float:
-        """The total weight whose margin is this many points: on average, or in nearly every draw of its count."""
-        return 100 * self._margin_weight / margin + (_RELIABLY * self._count_deviation if reliably else 0)
-
-    @property
-    def _count_deviation(self) -> float:
-        return noise.deviation(self.max_weight, self.budget.share(COUNT_SHARE))
-
-    @property
-    def _margin_weight(self) -> float:
-        return math.hypot(_SELECTION_NATS / self.rate, _COUNT_DEVIATIONS * self._count_deviation) + _HALF_A_ROW
 
     def _rate_at(self, count: float) -> float:
         return min(self.rate, _MOST_NATS / max(count, 1.0))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from decimal import Decimal
 from fractions import Fraction
 
 from veilmark_engine.errors import BadInput
@@ -44,3 +45,9 @@ def check_bounds(low: float, high: float, step: Fraction | None) -> None:
         raise BadInput(f"step must be above 0, from {1 / LARGEST_BOUND:g} to {LARGEST_BOUND:g}")
     if math.ceil(Fraction(str(low)) / step) >= math.floor(Fraction(str(high)) / step):
         raise BadInput(f"bounds must hold at least two multiples of step = {float(step):g}")
+
+
+def to_nearer_end(quantile: float) -> float:
+    """In percentile points, without the dust of floats: 0.95 is 5 from the end."""
+    typed = Decimal(str(quantile))
+    return float(100 * min(typed, 1 - typed))

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from veilmark_engine.accounting import Budget, exact
+from veilmark_engine.accounting import Budget
+from veilmark_engine.errors import BadInput
 from veilmark_engine.quantiles import limits
 from veilmark_store.spec.fields import ColumnName, Exact, Positive, Section, decimal_text, listed
 from veilmark_store.spec.statistic import Guarantee, Statistic
@@ -111,7 +112,7 @@ class QuantileStatistic(Statistic):
     @property
     def margin_limits(self) -> tuple[float, ...]:
         """For each quantile, the margin at which it is withheld, in percentile points."""
-        return tuple(self.max_margin or _to_nearer_end(quantile) for quantile in self.quantiles)
+        return tuple(self.max_margin or limits.to_nearer_end(quantile) for quantile in self.quantiles)
 
     def seconds_per_region(self) -> float:
         return 0.0007 * max(3, len(self.quantiles)) if self.sampler is None else 0.005 / self.sampler.risk**2
@@ -140,12 +141,14 @@ class QuantileStatistic(Statistic):
         none, the most central one.
         """
         if margin is not None:
-            return self.joint(budget).weight_for(margin)
-        distances = [_to_nearer_end(quantile) for quantile in self.quantiles]
+            if not margin > 0:
+                raise BadInput("a margin must be above 0 percentile points")
+            return self.joint(budget).accuracy.weight_for(margin)
+        distances = [limits.to_nearer_end(quantile) for quantile in self.quantiles]
         furthest_out = min((distance for distance in distances if distance >= 25), default=max(distances))
         # A looser max_margin would be met by regions that publish only noise, so it does not lower the weight.
         limit = min(furthest_out, self.max_margin or 100)
-        return self.joint(budget).weight_for(limit, reliably=True)
+        return self.joint(budget).accuracy.weight_for(limit, reliably=True)
 
     def describe(self) -> list[str]:
         low, high = (f"{bound:,.15g}" for bound in self.bounds)
@@ -182,8 +185,3 @@ class QuantileStatistic(Statistic):
             f"{sampler.risk:.0%} of changes to one row. It does not hide how many rows a region has. An unusual unit "
             "is not protected: the minimum and maximum can expose it.",
         ]
-
-
-def _to_nearer_end(quantile: float) -> float:
-    """In percentile points, without the dust of floats: 0.95 is 5 from the end."""
-    return float(100 * min(exact(quantile, "quantile"), 1 - exact(quantile, "quantile")))

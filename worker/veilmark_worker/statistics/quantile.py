@@ -20,8 +20,9 @@ def draw(statistic: QuantileStatistic, histograms: list[Histogram], budget: Budg
     values, margins = np.empty(shape), np.full(shape, np.nan)
     if statistic.sampler is None:
         joint = statistic.joint(budget)
+        accuracy = joint.accuracy
         for region, count in enumerate(joint.noisy_counts(histograms).tolist()):
-            values[region], margins[region] = joint.draw(histograms[region], count), joint.margins(count)
+            values[region], margins[region] = joint.draw(histograms[region], count), accuracy.margins(count)
     else:
         sampled, grid = _sampled(statistic, statistic.sampler, budget), statistic.grid()
         for region, histogram in enumerate(histograms):
