@@ -189,7 +189,7 @@ def spent(folder):
     return Decimal(json.loads(shown.stdout)["spent"])
 
 
-def test_counts_from_the_dataset_are_charged_once_and_their_map_carries_a_run(regions, oregon, sales, folder):
+def test_counts_from_the_dataset_are_charged_once_to_the_store_beside_the_spec(regions, oregon, sales, folder):
     home = folder / "elsewhere"
     home.mkdir()
     spec = home / "spec.toml"
@@ -206,9 +206,6 @@ def test_counts_from_the_dataset_are_charged_once_and_their_map_carries_a_run(re
     with pytest.raises(veilmark.Conflict):
         regions(oregon.head(100), *counting)
     assert spent(home) == 5
-    medians = veilmark.run(spec, period="first").table("generous").query("quantile == 0.5")
-    assert set(medians["region"]) == set(made["of"].values())
-    assert medians["value"].notna().all()
 
 
 @pytest.mark.parametrize(

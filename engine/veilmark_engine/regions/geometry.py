@@ -75,9 +75,11 @@ def _delaunay(xyz: Floats) -> Ints:
     if len(xyz) <= 32:
         return np.column_stack(np.triu_indices(len(xyz), 1))
     plane = _stereographic(xyz)
+    # Qhull is quadratic on points along one circle, such as a parallel; a nudge of millimetres breaks that up.
+    plane = plane / np.abs(plane).max() + 1e-9 * np.sin(np.arange(plane.size) ** 2.0).reshape(plane.shape)
     # Three far corners let points along one line be triangulated too.
     corners = np.array([[-9.0, -6.0], [9.0, -6.0], [0.0, 10.0]])
-    mesh = Delaunay(np.vstack([plane / np.abs(plane).max(), corners]))
+    mesh = Delaunay(np.vstack([plane, corners]))
     # Qhull leaves out a point that it cannot tell from another, and names that other.
     sides = np.vstack([mesh.simplices[:, [0, 1]], mesh.simplices[:, [1, 2]], mesh.simplices[:, [0, 2]]])
     pairs: Ints = np.vstack([sides, mesh.coplanar[:, [0, 2]]]).astype(np.int64)
