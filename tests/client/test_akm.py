@@ -117,7 +117,7 @@ def test_the_variances_that_kline_saggio_and_solvsten_publish():
 
 
 def test_a_panel_built_to_the_papers_table_1_is_recovered():
-    panel = generate_panel(40_000).assign(w=lambda f: np.log(f.wage))
+    panel = generate_panel().assign(w=lambda f: np.log(f.wage))
     covariates, employer = ["experience", "experience_squared"], ["plant", "occupation"]
     result = fit(panel, worker="worker", employer=employer, covariates=covariates, year="year")
     table = result.summary.to_numpy()

@@ -35,7 +35,8 @@ def answer(monkeypatch, capsys):
 
 def test_baseball_salaries_reach_a_release_with_a_conditional_guarantee(answer):
     columns = "--worker playerID --employer teamID --year yearID --wage salary --region lgID --regions AL,NL"
-    fit = answer(f"mobility {columns} --dataset players --out fit", shared("data/lahman_salaries.csv.gz"))
+    line, data = f"mobility {columns} --dataset players", shared("data/lahman_salaries.csv.gz")
+    fit = answer(f"{line} --out fit", data)
     assert (fit["job_years"], fit["employers"]) == (26_428 - 105 - 2, 35)
     table = veilmark.run(fit["spec"]).table("transitions")
     assert table.groupby("region").size().to_dict() == {"AL": 1100, "NL": 1100}
@@ -44,9 +45,11 @@ def test_baseball_salaries_reach_a_release_with_a_conditional_guarantee(answer):
         assert phrase in published
 
 
-def test_at_a_huge_epsilon_the_release_counts_the_transitions_with_each_worker_bounded(answer):
+def test_a_release_counts_each_worker_within_bounds_and_its_refits_draw_on_the_same_budget(answer):
     generate_panel(1500).to_csv("panel.csv", index=False)
-    fit = answer(f"mobility panel.csv {COLUMNS} --out fit --epsilon 1e6 --budget 1e6 --max-weight 2 --years 2003-2010")
+    line = f"mobility panel.csv {COLUMNS} --epsilon 1e6 --max-weight 2"
+    fit = answer(f"{line} --out fit --budget 1.5e6")
+    assert "opens a new budget" in fit["notices"]
     run = veilmark.run(fit["spec"])
     rows = pd.read_parquet("fit/transitions")
     rows["weight"] = np.minimum(1, 2 / rows.groupby("worker").worker.transform("size"))
@@ -61,18 +64,12 @@ def test_at_a_huge_epsilon_the_release_counts_the_transitions_with_each_worker_b
         np.average(means[entrants.match - 1], weights=entrants.weight), abs=1e-3
     )
 
-
-def test_refits_in_any_folder_draw_on_one_budget(answer):
-    generate_panel(300).to_parquet("panel.parquet")
-    first = answer(f"mobility panel.parquet {COLUMNS} --budget 1.5 --out one")
-    assert "opens a new budget" in first["notices"]
-    assert veilmark.run(first["spec"]).status == "published"
-    for options in ("--out one --years 2004-2010", "--out two"):
-        refit = answer(f"mobility panel.parquet {COLUMNS} {options}")
+    for options in ("--out fit --years 2004-2010", "--out elsewhere"):
+        refit = answer(f"{line} {options}")
         assert "opens a new budget" not in refit["notices"]
         with pytest.raises(veilmark.OverBudget):
             veilmark.run(refit["spec"])
-    assert answer(f"mobility panel.parquet {COLUMNS} --budget 9 --out three")["exit_code"] == 4
+    assert answer(f"{line} --out third --budget 9e6")["exit_code"] == 4
 
 
 @pytest.mark.parametrize("option", ["--years 2010-2003", "--encoding klingon", "--regions North"])

@@ -1,4 +1,5 @@
 import json
+import shutil
 import tomllib
 from dataclasses import replace
 
@@ -57,6 +58,14 @@ class Steward:
 @pytest.fixture
 def steward(tmp_path):
     return Steward(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory, panel):
+    """A steward whose folder holds a fit, which the tests that share it must leave alone."""
+    steward = Steward(tmp_path_factory.mktemp("fitted"))
+    steward.fit(panel)
+    return steward
 
 
 def plain_transitions(panel, small_plants):
@@ -194,12 +203,11 @@ def test_only_a_changed_fit_gets_a_new_release_name_and_it_keeps_the_terms(stewa
         (None, {"region": "region", "regions": ("Mars",)}, "No new job lies in a listed region"),
     ],
 )
-def test_bad_input_is_named_and_leaves_the_last_fit_alone(steward, panel, edit, changes, message):
-    steward.fit(panel)
-    before = {path: path.read_bytes() for path in steward.options.out.rglob("*") if path.is_file()}
+def test_bad_input_is_named_and_leaves_the_last_fit_alone(fitted, panel, edit, changes, message):
+    before = {path: path.read_bytes() for path in fitted.options.out.rglob("*") if path.is_file()}
     with pytest.raises(BadInput, match=message):
-        steward.fit(edit(panel) if edit else panel, **changes)
-    assert {path: path.read_bytes() for path in steward.options.out.rglob("*") if path.is_file()} == before
+        fitted.fit(edit(panel) if edit else panel, **changes)
+    assert {path: path.read_bytes() for path in fitted.options.out.rglob("*") if path.is_file()} == before
 
 
 @pytest.mark.parametrize(
@@ -212,9 +220,8 @@ def test_bad_input_is_named_and_leaves_the_last_fit_alone(steward, panel, edit, 
         ({"year_effects": {"2003": 0, "2004": 0}}, "no effect for 2005"),
     ],
 )
-def test_a_classification_that_does_not_fit_is_refused(steward, panel, change, message):
-    steward.fit(panel)
-    model = steward.options.out / "classification/model.json"
+def test_a_classification_that_does_not_fit_is_refused(steward, fitted, panel, change, message):
+    model = shutil.copytree(fitted.options.out / "classification", steward.folder / "theirs") / "model.json"
     model.write_text(json.dumps(json.loads(model.read_text()) | change))
     with pytest.raises(BadInput, match=message):
         steward.fit(panel, classification=str(model.parent))

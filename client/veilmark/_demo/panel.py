@@ -42,7 +42,7 @@ def write_mobility_release(folder: Path) -> Path:
     return prepare_release(options, notice=lambda _: None).spec
 
 
-def generate_panel(workers: int = 60_000, seed: int = 0) -> pd.DataFrame:
+def generate_panel(workers: int = 40_000, seed: int = 0) -> pd.DataFrame:
     """One row per job-year, with the true effects beside the wage."""
     rng = np.random.default_rng(seed)  # simulation only
     employed = rng.random((workers, len(YEARS))) < EMPLOYED
