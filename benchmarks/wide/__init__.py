@@ -1,0 +1,1 @@
+"""Wide tables: `python -m benchmarks.wide`."""
