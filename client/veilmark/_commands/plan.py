@@ -1,37 +1,59 @@
-from veilmark._terminal import JsonOption, PeriodOption, SpecArgument, StoreOption, print_json
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from veilmark._terminal import JsonOption, PeriodOption, SpecArgument, StoreOption, notice, print_json
+from veilmark_engine.errors import BadInput
+
+if TYPE_CHECKING:
+    from veilmark_store.spec import Release
 
 
 def plan(
-    spec: SpecArgument, period: PeriodOption = None, store: StoreOption = None, as_json: JsonOption = False
+    spec: SpecArgument,
+    period: PeriodOption = None,
+    revision: Annotated[int, typer.Option(help="Above 1: a new, charged answer beside the old.")] = 1,
+    units: Annotated[int, typer.Option(min=1, max=10**12, help="Expect margins for a region of so many units.")] = 100,
+    rows_per_unit: Annotated[float, typer.Option(help="A unit's weight in that region, up to max_weight.")] = 1,
+    target_margin: Annotated[
+        float | None, typer.Option(help="Show the ε or the units that it takes: points for box plots, else counts.")
+    ] = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
 ) -> None:
-    """Show a run's tasks, its cost and the budget that it would leave. It reads no rows and writes nothing."""
-    from veilmark._stores import release_and_store
-    from veilmark_scheduler.admission import charged_plan
-    from veilmark_scheduler.planner import draft_plan
-    from veilmark_scheduler.survey import survey
-    from veilmark_store.ledger import Ledger
-    from veilmark_store.periods import period_label
-    from veilmark_store.runs.identity import RunId
-    from veilmark_store.runs.records import RunRecords
+    """Show what a run and a year of runs cost, when the budget runs out, and the margins to expect.
 
+    It reads no rows and writes nothing.
+    """
+    from veilmark._plan_text import print_plan
+    from veilmark._stores import release_and_store
+    from veilmark_scheduler.expectations import expectations
+    from veilmark_scheduler.forecast import forecast
+
+    for flag, number in (("--rows-per-unit", rows_per_unit), ("--target-margin", target_margin)):
+        if number is not None and not 1e-6 <= number <= 1e12:
+            raise BadInput(f"{flag} must be a number from 0.000001 to 1e12")
     release, objects = release_and_store(spec, store)
-    run = RunId(release.name, period_label(release, period))
-    ledger = Ledger(objects, release.dataset.name)
-    charged = charged_plan(RunRecords(objects, run), ledger, release)
-    draft = charged[0] if charged else draft_plan(release, run, survey(release, run.period).files)[0]
-    account = ledger.account_for(release.dataset)
-    charge = draft.charge(scheduled=release.schedule is not None, reason=None)
-    if not charged:
-        account.check_fits(charge)
-    summary = {
-        "run": str(run),
-        "tasks": draft.task_count,
-        "cost": "0" if charged else account.epsilon_text(charge.amount),
-        "budget": account.summary(),
-    }
+    found = forecast(objects, release, period, revision, _specs_beside(spec, objects.url))
+    summary = found.summary | {"accuracy": expectations(release, units, rows_per_unit, target_margin)}
     if as_json:
-        print_json(summary)
+        print_json(summary | {"exit_code": found.refusal.exit_code if found.refusal else 0})
     else:
-        print(
-            f"{run}: {draft.task_count} tasks, costing ε = {summary['cost']} of {account.summary()['remaining']} left."
-        )
+        print_plan(summary)
+    if found.refusal:
+        notice(f"veilmark: {found.refusal}")
+        raise typer.Exit(found.refusal.exit_code)
+
+
+def _specs_beside(spec: Path, store: str) -> Iterator["Release"]:
+    """The folder's other specs that may use this store. A file that is not a valid spec cannot spend."""
+    from veilmark_store.locations import resolve
+    from veilmark_store.spec import load_spec
+
+    for path in sorted(spec.parent.glob("*.toml")):
+        with suppress(BadInput):
+            if path.name != spec.name and resolve((release := load_spec(path)).dataset.store or store) == store:
+                yield release

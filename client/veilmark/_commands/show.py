@@ -1,11 +1,27 @@
 import sys
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from veilmark._terminal import JsonOption, PeriodOption, StoreOption, notice, print_json, print_table
+from veilmark._terminal import JsonOption, PeriodOption, StoreOption, notice, print_json
+from veilmark._wording import GUARANTEE_NOTES, figure, percent, printable
 from veilmark_engine.errors import BadInput
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from veilmark_store.published import Published
+
+_MARGINS = {
+    "quantiles": "A margin is in percentile points: nine times in ten, the noise moved the value's rank by no more.",
+    "other": "Nine times in ten, the noise moved a figure by no more than its margin.",
+}
+_STATUSES = {
+    "too_few_units": "too_few_units: the value is withheld, because its margin is too wide.",
+    "all_regions": "all_regions: the region's own value is withheld, and this is the one for all regions together.",
+    "modelled": "modelled: the figure is estimated from others, and has no margin.",
+}
 
 
 class Format(StrEnum):
@@ -20,43 +36,136 @@ def show(
     statistic: Annotated[str | None, typer.Option(help="Needed if the release has several.")] = None,
     epsilon: Annotated[str | None, typer.Option(help="One tier. By default, all.")] = None,
     revision: Annotated[int | None, typer.Option(help="By default, the newest.")] = None,
-    region: Annotated[str | None, typer.Option(help="One region. By default, all.")] = None,
+    region: Annotated[str | None, typer.Option(help="One region, by name or by a code in it. By default, all.")] = None,
+    place: Annotated[
+        str | None, typer.Option(metavar="VALUE", help="Say where a figure such as '$1,250,000' lies in --region.")
+    ] = None,
     output: Annotated[Format, typer.Option("--format")] = Format.TABLE,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Print a published statistic. Without --period, the latest."""
+    """Print a published statistic, or place your own figure among its quantiles. Without --period, the latest."""
     from veilmark._stores import store_for
     from veilmark_engine.accounting import exact
-    from veilmark_store.csv_text import write_csv
-    from veilmark_store.published import WEIGHTING_NOTE, Published
+    from veilmark_store.published import Published
 
     published = Published.find(store_for(store), name, period, revision)
-    if statistic is None and len(published.manifest.statistics) > 1:
-        raise BadInput(f"choose a --statistic: {', '.join(published.table_names)}")
-    table = published.table(
-        statistic or published.table_names[0], None if epsilon is None else exact(epsilon, "epsilon")
-    )
-    rows = [row for row in table.to_pylist() if region in (None, row["region"])]
-    if region is not None and not rows:
-        raise BadInput(f"{published.run} has no rows for region {region!r}")
+    statistic = _statistic(published, statistic, placing=place is not None)
+    table = published.table(statistic, None if epsilon is None else exact(epsilon, "epsilon"))
+    if region is not None:
+        table = _of_region(published, table, region)
     if withdrawal := published.withdrawal():
-        notice(f"WARNING: {published.run} was withdrawn: {withdrawal.reason}")
-    if as_json or output is Format.JSON:
+        notice(f"WARNING: {published.run} was withdrawn: {printable(withdrawal.reason)}")
+    output = Format.JSON if as_json else output
+    if place is None:
+        _print_rows(published, statistic, table, output)
+    else:
+        _print_places(published, statistic, table, place, output)
+    # Kept out of what a program reads.
+    remark = print if output is Format.TABLE else notice
+    for note in _notes(published):
+        remark(note)
+
+
+def _statistic(published: "Published", given: str | None, *, placing: bool) -> str:
+    kinds = published.manifest.statistics
+    choices = [name for name, kind in kinds.items() if kind == "quantiles" or not placing]
+    if placing and (not choices or given not in (None, *choices)):
+        raise BadInput(f"--place needs a statistic of quantiles; {published.run} has {', '.join(choices) or 'none'}")
+    if given is None and len(choices) > 1:
+        raise BadInput(f"choose a --statistic: {', '.join(choices if placing else published.table_names)}")
+    return given or choices[0]
+
+
+def _of_region(published: "Published", table: "pa.Table", typed: str) -> "pa.Table":
+    import pyarrow.compute as pc
+
+    known = table["region"].unique().to_pylist()
+    return table.filter(pc.equal(table["region"], typed if typed in known else _region_meant(published, typed)))
+
+
+def _region_meant(published: "Published", typed: str) -> str:
+    """The region of that name in any letter case, or the one that holds that code."""
+    from difflib import get_close_matches
+
+    from veilmark_store.region_map import RegionMap
+
+    path = next((path for path in published.manifest.files if path.endswith("/regions.csv")), None)
+    region_map = RegionMap.parse(published.file(path), path) if path else RegionMap.of_values(["all"])
+    wanted = typed.strip().casefold()
+    same = [region for region in region_map.regions if region.casefold() == wanted]
+    if found := same[0] if len(same) == 1 else region_map.region_of(typed.strip()):
+        return found
+    near = [region for region in region_map.regions if wanted in region.casefold()]
+    near = near or get_close_matches(typed, region_map.regions) or region_map.regions
+    raise BadInput(f"{published.run} has no region {typed[:100]!r}; it has, for one, {', '.join(map(repr, near[:5]))}")
+
+
+def _print_rows(published: "Published", statistic: str, table: "pa.Table", output: Format) -> None:
+    from veilmark_store.csv_text import write_csv
+
+    rows = table.to_pylist()
+    if output is Format.JSON:
         print_json(rows)
     elif output is Format.CSV:
         sys.stdout.write(write_csv(table.column_names, (row.values() for row in rows)))
     else:
-        print_table(table.column_names, ([_cell(column, row[column]) for column in row] for row in rows))
-        if published.manifest.unit:
-            print(WEIGHTING_NOTE)
+        box_plot = published.manifest.statistics.get(statistic) == "quantiles"
+        print(f"{statistic} in {published.run}\n")
+        _print_aligned(table.column_names, rows, box_plot)
+        if any(row.get("margin") is not None for row in rows):
+            print(_MARGINS["quantiles" if box_plot else "other"])
+        for status in sorted({row.get("status") for row in rows} & set(_STATUSES), key=str):
+            print(_STATUSES[str(status)])
 
 
-def _cell(column: str, value: object) -> object:
+def _print_aligned(columns: list[str], rows: list[dict[str, Any]], box_plot: bool) -> None:
+    """Plain padding, which stays quick for a nation's rows."""
+    padded = []
+    for column in columns:
+        cells = [printable(column), *(_cell(column, row[column], box_plot) for row in rows)]
+        pad = str.rjust if column in ("epsilon", "quantile", "value", "count", "margin") else str.ljust
+        width = max(map(len, cells))
+        padded.append([pad(cell, width) for cell in cells])
+    print("\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True)), end="\n\n")
+
+
+def _cell(column: str, value: object, box_plot: bool) -> str:
     if not isinstance(value, float):
-        return value
+        return "" if value is None else printable(str(value))
     if column == "quantile":
-        return f"{value * 100:g}%"
-    if column in ("count", "margin") and abs(value) >= 1:
-        return f"{value:,.1f}"
-    return f"{value:,.0f}" if abs(value) >= 1e5 else f"{value:,.{3 if column in ('count', 'margin') else 6}g}"
+        return percent(value)
+    if box_plot or column == "epsilon":
+        return figure(value)
+    return f"{value:,.1f}" if column == "count" or abs(value) >= 100 else f"{value:.4g}"
+
+
+def _print_places(published: "Published", statistic: str, table: "pa.Table", typed: str, output: Format) -> None:
+    from itertools import groupby
+
+    from veilmark._placing import parse_figure, place, sentences
+
+    value = parse_figure(typed)
+    if len(table["region"].unique()) > 1:
+        raise BadInput("--place needs a --region: its name, or a code in it")
+    if output is Format.CSV:
+        raise BadInput("--place answers in words, or in JSON with --json")
+    tiers = [place(value, list(rows)) for _, rows in groupby(table.to_pylist(), lambda row: row["epsilon"])]
+    if output is Format.JSON:
+        manifest = published.manifest
+        about = {"run": str(published.run), "statistic": statistic, "guarantee": manifest.guarantee}
+        print_json([about | {"weighted": manifest.unit is not None} | placed for placed in tiers])
+    else:
+        print(f"{statistic} in {published.run}", *("\n".join(sentences(placed)) for placed in tiers), sep="\n\n")
+        print()
+
+
+def _notes(published: "Published") -> list[str]:
+    from veilmark_store.published import WEIGHTING_NOTE
+
+    manifest = published.manifest
+    notes = [WEIGHTING_NOTE if manifest.unit else "Each unit is one row, so all are weighted equally."]
+    if manifest.guarantee != "pure":
+        delta = f" The release's δ is {float(manifest.delta):g}." if manifest.delta else ""
+        notes.append(f"The guarantee is {GUARANTEE_NOTES[manifest.guarantee]}.{delta}")
+    return notes

@@ -16,6 +16,7 @@ from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec.fields import decimal_text
 from veilmark_worker.publish.results import accuracy, tier_tables
 from veilmark_worker.publish.statement import as_text, statement
+from veilmark_worker.report import Report
 
 
 def publish_task(plan: Plan, entry: int, workspace: Workspace) -> None:
@@ -24,9 +25,11 @@ def publish_task(plan: Plan, entry: int, workspace: Workspace) -> None:
     account = ledger.account_after(entry)
     files: dict[str, bytes] = {}
     accuracies: list[Accuracy] = []
+    report = Report(plan)
     for tier, epsilon in enumerate(plan.release.epsilon):
         tables = tier_tables(plan, tier, workspace)
-        files |= {f"{decimal_text(epsilon)}/{name}": data for name, data in _files(plan, tier, tables, account)}
+        for name, data in _files(plan, tier, tables, account, report):
+            files[f"{decimal_text(epsilon)}/{name}"] = data
         accuracies += [accuracy(plan, tier, each.name, tables[each.name]) for each in plan.release.statistics]
     # Decided before any file is written, so that a cancelled run leaves nothing in releases/.
     if not RunRecords(objects, run).settle("outcome", Outcome(published=True)).published:
@@ -55,7 +58,9 @@ def publish_task(plan: Plan, entry: int, workspace: Workspace) -> None:
     objects.create(run.manifest, manifest.model_dump_json(indent=2).encode())
 
 
-def _files(plan: Plan, tier: int, tables: dict[str, pa.Table], account: Account) -> Iterator[tuple[str, bytes]]:
+def _files(
+    plan: Plan, tier: int, tables: dict[str, pa.Table], account: Account, report: Report
+) -> Iterator[tuple[str, bytes]]:
     for name, table in tables.items():
         yield f"{name}.parquet", _parquet(table)
         yield f"{name}.csv", write_csv(table.column_names, _rows(table)).encode()
@@ -63,6 +68,7 @@ def _files(plan: Plan, tier: int, tables: dict[str, pa.Table], account: Account)
         yield "regions.csv", plan.region_map.to_csv()
     sections = statement(plan, tier, account)
     yield "statement.txt", as_text(plan, sections).encode()
+    yield "report.html", report.page(tier, tables, sections)
 
 
 def _parquet(table: pa.Table) -> bytes:

@@ -6,7 +6,7 @@ from fractions import Fraction
 from veilmark_store.ledger import Account
 from veilmark_store.periods import month_text
 from veilmark_store.runs.plan import Plan
-from veilmark_store.spec.fields import decimal_text
+from veilmark_store.spec.fields import Condition, decimal_text
 from veilmark_store.spec.release import entity_column
 
 Statement = dict[str, list[str]]  # sentences, by heading
@@ -34,8 +34,13 @@ def as_text(plan: Plan, sections: Statement) -> str:
     run = plan.run
     lines = [f"Privacy statement: {run.release}, period {run.period}, revision {run.revision}"]
     for heading, sentences in sections.items():
-        lines += ["", heading, *(f"- {sentence}" for sentence in sentences)]
+        lines += ["", heading, *(f"- {_one_line(sentence)}" for sentence in sentences)]
     return "\n".join([*lines, ""])
+
+
+def _one_line(text: str) -> str:
+    """Users' text must not start a line of its own, or steer a terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def _protected(plan: Plan) -> Iterator[str]:
@@ -43,6 +48,12 @@ def _protected(plan: Plan) -> Iterator[str]:
     unit = f"one {dataset.unit}, with all its rows in every region" if dataset.unit else "one row"
     yield f"The unit of privacy in dataset {dataset.name} is {unit}."
     yield f"The guarantee is {plan.release.guarantee}: {_GUARANTEES[plan.release.guarantee]}"
+    if plan.release.guarantee in ("pure", "zcdp"):
+        yield (
+            "In plain words: the same numbers could have come out with or without any one unit. The smaller ε is, the "
+            "closer the odds: adding or removing a unit multiplies the chance of any outcome by at most e^ε"
+            + (", plus δ." if dataset.delta else ".")
+        )
     if dataset.budget_scope == "month":
         yield "The budget protects a unit's rows in any one month, which is weaker than protecting all of them."
 
@@ -50,38 +61,46 @@ def _protected(plan: Plan) -> Iterator[str]:
 def _spent(plan: Plan, tier: int, account: Account) -> Iterator[str]:
     release, summary = plan.release, account.summary()
     delta = f" at δ = {float(release.dataset.delta):g}" if release.dataset.delta else ""
-    cost = sum(plan.amounts, Fraction(0))
+    _, charge = account.charges[str(plan.run)]
 
     def amount(spent: Fraction) -> str:
         return f"ε = {account.epsilon_text(spent)}{delta}" + (f" (ρ = {decimal_text(spent)})" if delta else "")
 
     yield f"This tier spent {amount(plan.amounts[tier])}."
     if len(release.epsilon) > 1:
-        yield f"All {len(release.epsilon)} tiers of this run together spent {amount(cost)}."
+        yield (
+            f"All {len(release.epsilon)} tiers of this run together spent {amount(charge.amount)}. "
+            "That is the figure that holds against a reader who sees them all."
+        )
     yield f"Up to and including this run, the dataset has spent {amount(account.lifetime)} in total."
     if release.dataset.budget_scope == "month":
+        yield f"This run charged each month that it read {amount(charge.amount_per_month)}."
         yield f"The most that any one month has spent is {amount(account.spent)}, of a budget of {summary['budget']}."
     else:
         yield f"Its budget is ε = {summary['budget']}."
     if account.guarantee != release.guarantee:
         yield f"The weakest guarantee in that total is {account.guarantee}: {_GUARANTEES[account.guarantee]}"
-    if reason := account.charges[str(plan.run)][1].reason:
-        yield f"The reason given for this revision: {reason}"
+    if plan.run.revision > 1:
+        yield "Earlier revisions stay in that total: nothing is refunded."
+    if charge.reason:
+        yield f"The reason given for this revision: {charge.reason}"
 
 
 def _mechanisms(plan: Plan) -> Iterator[str]:
     release = plan.release
-    for statistic in release.statistics:
-        sentences = [
-            f"{statistic.name} ({statistic.mechanism}) has {float(release.share_of(statistic)):.1%} of each tier."
-        ]
+    for statistic, mechanism in zip(release.statistics, plan.mechanisms, strict=True):
+        sentences = [f"{statistic.name} ({mechanism}) has {float(release.share_of(statistic)):.1%} of each tier."]
         if entity := entity_column(statistic):
             sentences.append(f"A unit's rows in a region are first merged into one for each {entity}.")
         if release.dataset.unit:
-            sentences.append(f"A unit with m rows gives each the weight min(1, {statistic.max_weight}/m).")
+            sentences.append(
+                f"A unit with m rows, counted over all regions, gives each the weight min(1, {statistic.max_weight}/m)."
+            )
         yield " ".join([*sentences, *statistic.describe()])
     if release.dataset.unit:
         yield "These are weighted statistics: large units count for less. The margins cover the noise, not that."
+    else:
+        yield "Each unit is one row, with the weight 1."
 
 
 def _public(plan: Plan) -> Iterator[str]:
@@ -91,10 +110,18 @@ def _public(plan: Plan) -> Iterator[str]:
     if regions:
         source = f"by {regions.column}" if regions.column else "by a unit's own size"
         yield f"The {len(plan.region_map.regions):,} regions, {source}, as in regions.csv."
-    filtered = {*plan.release.where, *(column for each in plan.release.statistics for column in each.where)}
-    if filtered:
-        yield f"The filters on {', '.join(sorted(filtered))}."
+    filters = {"all statistics": plan.release.where} | {each.name: each.where for each in plan.release.statistics}
+    for subject, where in filters.items():
+        if where:
+            yield f"The filter for {subject}: {'; '.join(_condition(*each) for each in where.items())}."
     yield "All else in the spec, such as bounds and categories. Any of it that was chosen from the data is unprotected."
+
+
+def _condition(column: str, condition: Condition) -> str:
+    if condition.values is not None:
+        return f"{column} is {' or '.join(condition.values)}"
+    ends = (("at least", condition.min), ("at most", condition.max))
+    return f"{column} is " + " and ".join(f"{word} {end:,.15g}" for word, end in ends if end is not None)
 
 
 def _unprotected(plan: Plan, account: Account) -> Iterator[str]:
@@ -102,8 +129,11 @@ def _unprotected(plan: Plan, account: Account) -> Iterator[str]:
     for invariant in dataset.conditional_on:
         yield f"Taken as fixed, though it comes from the data: {invariant}."
     yield from dataset.not_protected
+    if dataset.one_row_per_unit:
+        yield "Anyone who has several rows: the spec declares one row for each unit, and nothing checks that."
     yield "Facts about groups of units, or about anyone whose rows lie in several units."
     yield "That a run waited for its input or was refused for it, how long it took, and how many tasks it had."
+    yield "The data as its steward sees it, and whatever is published from the same rows outside this ledger."
     if dataset.max_dropped is not None:
         yield f"That the run was not refused: so at most {dataset.max_dropped * 100:g}% of its rows were unusable."
     if account.studies:

@@ -1,0 +1,94 @@
+"""The margins that a spec can expect, and what a smaller one would take. It needs the spec alone."""
+
+import math
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
+from fractions import Fraction
+from typing import Any
+
+from veilmark_store.spec import Release
+from veilmark_store.spec.fields import decimal_text
+from veilmark_store.spec.quantile import QuantileStatistic
+from veilmark_store.spec.release import MIN_EPSILON, AnyStatistic
+
+LARGEST_EPSILON = 10_000
+
+
+@dataclass(frozen=True)
+class _Case:
+    """One statistic in a region whose units all weigh the same."""
+
+    release: Release
+    statistic: AnyStatistic
+    units: int
+    unit_weight: float
+
+    @property
+    def box_plot(self) -> QuantileStatistic | None:
+        statistic = self.statistic
+        return statistic if isinstance(statistic, QuantileStatistic) and statistic.sampler is None else None
+
+    def margin(self, tier: Fraction) -> float | None:
+        if isinstance(self.statistic, QuantileStatistic) and not self.box_plot:
+            return None
+        budget = self.release.budget_for(tier, self.statistic)
+        return self.statistic.expected_margin(self.units * self.unit_weight, budget)
+
+    def withheld(self, tier: Fraction) -> list[float]:
+        if not (statistic := self.box_plot):
+            return []
+        margins = statistic.joint(self.release.budget_for(tier, statistic)).margins(self.units * self.unit_weight)
+        figures = zip(statistic.quantiles, margins, statistic.margin_limits, strict=True)
+        return [quantile for quantile, margin, limit in figures if margin >= limit]
+
+    def units_for(self, tier: Fraction, margin: float | None) -> int | None:
+        """Only a box plot's margin falls as its region grows."""
+        if not (statistic := self.box_plot):
+            return None
+        return math.ceil(statistic.weight_needed(self.release.budget_for(tier, statistic), margin) / self.unit_weight)
+
+    def epsilon_for(self, target: float) -> str | None:
+        """The least ε for a whole tier, to three digits, or None if even a huge one falls short."""
+
+        def reaches(epsilon: float) -> bool:
+            margin = self.margin(_three_digits(epsilon))
+            return margin is not None and margin <= target
+
+        low, high = float(MIN_EPSILON), float(LARGEST_EPSILON)
+        if not reaches(high):
+            return None
+        while high / low > 1.0005:
+            middle = math.sqrt(low * high)
+            low, high = (low, middle) if reaches(middle) else (middle, high)
+        return decimal_text(_three_digits(high))
+
+
+def expectations(release: Release, units: int, rows_per_unit: float, target: float | None) -> list[dict[str, Any]]:
+    """One entry for each statistic and tier, for a region of `units` units that have `rows_per_unit` rows each."""
+    entries = []
+    for statistic in release.statistics:
+        case = _Case(release, statistic, units, min(rows_per_unit, statistic.max_weight))
+        heaviest = _Case(release, statistic, units, statistic.max_weight)
+        epsilon_needed = case.epsilon_for(target) if target else None
+        for tier in release.epsilon:
+            entry = {
+                "statistic": statistic.name,
+                "epsilon": decimal_text(tier),
+                "units": units,
+                "unit_weight": case.unit_weight,
+                "max_weight": statistic.max_weight,
+                "margin": case.margin(tier),
+                "margin_at_max_weight": heaviest.margin(tier),
+                "margin_in": "points" if isinstance(statistic, QuantileStatistic) else "counts",
+                "withheld": case.withheld(tier),
+                "units_to_publish": case.units_for(tier, None),
+            }
+            if target:
+                needs = {"units_needed": case.units_for(tier, target), "epsilon_needed": epsilon_needed}
+                entry |= {"target_margin": target, **needs}
+            entries.append(entry)
+    return entries
+
+
+def _three_digits(epsilon: float) -> Fraction:
+    return Fraction(Context(prec=3, rounding=ROUND_CEILING).create_decimal(repr(epsilon)))

@@ -1,0 +1,55 @@
+"""The public codes that a reader can search for, and where they lie."""
+
+import re
+from typing import Any
+
+from veilmark_store.postcodes import postcode_key
+from veilmark_store.region_map import RegionMap
+from veilmark_store.spec.regions import Regions
+
+Centres = dict[str, tuple[float, float]]
+
+_MOST_CODES = 200_000
+_FIVE_DIGITS = re.compile(r"[0-9]{5}(-[0-9]{4})?")
+# Other countries' codes and county numbers are zips by chance, but under half of them are.
+_KNOWN_SHARE = 0.9
+_BEYOND_CHANCE = 20
+
+
+def geography(region_map: RegionMap, regions: Regions | None) -> dict[str, Any]:
+    """Each region's other codes, and its dots on the map as latitude, longitude, latitude, and so on."""
+    centres = region_map.centres or _zip_centres(list(region_map.codes), (regions and regions.column) or "")
+    codes: dict[str, list[str]] = {region: [] for region in region_map.regions}
+    dots: dict[str, list[float]] = {region: [] for region in region_map.regions}
+    searchable, most_each = len(region_map.codes) <= _MOST_CODES, _MOST_CODES // len(codes)
+    for code, region in region_map.codes.items():
+        if searchable and code != region:
+            codes[region].append(postcode_key(code))
+        if code in centres and (searchable or len(dots[region]) < 2 * most_each):
+            lat, lon = centres[code]
+            if abs(lat) <= 90 and abs(lon) <= 360:  # false for NaN too
+                dots[region] += (round(lat, 3), round(lon, 3))
+    return {
+        "codes": list(codes.values()) if any(codes.values()) else None,
+        "dots": list(dots.values()) if any(dots.values()) else None,
+    }
+
+
+def _zip_centres(codes: list[str], column: str) -> Centres:
+    """No centres unless these are plainly US zips: Melbourne's 3053 is not New Hampshire's 03053."""
+    if "zip" not in column.lower():
+        whole = sum(_FIVE_DIGITS.fullmatch(code) is not None for code in codes)
+        if whole < max(_BEYOND_CHANCE, _KNOWN_SHARE * len(codes)):
+            return {}
+    import zipcodes
+
+    keys = {code: postcode_key(code) for code in codes}
+    known = {
+        record["zip_code"]: (float(record["lat"]), float(record["long"]))
+        for digit in {key[0] for key in keys.values() if _FIVE_DIGITS.fullmatch(key)}
+        for record in zipcodes.similar_to(digit)
+    }
+    found = {code: known[key] for code, key in keys.items() if key in known}
+    if len(found) < _KNOWN_SHARE * len(codes):
+        return {}
+    return {code: centre for code, centre in found.items() if centre != (0, 0)}
