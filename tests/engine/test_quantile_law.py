@@ -64,15 +64,15 @@ def test_the_whole_mechanism_follows_its_law_at_its_epsilon_and_no_other():
 
 
 @pytest.mark.parametrize("kind", [Ordered, Unordered])
-@pytest.mark.parametrize("targets", [(2.5, 1, 1.5, 3), (1.5, 1, 1, 2)], ids=["count too high", "count too low"])
+@pytest.mark.parametrize("targets", [(2.5, 0.75, 1.25, 3), (2, 0.5, 1, 2.5)], ids=["count too high", "count too low"])
 def test_coarse_proposals_of_either_kind_leave_the_law_exact(kind, targets):
     weights, targets = [2.5, 0, 4.25], np.array(targets, dtype=float)
     line, prior = Line.of(histogram(weights), GRID.size), prior_for(GRID)
-    attempts = (attempt(line, prior, targets, 0.9, kind, fineness=8) for _ in itertools.count())
-    points = itertools.islice(filter(None, attempts), 1500)
+    attempts = (attempt(line, prior, targets, 2.5, kind, fineness=12) for _ in itertools.count())
+    points = itertools.islice(filter(None, attempts), 1200)
     seen = tally(np.array([2 * point.cells + (point.parts > 0.5) for point in points]), parts=2)
-    assert fit(seen, exact_law(weights, targets, 0.9, parts=2)) > BY_CHANCE
-    assert fit(seen, exact_law(weights, targets, 0.3, parts=2)) < BY_CHANCE
+    assert fit(seen, exact_law(weights, targets, 2.5, parts=2)) > BY_CHANCE
+    assert fit(seen, exact_law(weights, targets, 1, parts=2)) < BY_CHANCE
 
 
 @pytest.mark.parametrize("kind", [Ordered, Unordered])

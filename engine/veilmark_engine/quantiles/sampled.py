@@ -76,7 +76,8 @@ def _change(sample: Floats) -> Floats:
     """How far the five numbers move when the sample's last row takes the place of its first."""
     ordered = np.sort([sample[:-1], sample[1:]])
     positions = np.array(FIVE_NUMBERS) * (len(sample) - 2)
-    return np.abs(np.interp(positions, np.arange(len(sample) - 1), ordered[0] - ordered[1]))
+    moves: Floats = np.interp(positions, np.arange(len(sample) - 1), ordered[0] - ordered[1])
+    return np.abs(moves)
 
 
 def five_numbers(values: Floats, weights: Floats) -> Floats:
