@@ -19,10 +19,10 @@ from veilmark_store.spec.table import TableStatistic
 NOTICE = "NOT PRIVATE. This study compares draws with true values. It is for the steward alone: do not share it."
 METHODS = {"quantiles": ("joint", "sampled"), "mwem": ("auto", "paper", "paper-replay"), "count": ()}
 STUDIES = "private/studies"
-PAGE, FIGURES = "study.html", "figures.json"
+PAGE, FIGURES, ACCURACY = "study.html", "figures.json", "accuracy"  # the parts that the last task makes
 UNWEIGHTED = 10**9  # a max_weight that leaves every row whole
 
-_ACCURACY = "private/stand-in-accuracy"
+_ACCURACY_FOLDER = "private/stand-in-accuracy"
 
 
 class StudyFolder:
@@ -96,16 +96,17 @@ class StudyPlan(Record):
 
     def variants(self, statistic: AnyStatistic, epsilon: Fraction) -> list[tuple[str, AnyStatistic]]:
         """What is drawn at this ε, by method: each method at the spec's weight and, at the focus, each other weight."""
-        methods = [(method, self._with_method(statistic, method)) for method in self.methods_of(statistic)]
-        (own, as_written), weights = methods[0], self.weights_of(statistic)[1:] if epsilon == self.focus else []
-        return [*methods, *((own, as_written.model_copy(update={"max_weight": weight})) for weight in weights)]
+        methods, weights = self.methods_of(statistic), self.weights_of(statistic)
+        tried = [(method, weights[0]) for method in methods]
+        tried += [(methods[0], weight) for weight in weights[1:] if epsilon == self.focus]
+        return [(method, self._variant(statistic, method, weight)) for method, weight in tried]
 
     def budget(self, variant: AnyStatistic, epsilon: Fraction) -> Budget:
         """Statistics that are not studied still take their share."""
         return self.plan.release.budget_for(epsilon, variant)
 
-    def _with_method(self, statistic: AnyStatistic, method: str) -> AnyStatistic:
-        keys: dict[str, Any] = statistic.model_dump()
+    def _variant(self, statistic: AnyStatistic, method: str, max_weight: int) -> AnyStatistic:
+        keys: dict[str, Any] = statistic.model_dump() | {"max_weight": max_weight}
         if isinstance(statistic, TableStatistic):
             keys["queries"] = {name: query for name, query in keys["queries"].items() if name not in self.held_out}
             keys |= {"method": method.partition("-")[0], "replay": method == "paper-replay", "rows": False}
@@ -134,13 +135,13 @@ class StandInAccuracy(Record):
 
     @staticmethod
     def key(release: str, study: str) -> str:
-        return f"{_ACCURACY}/{release}/{study}.json"
+        return f"{_ACCURACY_FOLDER}/{release}/{study}.json"
 
 
 def stand_in_accuracy(objects: Objects) -> list[Accuracy]:
     """The figures of each release's latest study on stand-in data. A study of real data leaves none."""
     # A study's id begins with its time, so the last key of each release wins.
-    latest = list({key.rpartition("/")[0]: key for key in objects.keys(_ACCURACY)}.values())
+    latest = list({key.rpartition("/")[0]: key for key in objects.keys(_ACCURACY_FOLDER)}.values())
     records = map(StandInAccuracy.decode, objects.read_many(latest), latest)
     return [figure for record in records for figure in record.figures]
 

@@ -14,6 +14,7 @@ from veilmark_store.runs.plan import Pins, Plan
 from veilmark_store.runs.records import RunRecords
 from veilmark_store.runs.tasks import Task
 from veilmark_store.runs.workspace import Crash, Output, Workspace
+from veilmark_store.studies import StudyFolder
 
 log = logging.getLogger("veilmark.worker")
 log.addHandler(logging.NullHandler())
@@ -22,24 +23,45 @@ log.addHandler(logging.NullHandler())
 def perform(task: Task) -> str | None:
     """Returns None once the store knows how the task went, or else the cause, which is fit for logs. Never raises."""
     try:
-        records = RunRecords(_objects(task.store), task.run)
-        plan = _plan(task.store, task.run, task.plan)
-        workspace = Workspace.of_run(records.objects, task.run, task.plan)
-        if not records.is_over():
-            attempt(task, workspace, lambda output: _work(task, plan, workspace, output))
-            # The publisher leaves the sweep to the reconciler, which first reads the timings.
-            if records.is_cancelled() or "finished" in records.names():
-                records.objects.sweep(task.run.scratch)
+        (_perform_for_study if task.is_study else _perform_for_run)(task)
     except Exception as error:
-        log.warning("task_unrecorded", extra={"run": str(task.run), "task": task.name, "cause": public_cause(error)})
+        log.warning("task_unrecorded", extra=_context(task) | {"cause": public_cause(error)})
         return public_cause(error)
     return None
+
+
+def _perform_for_run(task: Task) -> None:
+    records = RunRecords(_objects(task.store), task.run)
+    plan = _plan(task.store, task.run, task.plan)
+    workspace = Workspace.of_run(records.objects, task.run, task.plan)
+    if not records.is_over():
+        attempt(task, workspace, lambda output: _work(task, plan, workspace, output))
+        # The publisher leaves the sweep to the reconciler, which first reads the timings.
+        if records.is_cancelled() or "finished" in records.names():
+            records.objects.sweep(task.run.scratch)
+
+
+def _perform_for_study(task: Task) -> None:
+    from veilmark_worker.study import work
+
+    folder = StudyFolder(_objects(task.store), task.run.release, task.plan)
+    if not folder.is_under_way():
+        raise VeilmarkError(f"the study has ended, or is not in {task.store}; workers must reach the same store")
+    try:
+        attempt(task, folder.workspace, lambda output: work(task, folder, output))
+    finally:
+        if not folder.is_under_way():
+            folder.sweep()
+
+
+def _context(task: Task) -> dict[str, object]:
+    return {"run": "study" if task.is_study else str(task.run), "task": task.name}
 
 
 def attempt(task: Task, workspace: Workspace, work: Callable[[Output], None]) -> None:
     if workspace.is_done(task.name) or (number := workspace.start(task.name, task.request)) is None:
         return
-    context = {"run": str(task.run), "task": task.name, "attempt": number}
+    context = _context(task) | {"attempt": number}
     log.info("task_started", extra=context)
     began = time.monotonic()
     try:

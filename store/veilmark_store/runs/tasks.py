@@ -7,6 +7,7 @@ from veilmark_store.records import Record
 from veilmark_store.runs.identity import RunId
 
 MAX_ATTEMPTS = 5
+STUDY_PREFIX = "study-"  # begins the id of a study's plan, and never that of a run's
 
 
 class Task(Record):
@@ -17,11 +18,15 @@ class Task(Record):
     plan: str
     request: int
     name: str  # such as scan-0, weigh-3, privatize-1-12 or publish
-    entry: int = 0  # the number of the ledger entry that paid for this task's noise
+    entry: int = 0  # the number of the ledger entry that paid for this task's noise, or that notes its study
 
     @property
     def id(self) -> str:
         return f"{self.plan}.{self.name}"
+
+    @property
+    def is_study(self) -> bool:
+        return self.plan.startswith(STUDY_PREFIX)
 
 
 def stage_of(name: str) -> str:

@@ -1,0 +1,39 @@
+"""What a study asks of each kind of statistic."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from veilmark_engine.accounting import Budget
+from veilmark_engine.weights import TICKS, Floats, Histogram
+
+
+@dataclass(frozen=True)
+class Truth:
+    """One region's rows, as the mechanism weighs them and as they are. Both have the same cells."""
+
+    weighted: Histogram
+    plain: Histogram
+
+    @property
+    def rows(self) -> int:
+        return int(self.plain.ticks.sum()) // TICKS
+
+    @property
+    def weight(self) -> float:
+        return int(self.weighted.ticks.sum()) / TICKS
+
+
+class Comparison(Protocol):
+    """One variant of a statistic against the truth of a region that has rows."""
+
+    def facts(self, truth: Truth, budget: Budget) -> dict[str, float]:
+        """The figures that need no draw."""
+
+    def errors(self, truth: Truth, budget: Budget, runs: int) -> dict[str, Floats]:
+        """Each measure in each run. One that is undefined for this region is NaN."""
+
+    def true_example(self, truth: Truth) -> dict[str, Any]:
+        """What the page shows of the truth."""
+
+    def drawn_example(self, truth: Truth, budget: Budget) -> dict[str, Any]:
+        """What the page shows beside it."""

@@ -1,0 +1,138 @@
+"""The last task of a study: gather the trials into its figures, and show them on a page."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from veilmark_store.records import FORMAT
+from veilmark_store.runs.workspace import Done, Output
+from veilmark_store.spec.fields import decimal_text
+from veilmark_store.spec.release import AnyStatistic
+from veilmark_store.studies import ACCURACY, FIGURES, NOTICE, PAGE, Accuracy, StandInAccuracy, StudyPlan
+from veilmark_worker.study.page import render
+from veilmark_worker.study.targets import epsilon_reaching
+from veilmark_worker.study.trials import Laboratory
+
+_KEYS = ["method", "max_weight", "epsilon"]
+# In the data's own units or relative to them, one odd region would swamp a mean. These take the median region.
+_OF_THE_MEDIAN_REGION = ("mad", "accuracy", "weighting_median_shift")
+_EXPORTED = ("accuracy", "rank_error", "max_error", "l1_error", "kl_divergence", "count_error")
+_EXAMPLE_REGIONS = {"quantiles": 5, "mwem": 3, "count": 0}
+_CHOSEN_EXAMPLE_REGIONS = 12
+
+
+def report_task(laboratory: Laboratory, output: Output) -> None:
+    study, notes = laboratory.study, laboratory.workspace.done(laboratory.study.trial_tasks)
+    figures = {
+        "format": FORMAT,
+        "notice": NOTICE,
+        "release": study.plan.run.release,
+        "period": study.plan.run.period,
+        "dataset": study.plan.release.dataset.name,
+        "stand_in": study.stand_in,
+        "epsilon": list(map(decimal_text, study.epsilon)),
+        "focus": decimal_text(study.focus),
+        "runs": study.runs,
+        "target_accuracy": study.target_accuracy,
+        "statistics": {each.name: _statistic(laboratory, notes, each) for each in study.statistics},
+    }
+    # pandas writes NaN as null, which JSON has.
+    text = pd.Series(figures).to_json(force_ascii=False, double_precision=15)
+    figures = json.loads(text)
+    output.add(FIGURES, text.encode())
+    output.add(PAGE, render(study, figures).encode())
+    if study.stand_in:
+        output.add(ACCURACY, _accuracy(figures).encode())
+
+
+def _statistic(laboratory: Laboratory, notes: list[Done], statistic: AnyStatistic) -> dict[str, Any]:
+    study, names = laboratory.study, laboratory.study.plan.region_map.regions
+    pieces = laboratory.workspace.pieces(notes, statistic.name)
+    cases = pd.DataFrame([case for piece in pieces for case in json.loads(piece)])
+    figures: dict[str, Any] = {
+        "kind": statistic.kind,
+        "share": float(study.plan.release.share_of(statistic)),
+        "max_weight": statistic.max_weight,
+        "methods": study.methods_of(statistic),
+        "regions": sum(map(len, study.batches.values())),
+        "regions_with_rows": 0 if cases.empty else cases["region"].nunique(),
+    }
+    if cases.empty:
+        return figures | {part: [] for part in ("overall", "weighting", "targets", "by_region", "examples")}
+    # A table's errors are shares of its region's total, so a nearly empty region would swamp a plain mean.
+    pooled = _with_intervals(_pooled(cases, statistic.kind == "mwem", study.target_accuracy), study.runs)
+    overall = pooled[pooled["max_weight"] == statistic.max_weight]
+    weighting = pooled[(pooled["method"] == figures["methods"][0]) & (pooled["epsilon"] == decimal_text(study.focus))]
+    own = _with_intervals(cases[cases["max_weight"] == statistic.max_weight], study.runs)
+    by_region = own.sort_values("region", kind="stable").assign(region=lambda rows: np.take(names, rows["region"]))
+    examples = _example_regions(study, statistic, own)
+    return figures | {
+        "overall": overall.to_dict("records"),
+        "weighting": weighting.sort_values("max_weight").to_dict("records"),
+        "targets": _targets([*overall.to_dict("records"), *by_region.to_dict("records")], study.target_accuracy),
+        "by_region": by_region.to_dict("records"),
+        "examples": [{"region": names[at]} | laboratory.example(statistic, at) for at in examples],
+    }
+
+
+def _pooled(cases: pd.DataFrame, by_size: bool, target: float) -> pd.DataFrame:
+    """Over the regions that have rows. Their draws are independent, so the variances of their means add up."""
+    if "accuracy" in cases:
+        cases = cases.assign(reaching_target=(cases["accuracy"] >= target).where(cases["accuracy"].notna()))
+    cases = cases.set_index(_KEYS)
+    measures = cases.drop(columns=["region", "rows", "weight", "true_median"], errors="ignore").astype(float)
+    errors = [column for column in measures if str(column).endswith("/se")]
+
+    def total(terms: pd.DataFrame) -> pd.DataFrame:
+        return terms.groupby(_KEYS, sort=False).sum(min_count=1)
+
+    sizes = measures.notna().mul(cases["weight"].to_numpy() if by_size else 1.0, axis="index")
+    pooled = total(measures * sizes) / total(sizes)
+    pooled[errors] = total((measures * sizes)[errors] ** 2) ** 0.5 / total(sizes[errors])
+    if cases["region"].nunique() > 1:
+        for measure in measures.columns.intersection(list(_OF_THE_MEDIAN_REGION)):
+            pooled[measure] = measures[measure].groupby(_KEYS, sort=False).median()
+            pooled = pooled.drop(columns=f"{measure}/se", errors="ignore")
+    return pooled.reset_index()
+
+
+def _with_intervals(cases: pd.DataFrame, runs: int) -> pd.DataFrame:
+    """Half the width of Student's 95% interval for each mean."""
+    errors = {str(name): f"{str(name)[:-3]}_interval" for name in cases if str(name).endswith("/se")}
+    return cases.assign(**{name: cases[name] * stdtrit(runs - 1, 0.975) for name in errors}).rename(columns=errors)
+
+
+def _targets(cases: list[dict[Any, Any]], target: float) -> list[dict[str, Any]]:
+    """The first have no region: they are of the pooled curve."""
+    curves: dict[tuple[str | None, str], list[tuple[str, float]]] = {}
+    for case in cases:
+        if "accuracy" in case:
+            curves.setdefault((case.get("region"), case["method"]), []).append((case["epsilon"], case["accuracy"]))
+    return [
+        {"region": region, "method": method} | epsilon_reaching(curve, target)
+        for (region, method), curve in curves.items()
+    ]
+
+
+def _example_regions(study: StudyPlan, statistic: AnyStatistic, cases: pd.DataFrame) -> list[int]:
+    """From the heaviest to the lightest, evenly by rank."""
+    ranked = cases.drop_duplicates("region").sort_values("weight", ascending=False)["region"].tolist()
+    most = _EXAMPLE_REGIONS[statistic.kind]
+    if study.regions and most:
+        most = _CHOSEN_EXAMPLE_REGIONS
+    return [ranked[round(rank)] for rank in np.linspace(0, len(ranked) - 1, min(most, len(ranked)))]
+
+
+def _accuracy(figures: dict[str, Any]) -> StandInAccuracy:
+    return StandInAccuracy(
+        figures=[
+            Accuracy(release=figures["release"], statistic=name, epsilon=case["epsilon"], measure=measure, value=value)
+            for name, statistic in figures["statistics"].items()
+            for case in statistic["overall"]
+            for measure in _EXPORTED
+            if case["method"] == statistic["methods"][0] and (value := case.get(measure)) is not None
+        ]
+    )

@@ -1,0 +1,57 @@
+"""How each measure is named and written on a page."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Measure:
+    title: str
+    percent: bool = False
+
+    def text(self, value: float | None) -> str:
+        if value is None:
+            return "–"
+        return f"{number(100 * value, 4 if 0.9 < value < 1 else 3)}%" if self.percent else number(value)
+
+
+_MEASURES = {
+    "rows": Measure("Rows"),
+    "weight": Measure("Weight"),
+    "true_median": Measure("True median"),
+    "mad": Measure("MAD"),
+    "accuracy": Measure("Accuracy", percent=True),
+    "reaching_target": Measure("Regions at target", percent=True),
+    "rank_error": Measure("Rank error"),
+    "noise_rank_error": Measure("From noise"),
+    "weighting_rank_error": Measure("From weighting"),
+    "weighting_median_shift": Measure("Shift of the median", percent=True),
+    "withheld": Measure("Withheld", percent=True),
+    "max_error": Measure("Maximum error", percent=True),
+    "error_bound": Measure("Theorem's bound", percent=True),
+    "l1_error": Measure("L1 error", percent=True),
+    "outside_l1_error": Measure("L1 error outside the workload", percent=True),
+    "weighting_l1_error": Measure("L1 from weighting", percent=True),
+    "kl_divergence": Measure("KL divergence"),
+    "count_error": Measure("Error"),
+    "noise_count_error": Measure("From noise"),
+    "weighting_count_error": Measure("From weighting"),
+}
+
+
+def measure(name: str) -> Measure:
+    return _MEASURES.get(name) or Measure(f"RMS error of {name.removeprefix('query.')}")
+
+
+def number(value: float, digits: int = 3) -> str:
+    if abs(value) >= 10**digits:
+        return f"{value:,.0f}" if abs(value) < 1e15 else f"{value:.3g}"
+    if abs(value) < 1e-6:
+        return "0" if abs(value) < 1e-12 else f"{value:.2g}"
+    return np.format_float_positional(value, precision=digits, fractional=False, trim="-")
+
+
+def cell(case: dict[str, Any], name: str) -> str:
+    return measure(name).text(case.get(name))

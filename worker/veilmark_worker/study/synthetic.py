@@ -1,0 +1,173 @@
+"""Synthetic tables against true ones, inside the workload and outside it."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, partial
+from itertools import combinations, islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from veilmark_engine import mwem
+from veilmark_engine.accounting import Budget
+from veilmark_engine.mwem.queries import Axes, Query, marginal
+from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
+from veilmark_store.spec.table import DENSE_CELLS, TableStatistic
+from veilmark_worker.privatize import draw
+from veilmark_worker.statistics import Tables
+from veilmark_worker.study.comparison import Truth
+
+Marginals = Callable[[Axes], Floats]  # a table, true or synthetic, as the counts of any marginal
+
+_OUTSIDE_MARGINALS = 20
+_SEARCHED_MARGINALS = 5_000
+_CELLS_AT_ONCE = 200_000
+_SHOWN_CELLS = 2_500
+_SHOWN = {1: 6, 2: 3}  # marginals on the page, by their number of columns
+_SHOWN_QUERIES = 12
+
+
+class SyntheticTables:
+    def __init__(self, variant: TableStatistic, written: TableStatistic) -> None:
+        """`written` is the statistic in the spec, with the queries that `variant` holds out."""
+        self._statistic, self._shape, self._names = variant, variant.shape, list(variant.columns)
+        singles = tuple((axis,) for axis in range(len(self._shape)))
+        self._inside = variant.published_marginals if variant.wide else variant.workload.marginals or singles
+        self._outside = list(islice(self._uncovered(), _OUTSIDE_MARGINALS))
+        self._queries = written.compiled_queries
+        if self._queries.keys() == variant.queries.keys():
+            self._queries |= self._mean_query()
+
+    def facts(self, truth: Truth, budget: Budget) -> dict[str, float]:
+        weighted, plain = self._true(truth.weighted), self._true(truth.plain)
+        gaps = [np.abs(weighted(axes) / truth.weight - plain(axes) / truth.rows).sum() for axes in self._inside]
+        facts = {"weighting_l1_error": float(np.mean(gaps))}
+        statistic = self._statistic
+        if not statistic.wide and not budget.zcdp:
+            rounds = statistic.method == "paper" and statistic.rounds
+            terms = (truth.weight, float(budget.amount), rounds or mwem.DEFAULT_ROUNDS, statistic.max_weight)
+            facts["error_bound"] = mwem.error_bound(statistic.workload, *terms) / truth.weight
+        return facts
+
+    def errors(self, truth: Truth, budget: Budget, runs: int) -> dict[str, Floats]:
+        true = self._true(truth.weighted)
+        each = [self._errors(true, drawn, truth.weight) for drawn in self._draws(truth, budget, runs)]
+        return {measure: np.array([run[measure] for run in each]) for measure in each[0]}
+
+    def true_example(self, truth: Truth) -> dict[str, Any]:
+        true = self._true(truth.weighted)
+        views = []
+        for kind, name, query, inside in self._views():
+            values = np.where(_answerable(query, true), query.answers(true(query.axes)), np.nan)
+            columns = [self._names[axis] for axis in query.kept]
+            labels = [self._statistic.labels[column] for column in columns]
+            views.append(
+                {"kind": kind, "name": name, "in_workload": inside, "columns": columns, "labels": labels}
+                | {"true": values.tolist()}
+            )
+        return {"views": views}
+
+    def drawn_example(self, truth: Truth, budget: Budget) -> dict[str, Any]:
+        (drawn,) = self._draws(truth, budget, 1)
+        return {"synthetic": [query.answers(drawn(query.axes)).tolist() for _, _, query, _ in self._views()]}
+
+    def _errors(self, true: Marginals, drawn: Marginals, total: float) -> dict[str, float]:
+        def gaps(marginals: Any) -> list[Floats]:
+            return [np.abs(drawn(axes) - true(axes)) / total for axes in marginals]
+
+        inside, whole = gaps(self._inside), self._inside if self._statistic.wide else [tuple(range(len(self._shape)))]
+        errors = {
+            "max_error": max(gap.max() for gap in inside),
+            "l1_error": np.mean([gap.sum() for gap in inside]),
+            "kl_divergence": np.mean([kl_divergence(true(axes), drawn(axes)) for axes in whole]),
+        }
+        if self._outside:
+            errors["outside_l1_error"] = np.mean([gap.sum() for gap in gaps(self._outside)])
+        for name, query in self._queries.items():
+            misses = (query.answers(drawn(query.axes)) - query.answers(true(query.axes)))[_answerable(query, true)]
+            errors[f"query.{name}"] = np.sqrt(np.mean(misses**2)) if misses.size else np.nan
+        return errors
+
+    def _draws(self, truth: Truth, budget: Budget, runs: int) -> Iterator[Marginals]:
+        at_once = 1 if self._statistic.wide else max(1, _CELLS_AT_ONCE // math.prod(self._shape))
+        for done in range(0, runs, at_once):
+            tables = draw(self._statistic, [truth.weighted] * min(at_once, runs - done), budget)
+            if self._statistic.wide:
+                yield self._wide(tables)
+            else:
+                for counts in tables[""]["count"].to_numpy().reshape(-1, *self._shape):
+                    yield cache(partial(marginal, counts))
+
+    def _wide(self, tables: Tables) -> Marginals:
+        """As a reader would answer: from a published marginal, or else from the synthetic rows."""
+        shapes = [[self._shape[axis] for axis in axes] for axes in self._inside]
+        parts = np.split(tables[""]["count"].to_numpy(), np.cumsum(list(map(math.prod, shapes)))[:-1])
+        published = {axes: part.reshape(shape) for axes, part, shape in zip(self._inside, parts, shapes, strict=True)}
+        rows, labels = tables["rows"], self._statistic.labels
+        codes = np.column_stack([pc.index_in(rows[name], pa.array(labels[name])).to_numpy() for name in labels])
+        weights = np.full(len(codes), parts[0].sum() / max(1, len(codes)))
+        return lambda axes: published[axes] if axes in published else self._count(codes, weights, axes)
+
+    def _true(self, histogram: Histogram) -> Marginals:
+        return cache(partial(self._count, histogram.cells, histogram.ticks / TICKS))
+
+    def _count(self, codes: Ints, weights: Floats, axes: Axes) -> Floats:
+        shape = [self._shape[axis] for axis in axes]
+        cells = np.ravel_multi_index(tuple(codes[:, list(axes)].T), shape) if axes else np.zeros(len(codes), int)
+        return np.bincount(cells, weights, math.prod(shape)).astype(np.float64).reshape(shape)
+
+    def _uncovered(self) -> Iterator[Axes]:
+        """The smallest marginals that do not follow from the workload."""
+        asked, columns = self._statistic.marginal_axes, range(len(self._shape))
+        listed = [] if isinstance(asked, int) else [set(axes) for axes in asked]
+        listed += [set(query.axes) for query in self._statistic.compiled_queries.values() if query.by == query.axes]
+        for order in range(asked + 1 if isinstance(asked, int) else 1, len(columns) + 1):
+            found = [
+                axes
+                for axes in islice(combinations(columns, order), _SEARCHED_MARGINALS)
+                if self._cells(axes) <= DENSE_CELLS and not any(other.issuperset(axes) for other in listed)
+            ]
+            if found:
+                return iter(found[:: max(1, len(found) // _OUTSIDE_MARGINALS)])
+        return iter(())
+
+    def _mean_query(self) -> dict[str, Query]:
+        """The kind of query that the mobility paper loses: a mean over the last column, by the first two."""
+        last = len(self._shape) - 1
+        by = tuple(range(min(2, last)))
+        if not by or self._cells((*by, last)) > DENSE_CELLS:
+            return {}
+        places = np.broadcast_to(np.arange(1.0, self._shape[last] + 1), [self._shape[axis] for axis in (*by, last)])
+        name = f"mean category number of {self._names[last]}"
+        return {name: Query((*by, last), by=by, coefficients=places, mean=True)}
+
+    def _views(self) -> list[tuple[str, str, Query, bool]]:
+        """Each has its kind, its name, its query and whether the fit knew of it."""
+        views, columns = [], range(len(self._shape))
+        for order, most in _SHOWN.items():
+            candidates = [axes for axes in self._inside if len(axes) == order] or combinations(columns, order)
+            for axes in islice((axes for axes in candidates if self._cells(axes) <= _SHOWN_CELLS), most):
+                inside = any(set(axes) <= set(other) for other in self._inside)
+                views.append(("marginal", " × ".join(self._names[axis] for axis in axes), Query(axes, axes), inside))
+        for name, query in islice(self._queries.items(), _SHOWN_QUERIES):
+            if not query.ranges and self._cells(query.by) <= _SHOWN_CELLS:
+                views.append(("query", name, query, name in self._statistic.queries))
+        return views
+
+    def _cells(self, axes: Axes) -> int:
+        return math.prod(self._shape[axis] for axis in axes)
+
+
+def kl_divergence(true: Floats, synthetic: Floats) -> float:
+    """In nats. Each cell gets half a row more, since one that is wrongly empty would make it infinite."""
+    ours, theirs = ((counts + 0.5) / (counts + 0.5).sum() for counts in (true, np.maximum(synthetic, 0)))
+    return float(np.sum(ours * np.log(ours / theirs)))
+
+
+def _answerable(query: Query, true: Marginals) -> Any:
+    """A group with no rows has no mean."""
+    rows = replace(query, coefficients=None, mean=False).answers(true(query.axes))
+    return rows > 1e-6 if query.mean else np.ones(rows.shape, bool)
