@@ -64,6 +64,6 @@ def tally_lines(tally: Tally) -> list[str]:
 
 def tally_warnings(tally: Tally) -> list[str]:
     return [
-        f"WARNING: no row counts towards {name}, so its results are noise alone. `veilmark check` says why."
+        f"WARNING: no row counts towards {name}, so its results are noise alone. Compare the spec with the data."
         for name in tally.empty_statistics
     ]

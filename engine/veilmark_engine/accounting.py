@@ -31,8 +31,8 @@ class Budget:
     @classmethod
     def of(cls, epsilon: Number, delta: Number = 0) -> "Budget":
         epsilon, delta = exact(epsilon, "epsilon"), exact(delta, "delta")
-        if epsilon <= 0:
-            raise BadInput("epsilon must be above 0")
+        if not Fraction(1, 10**30) <= epsilon <= 10**30:
+            raise BadInput("epsilon must be above 0, and within 30 powers of ten of 1")
         if not 0 <= delta < 1:
             raise BadInput("delta must be at least 0 and below 1")
         return cls(rho_for(epsilon, delta), zcdp=True) if delta else cls(epsilon)

@@ -54,7 +54,7 @@ class Dispatcher:
                 raise TaskCannotStart(f"task {task.name} cannot start: {trouble}")
         setbacks = max(attempts, self._troubles[task.name])
         pause = _FIRST_PAUSE * 2 ** (setbacks - 1) if setbacks else 0
-        if time.monotonic() >= self._retry_at.setdefault((task.name, setbacks), time.monotonic() + pause):
+        if self._retry_at.setdefault((task.name, setbacks), time.monotonic() + pause) <= time.monotonic():
             self._executor.send(task)
 
     def _check_worth_retrying(self, task: Task, attempts: int) -> None:

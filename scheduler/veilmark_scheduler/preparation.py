@@ -56,7 +56,7 @@ class Preparation:
         if self.input_changed():
             raise BadData("the input changed while it was being read")
         limit = self._release.dataset.max_dropped
-        if limit is not None and round(tally.dropped_share, 12) > limit:
+        if tally.exceeds(limit):
             raise BadData(
                 f"{tally.dropped_share:.1%} of the rows cannot be used, and max_dropped is {limit:g}; "
                 "`veilmark check` says why"

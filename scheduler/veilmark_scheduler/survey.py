@@ -18,12 +18,12 @@ class Survey:
     files: list[InputFile]  # those that can hold rows of the window
 
 
-def survey(release: Release, period: str) -> Survey:
-    """Raises `NotReady` while the period's input is incomplete."""
+def survey(release: Release, period: str, *, complete: bool = True) -> Survey:
+    """Raises `NotReady` while the period's input is incomplete, unless it need not be `complete`."""
     dataset, window = release.dataset, window_of(release, period)
-    if window and now() < Period.parse(period).end:
+    if complete and window and now() < Period.parse(period).end:
         raise NotReady("period", f"{period} is not over")
-    if dataset.ready and not find_marker(dataset.path, _filled_in(dataset.ready, period)):
+    if complete and dataset.ready and not find_marker(dataset.path, _filled_in(dataset.ready, period)):
         raise NotReady("marker", f"the ready marker for {period} is missing")
     listing = list_input(dataset.path)
     if not listing.files:
@@ -31,7 +31,7 @@ def survey(release: Release, period: str) -> Survey:
     if window is None or dataset.time is None:
         return Survey(listing, listing.files)
     held = {file: partition_months(file.location, dataset.time) for file in listing.files}
-    if None not in held.values():
+    if complete and None not in held.values():
         marked = (partition_months(marker, dataset.time) for marker in listing.markers)
         covered = {month for months in {*held.values(), *marked} for month in months or ()}
         if absent := [month_text(month) for month in window if month not in covered]:

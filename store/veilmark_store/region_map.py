@@ -73,10 +73,14 @@ def _rows(data: bytes, source: str) -> list[tuple[int, dict[str, str]]]:
     try:
         text = data.decode("utf-8-sig")
         first_line = "".join(text.lstrip().splitlines()[:1])
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter_of(first_line), skipinitialspace=True)
+        reader = csv.reader(
+            io.StringIO(text, newline=""), delimiter=delimiter_of(first_line), skipinitialspace=True, strict=True
+        )
         rows = [(reader.line_num, cells) for row in reader if any(cells := [cell.strip() for cell in row])]
-    except (UnicodeDecodeError, csv.Error):
-        raise BadInput(f"{source} is not UTF-8 CSV; save it as CSV UTF-8") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{source} is not UTF-8; save it as CSV UTF-8") from None
+    except csv.Error:
+        raise BadInput(f"{source}, line {reader.line_num}: a cut or badly quoted line") from None
     header = [name.lower() for name in rows[0][1]] if rows else []
     if header.count("code") != 1 or header.count("region") != 1:
         raise BadInput(f"{source} must begin with a header that names the columns code and region, once each")

@@ -40,5 +40,8 @@ class Tally:
             for fates in self.statistics.values()
         )
 
+    def exceeds(self, max_dropped: float | None) -> bool:
+        return max_dropped is not None and round(self.dropped_share, 12) > max_dropped
+
     def summary(self) -> dict[str, Any]:
         return {"rows": self.rows, "statistics": self.statistics, "dropped_share": round(self.dropped_share, 6)}

@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 
 from veilmark_store.errors import BadInput
 from veilmark_store.locations import resolve
+from veilmark_store.spec.dataset import CsvFormat
 from veilmark_store.spec.fields import Section
 from veilmark_store.spec.release import Release
 
@@ -48,6 +49,14 @@ def parse_spec(content: dict[str, Any], folder: Path, source: str = "the spec") 
     if regions and regions.map:
         regions = regions.model_copy(update={"map": resolve(regions.map, folder)})
     return release.model_copy(update={"dataset": dataset.model_copy(update=places), "regions": regions})
+
+
+def parse_csv_format(settings: dict[str, Any]) -> CsvFormat:
+    """The dataset's keys for reading CSV, as a command's options give them."""
+    try:
+        return CsvFormat.model_validate(settings)
+    except ValidationError as invalid:
+        raise BadInput(_explain(invalid.errors()[0], settings)) from None
 
 
 def _explain(error: ErrorDetails, content: dict[str, Any]) -> str:

@@ -218,6 +218,10 @@ class TableStatistic(Statistic):
         return len(marginals) <= MAX_PUBLISHED_MARGINALS and self._cells(marginals) <= self.max_rows
 
     @property
+    def rows_per_region(self) -> int:
+        return self._cells(self.published_marginals) if self.wide else math.prod(self.shape)
+
+    @property
     def mechanism(self) -> str:
         return "mwem_graphical/v1" if self.wide else f"mwem_{self.method}/v1"
 

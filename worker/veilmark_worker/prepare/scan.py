@@ -21,7 +21,7 @@ def scan_rows(
 ) -> dict[str, int]:
     """Returns the tally."""
     source = Source(connection, folder, files, plan.release.dataset)
-    columns = ", ".join(f"{sql} AS {name}" for name, sql in _columns(source, plan, grains).items())
+    columns = ", ".join(f"{sql} AS {name}" for name, sql in scanned_columns(source, plan, grains).items())
     with source.explaining_errors():
         connection.execute(f"CREATE TEMP TABLE scanned AS SELECT {columns} FROM ({source.sql()})")
     if plan.release.regions and plan.release.regions.column:
@@ -34,7 +34,7 @@ def scan_rows(
     return _tally(connection, grains)
 
 
-def _columns(source: Source, plan: Plan, grains: list[Grain]) -> dict[str, str]:
+def scanned_columns(source: Source, plan: Plan, grains: list[Grain]) -> dict[str, str]:
     dataset, regions = plan.release.dataset, plan.release.regions
     columns = {"unit": source.column(dataset.unit, Kind.KEY) if dataset.unit else "''"}
     columns["fate"] = _fate(source, plan, columns["unit"])

@@ -41,6 +41,11 @@ def column_names(path: str, csv: CsvFormat | None = None) -> list[str]:
         return list(source.names())
 
 
+def column_types(path: str, csv: CsvFormat | None = None) -> dict[str, str]:
+    with _opened(path, csv, first_only=True) as (_, source):
+        return source.types()
+
+
 @contextmanager
 def _opened(path: str, csv: CsvFormat | None, first_only: bool = False) -> Iterator[tuple[Connection, Source]]:
     files = list_input(resolve(path)).files

@@ -21,7 +21,7 @@ from veilmark_worker.reading.values import REFUSAL, Kind, Stored
 class Source:
     def __init__(self, connection: Connection, folder: Path, files: Sequence[InputFile], csv: CsvFormat) -> None:
         connection.execute(f"SET TimeZone = {literal(csv.timezone)}")
-        self._csv = csv
+        self._connection, self._csv = connection, csv
         self._aliases: dict[tuple[str, Kind], str] = {}
         opened = (open_file(connection, file, folder / f"input-{number}", csv) for number, file in enumerate(files))
         self._files = [file for file in opened if file.layout.names]
@@ -34,6 +34,29 @@ class Source:
         stored = {name.strip(): type for name, type in zip(first.layout.names, first.layout.types, strict=True)}
         known = set(map(_folded, stored))
         return stored | {key: "VARCHAR" for key in partition_values(first.location) if key not in known}
+
+    def types(self) -> dict[str, str]:
+        """As `names`, with a CSV file's types as DuckDB infers them. They are hints: a run never relies on them."""
+        first = self._files[0]
+        if first.layout.delimiter is None:
+            return self.names()
+        with self.explaining_errors():
+            rows = self._connection.read_csv(
+                str(first.path),
+                header=False,
+                sep=first.layout.delimiter,
+                decimal=self._csv.decimal or ".",
+                na_values=["", *self._csv.missing],
+                quotechar='"',
+            )
+        return self.names() | {
+            name.strip(): str(type) for name, type in zip(first.layout.names, rows.types, strict=False)
+        }
+
+    @property
+    def asked(self) -> dict[str, tuple[str, Kind]]:
+        """The columns that were asked for, by their name in `sql`."""
+        return {alias: column for column, alias in self._aliases.items()}
 
     def has(self, name: str) -> bool:
         return _folded(name) in map(_folded, self.names())
@@ -88,6 +111,13 @@ class Source:
         sql = literal(values[0]) if len(set(values)) == 1 else f"{literals(values)}[position]"
         return Stored(name, sql, "VARCHAR", self._csv, semicolons=False)
 
+    def _is_readable(self, file: OpenFile) -> bool:
+        try:
+            self._connection.execute(f"SELECT max(hash(COLUMNS(*))) FROM {file.layout.table([file.path])}").fetchall()
+        except duckdb.Error:
+            return False
+        return True
+
     def _explain(self, message: str) -> str:
         if refusal := re.search(rf"{REFUSAL} ([0-9]+)(.*)", message, re.DOTALL):
             return self._files[int(refusal[1])].location + refusal[2]
@@ -95,7 +125,7 @@ class Source:
         cause = message.partition("\n")[0]
         if "format specifier" in cause:
             return f"date_format = {self._csv.date_format!r} is not a strptime format"
-        suspects = named or self._files
+        suspects = named or [file for file in self._files if not self._is_readable(file)] or self._files
         if named and (line := re.search(r"CSV Error on Line: ([0-9]+)", cause)):
             counts = re.search(r"Expected Number of Columns: ([0-9]+) Found: ([0-9]+)", message)
             fault = f"{counts[2]} fields, where the header has {counts[1]}" if counts else "a cut or badly quoted line"

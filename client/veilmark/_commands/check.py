@@ -1,0 +1,36 @@
+from veilmark._terminal import JsonOption, PeriodOption, SpecArgument, StoreOption, notice, print_json, print_table
+
+
+def check(
+    spec: SpecArgument, period: PeriodOption = None, store: StoreOption = None, as_json: JsonOption = False
+) -> None:
+    """For the steward: show how the rows would be read, and how many would count. It is free, and not private."""
+    from veilmark._progress import tally_lines, tally_warnings
+    from veilmark._stores import release_and_store
+    from veilmark_scheduler.planner import draft_plan
+    from veilmark_scheduler.survey import survey
+    from veilmark_store.errors import NotReady
+    from veilmark_store.periods import period_label
+    from veilmark_store.runs.identity import RunId
+    from veilmark_worker.prepare.rehearsal import first_rows, rehearse
+
+    release, _ = release_and_store(spec, store)
+    run = RunId(release.name, period_label(release, period))
+    try:
+        files = survey(release, run.period).files
+    except NotReady as waiting:
+        notice(f"A run would wait: {waiting.cause}.")
+        files = survey(release, run.period, complete=False).files
+    plan, pins = draft_plan(release, run, files)
+    tally, sample = rehearse(plan, pins), first_rows(plan, pins)
+    if as_json:
+        print_json({"files": len(files), **tally.summary(), "first_rows": sample})
+    else:
+        print("\n".join(tally_lines(tally)))
+        if sample:
+            print("\nThe first rows, as they are read:")
+            print_table(list(sample[0]), (list(row.values()) for row in sample))
+    for warning in tally_warnings(tally):
+        notice(warning)
+    if tally.exceeds(release.dataset.max_dropped):
+        notice(f"WARNING: a run would be refused, as {tally.dropped_share:.1%} of the rows is more than max_dropped.")

@@ -1,0 +1,54 @@
+"""Reading the input as a run would, for the steward's eyes, with no store and no noise."""
+
+import math
+import tempfile
+
+from veilmark_store.objects import open_objects
+from veilmark_store.periods import month_text
+from veilmark_store.runs.plan import Pins, Plan
+from veilmark_store.runs.tally import Tally
+from veilmark_store.runs.workspace import Workspace
+from veilmark_worker.prepare import scan_task, weigh_task
+from veilmark_worker.prepare.grains import grains_of
+from veilmark_worker.prepare.scan import scanned_columns
+from veilmark_worker.reading.source import Source
+from veilmark_worker.reading.sql import database
+from veilmark_worker.reading.values import Kind
+
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 5, 12
+
+
+def prepare_here(plan: Plan, pins: Pins, workspace: Workspace) -> None:
+    """Perform a plan's scan and weigh tasks in turn, in this process."""
+    for task, files in zip(plan.scan_tasks, pins.groups, strict=True):
+        scan_task(plan, files, output := workspace.output(task))
+        workspace.finish(task, output, 0)
+    for bucket, task in enumerate(plan.weigh_tasks):
+        weigh_task(plan, bucket, workspace, output := workspace.output(task))
+        workspace.finish(task, output, 0)
+
+
+def rehearse(plan: Plan, pins: Pins) -> Tally:
+    with tempfile.TemporaryDirectory(prefix="veilmark-") as folder:
+        workspace = Workspace(open_objects(folder), "scratch")
+        prepare_here(plan, pins, workspace)
+        return Tally.of(plan.release, workspace.done([*plan.scan_tasks, *plan.weigh_tasks]))
+
+
+def first_rows(plan: Plan, pins: Pins) -> list[dict[str, object]]:
+    """A few rows of the first file, as the spec's columns are understood."""
+    if not pins.groups[0]:
+        return []
+    with database() as (connection, folder):
+        source = Source(connection, folder, pins.groups[0][:1], plan.release.dataset)
+        scanned_columns(source, plan, grains_of(plan.release))
+        with source.explaining_errors():
+            rows = connection.execute(f"{source.sql()} LIMIT {_SAMPLE_ROWS}").fetchall()
+    shown = list(source.asked.values())[:_SAMPLE_COLUMNS]
+    return [{name: _readable(cell, kind) for (name, kind), cell in zip(shown, row, strict=False)} for row in rows]
+
+
+def _readable(cell: object, kind: Kind) -> object:
+    if isinstance(cell, int) and kind in (Kind.MONTH, Kind.YEAR_OR_MONTH):
+        return month_text(cell)
+    return str(cell) if isinstance(cell, float) and not math.isfinite(cell) else cell
