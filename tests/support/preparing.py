@@ -1,0 +1,37 @@
+"""The real prepare step, with its histograms in the open."""
+
+import tempfile
+
+from veilmark_scheduler.planner import draft_plan
+from veilmark_scheduler.survey import survey
+from veilmark_store.objects import open_objects
+from veilmark_store.runs.identity import RunId
+from veilmark_store.runs.plan import ALL_REGIONS, Pins
+from veilmark_store.runs.tally import Tally
+from veilmark_store.runs.workspace import Workspace
+from veilmark_store.spec import load_spec
+from veilmark_worker.prepare.histograms import read_histograms
+from veilmark_worker.prepare.rehearsal import prepare_here
+
+
+def prepared(spec, period="all", buckets=0):
+    """Ticks by (statistic, region, cell), and the tally. With `buckets`, each file is a scan task of its own."""
+    release = load_spec(spec)
+    files = survey(release, period).files
+    plan, pins = draft_plan(release, RunId(release.name, period), files)
+    if buckets:
+        plan = plan.model_copy(update={"scans": len(files), "buckets": buckets})
+        pins = Pins(groups=[[file] for file in files])
+    ticks = {}
+    with tempfile.TemporaryDirectory() as folder:
+        workspace = Workspace(open_objects(folder), "scratch")
+        prepare_here(plan, pins, workspace)
+        notes = workspace.done(plan.histogram_tasks)
+        for statistic in release.statistics:
+            for batch, members in plan.batches.items():
+                histograms = read_histograms(workspace, notes, plan, statistic, batch)
+                for member, histogram in zip(members, histograms, strict=True):
+                    region = ALL_REGIONS if batch == ALL_REGIONS else plan.region_map.regions[member]
+                    for cell, weight in zip(histogram.cells.tolist(), histogram.ticks.tolist(), strict=True):
+                        ticks[statistic.name, region, tuple(cell) if isinstance(cell, list) else cell] = weight
+        return ticks, Tally.of(release, workspace.done([*plan.scan_tasks, *plan.weigh_tasks]))

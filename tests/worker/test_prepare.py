@@ -1,0 +1,171 @@
+from collections import Counter
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.preparing import prepared
+from tests.support.releases import HOMES, MIX, PRICE, sales, write_spec
+from veilmark_engine.weights import TICKS
+from veilmark_store.spec import load_spec
+
+VOLUME = PRICE | {"name": "volume", "sum_per": "agent", "zeros": "drop", "max_weight": 2}
+AGENTS = HOMES | {"name": "agents", "per": "agent", "max_weight": 1}
+EVERY_KIND = [PRICE, VOLUME, MIX, HOMES, AGENTS]
+MAX_WEIGHTS = {"price": 3, "volume": 2, "mix": 3, "homes": 3, "agents": 1}
+NO_TIME = {"time": None}
+ONE_ROW = NO_TIME | {"unit": None, "one_row_per_unit": True}
+
+
+def write_parts(folder, *parts):
+    (folder / "sales").mkdir(exist_ok=True)
+    for number, part in enumerate(parts):
+        pq.write_table(pa.table(part), folder / "sales" / f"{number}.parquet")
+
+
+def weights(ticks, statistic):
+    totals = Counter()
+    for (name, region, _), weight in ticks.items():
+        totals[region] += weight / TICKS if name == statistic else 0
+    return {region: round(total, 6) for region, total in totals.items() if total}
+
+
+def values(spec, ticks):
+    grid = load_spec(spec).statistics[0].grid()
+    return sorted(grid.values(np.array([cell for _, _, cell in ticks])).tolist())
+
+
+SCHEMA = pa.schema(
+    {"agent": pa.int64(), "state": pa.string(), "price": pa.float64(), "type": pa.string(), "rooms": pa.int64()}
+).append(pa.field("brokerage", pa.int64()))
+rows = st.fixed_dictionaries(
+    {
+        "agent": st.sampled_from([None, 1, 2, 3, 4, 5]),
+        "state": st.sampled_from(["CA", "OR", "WA", "TX"]),
+        "price": st.sampled_from([0.0, 5000.0, -5000.0, 0.1]) | st.floats(),
+        "type": st.sampled_from(["house", "unit", "boat"]),
+        "rooms": st.integers(0, 6),
+    }
+)
+
+
+@settings(max_examples=20)
+@given(
+    others=st.lists(st.tuples(rows, st.integers(0, 3)), max_size=25),
+    own=st.lists(rows, min_size=1, max_size=30),
+    buckets=st.sampled_from([0, 2]),
+    regions=st.sampled_from([{"column": "state", "values": ["CA", "OR", "WA"]}, {"unit_size": [3, 9]}]),
+)
+def test_adding_a_unit_moves_the_histograms_by_at_most_max_weight(tmp_path_factory, others, own, buckets, regions):
+    folder = tmp_path_factory.mktemp("neighbours")
+    spec = write_spec(folder, NO_TIME, statistic=EVERY_KIND, regions=regions)
+    before = [row | {"brokerage": unit} for row, unit in others]
+    histograms = []
+    for dataset in (before, before + [row | {"brokerage": 99} for row in own]):
+        write_parts(folder, *(pa.Table.from_pylist(dataset[start::2], SCHEMA) for start in (0, 1)))
+        histograms.append(Counter(prepared(spec, buckets=buckets)[0]))
+    without, added = histograms
+    assert not without - added
+    for name, max_weight in MAX_WEIGHTS.items():
+        assert sum(weight for key, weight in (added - without).items() if key[0] == name) <= max_weight * TICKS
+
+
+@pytest.mark.parametrize("regions", [None, {"unit_size": [2, 4], "size_per": "agent"}])
+def test_many_tasks_prepare_exactly_what_one_does(folder, regions):
+    spec = write_spec(folder, window=3, statistic=EVERY_KIND, **({"regions": regions} if regions else {}))
+    alone = prepared(spec, "2025-03")
+    assert len(alone[0]) > 500
+    assert prepared(spec, "2025-03", buckets=3) == alone
+
+
+@pytest.mark.parametrize(("regions", "expected"), [("A" * 12, {"A": 3}), ("ABC" * 4, {"A": 1, "B": 1, "C": 1})])
+def test_a_unit_in_twelve_postcodes_weighs_max_weight_in_all(tmp_path, regions, expected):
+    zips = [f"021{number:02}" for number in range(12)]
+    write_parts(tmp_path, {"brokerage": ["big"] * 12, "zip": zips})
+    (tmp_path / "map.csv").write_text("code,region\n" + "\n".join(map(",".join, zip(zips, regions, strict=True))))
+    spec = write_spec(tmp_path, NO_TIME, statistic=[HOMES], regions={"column": "zip", "map": "map.csv"})
+    assert weights(prepared(spec)[0], "homes") == expected
+
+
+@pytest.mark.parametrize("buckets", [0, 4])
+def test_every_spelling_of_an_id_is_one_unit(tmp_path, buckets):
+    spellings = [[103378], [103378.0], ["103378"], [" 103378.00\t"], [Decimal("103378.000")]]
+    typed = [pa.array([103378], kind) for kind in (pa.int32(), pa.float32())]
+    write_parts(
+        tmp_path, *({"brokerage": ids} for ids in [*spellings, *typed, pa.array(["103378"]).dictionary_encode()])
+    )
+    (tmp_path / "sales" / "more.csv").write_text("Brokerage\n103378.0\n0103378\n")
+    spec = write_spec(tmp_path, NO_TIME, statistic=[HOMES | {"max_weight": 1}], regions=None)
+    assert weights(prepared(spec, buckets=buckets)[0], "homes") == {"all": 2}
+
+
+def test_sums_are_exact_and_zeros_are_dropped_after_them(tmp_path):
+    prices = [0.1, 0.2, -0.3, 1000.1, 2000.2, 0.0]
+    write_parts(tmp_path, {"brokerage": [1] * 6, "agent": [1, 1, 1, 2, 2, 2], "price": prices})
+    spec = write_spec(tmp_path, NO_TIME, statistic=[VOLUME | {"max_weight": 1}], regions=None)
+    ticks, tally = prepared(spec)
+    assert (values(spec, ticks), list(ticks.values())) == ([3000.3], [TICKS])
+    assert tally.statistics["volume"]["zeros"] == 1
+
+
+def test_one_entity_in_two_units_is_summed_apart(tmp_path):
+    write_parts(tmp_path, {"brokerage": [1, 2], "agent": [7, 7], "price": [2000, 3000]})
+    spec = write_spec(tmp_path, NO_TIME, statistic=[VOLUME], regions=None)
+    assert values(spec, prepared(spec)[0]) == [2000, 3000]
+
+
+@pytest.mark.parametrize("upper", [1e10, 1e15])
+def test_awkward_numbers_are_clamped_or_dropped_and_never_overflow(tmp_path, upper):
+    floats = {"agent": [1, 2, 3, 4, 5, 5], "price": [None, float("nan"), float("inf"), -5.0, 1e308, 1e308]}
+    integers = {"agent": [6, 6], "price": pa.array([2**31 - 1, 2**31 - 1], pa.int32())}
+    write_parts(tmp_path, floats | {"brokerage": floats["agent"]}, integers | {"brokerage": [6, 6]})
+    spec = write_spec(tmp_path, NO_TIME, statistic=[VOLUME | {"bounds": [1000, upper]}], regions=None)
+    ticks, tally = prepared(spec)
+    assert values(spec, ticks) == pytest.approx([1000, 2**32, upper], rel=1e-5)
+    assert (tally.statistics["volume"]["no_value"], tally.statistics["volume"]["outside_bounds"]) == (2, 3)
+
+
+def test_the_tally_says_where_each_row_went(tmp_path):
+    good = {"brokerage": "a", "state": "CA", "closed": "2025-01-31", "price": 5000, "type": "house", "rooms": 3}
+    faults = [{"closed": None}, {"closed": "2025-02-01"}, {"type": "boat"}, {"brokerage": " "}, {"state": "TX"}]
+    faults += [{"rooms": 9}, {"price": None}, {"price": 1}, {}]
+    write_parts(tmp_path, pd.DataFrame([good | fault for fault in faults]))
+    spec = write_spec(tmp_path, where={"type": "house"}, statistic=[PRICE | {"where": {"rooms": {"max": 3}}}])
+    tally = prepared(spec, "2025-01")[1]
+    assert tally.rows == {"read": 9} | dict.fromkeys(
+        ["no_time", "outside_window", "filtered", "no_unit", "outside_regions"], 1
+    )
+    assert tally.statistics["price"] == {"filtered": 1, "no_value": 1, "counted": 2, "zeros": 0, "outside_bounds": 1}
+    assert tally.dropped_share == pytest.approx(4 / 6)
+
+
+def test_only_the_windows_partitions_are_opened(folder):
+    (folder / "sales/month=2025-01/part-0.parquet").write_bytes(b"not Parquet")
+    tally = prepared(write_spec(folder, window=2), "2025-03")[1]
+    assert tally.rows["read"] == (sales()["closed"] >= "2025-02").sum()
+
+
+def test_a_band_follows_the_size_of_the_unit(tmp_path):
+    write_parts(tmp_path, {"brokerage": [1, 1, 2, 2, 3, 3, 3], "agent": [1, 1, 1, 2, 1, 2, 3]})
+    spec = write_spec(tmp_path, NO_TIME, statistic=[HOMES], regions={"unit_size": [2, 4], "size_per": "agent"})
+    assert weights(prepared(spec)[0], "homes") == {"size 1": 2, "size 2 to 3": 5}
+
+
+def test_a_wide_row_keeps_every_code(tmp_path):
+    codes = np.random.default_rng(0).integers(0, 3, (20, 70))
+    write_parts(tmp_path, {f"c{number}": column for number, column in enumerate(codes.T)})
+    wide = MIX | {"columns": {f"c{number}": [0, 1, 2] for number in range(70)}, "marginals": 1}
+    ticks, _ = prepared(write_spec(tmp_path, ONE_ROW, statistic=[wide], regions=None))
+    assert ticks == {("mix", "all", tuple(row)): TICKS for row in codes.tolist()}
+
+
+def test_names_and_values_are_never_sql(tmp_path):
+    column, value = 'a"; DROP TABLE scanned; --', "O'Brien') OR true OR ('"
+    write_parts(tmp_path, {column: [value, "other"]})
+    spec = write_spec(tmp_path, ONE_ROW, statistic=[HOMES], regions=None, where={column: [value]})
+    assert weights(prepared(spec)[0], "homes") == {"all": 1}
