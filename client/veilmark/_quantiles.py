@@ -52,8 +52,6 @@ def quantiles(
             result is a weighted quantile in which large units count for less. The margins leave that out.
     """
     budget, levels = Budget.of(epsilon), np.atleast_1d(_numbers(quantiles, "quantiles"))
-    if not 1e-30 <= budget.amount <= 1e30:
-        raise BadInput("epsilon must be from 1e-30 to 1e30")
     if levels.ndim != 1:
         raise BadInput("quantiles must be a list of numbers")
     limits.check_quantiles(levels.tolist())

@@ -105,7 +105,7 @@ def test_the_noise_grows_with_the_weight_that_a_unit_may_have():
     [
         ({"epsilon": 0}, "above 0"),
         ({"epsilon": np.inf}, "finite"),
-        ({"epsilon": 1e300}, "1e30"),
+        ({"epsilon": 1e300}, "epsilon must be"),
         ({"bounds": (1, 0)}, "is not below"),
         ({"bounds": (0, np.nan)}, "finite"),
         ({"bounds": None}, "two numbers"),
