@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from veilmark_engine.akm.arrays import Codes, Mask, Subset, compact
+from veilmark_engine.akm.arrays import Codes, Column, Mask, Subset, compact
 from veilmark_engine.akm.controls import Controls, Factor
 from veilmark_engine.akm.decomposition import COMPONENTS, decompose, summarize
 from veilmark_engine.akm.network import Network, leave_one_out_set
@@ -69,15 +69,15 @@ def akm(
     _check_columns(frame, [wage, worker, *employer, *covariates, *years], employer, [wage, *covariates, *years])
     categorical = [*years, *(name for name in covariates if isinstance(frame[name].dtype, pd.CategoricalDtype))]
     log_wage = _numbers(frame[wage], " The log of a zero wage is not finite: drop the rows that have no pay.")
-    numbers = {name: _numbers(frame[name]) for name in covariates if name not in categorical}
+    numbers: dict[str, Column] = {name: _numbers(frame[name]) for name in covariates if name not in categorical}
     network, workers, employers, kept = _connect(frame, worker, employer, leave_one_out)
-    rows = slice(None) if kept.all() else np.flatnonzero(kept)
+    rows = slice(None) if kept.all() else kept
+    if numbers and rows is kept:
+        positions = np.flatnonzero(kept)
+        numbers = {name: Subset(values, positions) for name, values in numbers.items()}
 
     levels = {name: _ids(frame[name].iloc[rows], sort=True) for name in categorical}
-    controls = Controls(
-        [Factor(name, codes, len(labels)) for name, (codes, labels) in levels.items()],
-        {name: values if isinstance(rows, slice) else Subset(values, rows) for name, values in numbers.items()},
-    )
+    controls = Controls([Factor(name, codes, len(labels)) for name, (codes, labels) in levels.items()], numbers)
     log_wage = log_wage[rows]
     fit = decompose(network, log_wage, controls)
 

@@ -48,7 +48,8 @@ def means(codes: Codes, values: Floats, size: int = 0) -> Floats:
 def crosstab(rows: Codes, columns: Codes) -> Sparse:
     """How often each pair of codes occurs."""
     narrow = _narrow(len(rows))
-    return sparse.csr_array((np.ones(len(rows)), (rows.astype(narrow, copy=False), columns.astype(narrow, copy=False))))
+    places = rows.astype(narrow, copy=False), columns.astype(narrow, copy=False)
+    return sparse.csr_array((np.ones(len(rows), dtype=narrow), places)).astype(np.float64)
 
 
 def compact(codes: Codes) -> tuple[Codes, Codes]:
@@ -56,6 +57,15 @@ def compact(codes: Codes) -> tuple[Codes, Codes]:
     present = np.zeros(int(codes.max()) + 1, dtype=bool)
     present[codes] = True
     return (np.cumsum(present, dtype=_narrow(len(present))) - 1)[codes], np.flatnonzero(present)
+
+
+def renumber(codes: Codes, kept: Codes) -> Codes:
+    """Replace each code by its position in the sorted `kept`, in place."""
+    position = np.zeros(kept[-1] + 1, dtype=codes.dtype)
+    position[kept] = np.arange(len(kept))
+    for rows in blocks(len(codes)):
+        codes[rows] = position.take(codes[rows])
+    return codes
 
 
 def run_starts(*columns: Codes) -> Mask:

@@ -48,7 +48,8 @@ def decompose(network: Network, log_wage: Floats, controls: Controls) -> Decompo
     residuals += log_wage
     controls.subtract(coefficients, residuals)
     worker_effects = sums(network.worker, residuals, network.workers) / network.rows_of_worker
-    residuals -= worker_effects[network.worker]
+    for rows in blocks(len(residuals)):
+        residuals[rows] -= worker_effects.take(network.worker[rows])
     return Decomposition(coefficients, worker_effects, employer_effects, residuals)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from veilmark_engine.akm.arrays import Codes, Mask, Sparse, compact, crosstab
+from veilmark_engine.akm.arrays import Codes, Mask, Sparse, compact, crosstab, renumber
 from veilmark_engine.errors import BadInput
 
 
@@ -46,10 +46,19 @@ class Network:
         """The network of `rows`, which are whole pieces of this one, and the old codes of its workers and employers."""
         if rows.all():
             return self, np.arange(self.workers), np.arange(self.employers)
-        (worker, workers), (employer, employers) = compact(self.worker[rows]), compact(self.employer[rows])
-        network = Network(worker, employer, self.jobs[workers][:, employers])
-        network.laplacian = self.laplacian[employers][:, employers]
+        outside = np.flatnonzero(~rows)
+        workers = np.delete(np.arange(self.workers), self.worker[outside])
+        employers = np.delete(np.arange(self.employers), self.employer[outside])
+        jobs = _part(self.jobs, workers, employers)
+        network = Network(renumber(self.worker[rows], workers), renumber(self.employer[rows], employers), jobs)
+        network.laplacian = _part(self.laplacian, employers, employers)
         return network, workers, employers
+
+
+def _part(matrix: Sparse, rows: Codes, columns: Codes) -> Sparse:
+    """Some rows of a matrix, which have entries in these columns only."""
+    part = matrix[rows]
+    return sparse.csr_array((part.data, renumber(part.indices, columns), part.indptr), (len(rows), len(columns)))
 
 
 def leave_one_out_set(worker: Codes, employer: Codes) -> Mask:
