@@ -5,13 +5,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from veilmark._announcing import announce
 from veilmark_scheduler.admission import charged_plan, check_not_cancelled
 from veilmark_scheduler.ending import finish, record_failure
 from veilmark_scheduler.reconciler import Observer, Reconciler
+from veilmark_scheduler.service.presence import Presence, spec_digest
+from veilmark_scheduler.service.webhook import subscribe
 from veilmark_store.errors import NotReady, Unavailable, VeilmarkError
 from veilmark_store.ledger import Ledger
 from veilmark_store.objects import Objects, probe
 from veilmark_store.published import Published
+from veilmark_store.runs.events import Request
 from veilmark_store.runs.identity import RunId
 from veilmark_store.runs.records import RunRecords
 from veilmark_store.runs.tasks import Executor
@@ -46,17 +50,34 @@ def drive(
             check_not_cancelled(records)
             with executor_for(broker, processes) as executor:
                 probe(objects)
-                request, _ = records.request("command", reason)
-                try:
-                    poll(Reconciler(records, ledger, release, request, executor, observer).step, executor, wait)
-                except (KeyboardInterrupt, Unavailable) as stop:
-                    with suppress(Unavailable):
-                        record_failure(records, request, VeilmarkError(str(stop) or "The run was interrupted."))
-                    raise
+                subscribe(records, release)
+                request, _ = records.request("command", reason, spec_digest(release))
+                reconciler = Reconciler(records, ledger, release, request, executor, observer)
+                _attend(records, request, reconciler, executor, wait)
     finally:
         if broker:
             _fill_view(broker, records, ledger)
+        if release.webhook:
+            announce(records, release.webhook)
     return Published.of(objects, run), repeated
+
+
+def _attend(records: RunRecords, request: Request, reconciler: Reconciler, executor: Executor, wait: float) -> None:
+    presence = Presence(records, request)
+
+    def step() -> bool:
+        presence.pulse()
+        return reconciler.step()
+
+    try:
+        poll(step, executor, wait)
+    except NotReady:
+        presence.leave()
+        raise
+    except (KeyboardInterrupt, Unavailable) as stop:
+        with suppress(Unavailable):
+            record_failure(records, request, VeilmarkError(str(stop) or "The run was interrupted."))
+        raise
 
 
 @contextmanager

@@ -4,11 +4,13 @@ veilmark:queue          list: Celery's messages
 veilmark:sent:TASK      set when a task is sent, and deleted when a worker takes it
 veilmark:lease:TASK     held, and renewed, by the process that runs the task
 veilmark:trouble:TASK   why a worker could not reach the task's store
+veilmark:workers        sorted set: each worker, by the time of its last heartbeat
 """
 
 import json
 import secrets
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, cast
@@ -18,6 +20,8 @@ import redis
 QUEUE = "veilmark:queue"
 LEASE_SECONDS = 15
 SENT_SECONDS = 20
+WORKERS = "veilmark:workers"
+HEARTBEAT_SECONDS = 3
 
 _RENEW = "if (redis.call('get', KEYS[1]) or ARGV[1]) == ARGV[1] then redis.call('setex', KEYS[1], ARGV[2], ARGV[1]) end"
 _RELEASE = "if redis.call('get', KEYS[1]) == ARGV[1] then redis.call('del', KEYS[1]) end"
@@ -40,6 +44,24 @@ class Leases:
     def queued(self) -> list[dict[str, Any]]:
         """The headers of the messages that no worker has taken, newest first."""
         return [json.loads(message)["headers"] for message in cast(list[bytes], self._redis.lrange(QUEUE, 0, -1))]
+
+    def backlog(self) -> tuple[int, float]:
+        """How many messages wait for a worker, and for how many seconds the oldest has."""
+        with self._redis.pipeline() as pipeline:
+            depth, oldest = pipeline.llen(QUEUE).lindex(QUEUE, -1).execute()
+        sent = json.loads(oldest)["headers"].get("sent_at") if oldest else None
+        return depth, max(0.0, time.time() - sent) if sent else 0.0
+
+    def beat(self, worker: str) -> None:
+        now = self._clock()
+        with self._redis.pipeline() as pipeline:
+            pipeline.zadd(WORKERS, {worker: now}).zremrangebyscore(WORKERS, 0, now - LEASE_SECONDS).execute()
+
+    def retire(self, worker: str) -> None:
+        self._redis.zrem(WORKERS, worker)
+
+    def live_workers(self) -> int:
+        return self._redis.zcount(WORKERS, self._clock() - LEASE_SECONDS, "+inf")
 
     @contextmanager
     def holding(self, task: str) -> Iterator[bool]:
@@ -69,6 +91,10 @@ class Leases:
     def take_trouble(self, task: str) -> str | None:
         cause = cast(bytes | None, self._redis.getdel(f"veilmark:trouble:{task}"))
         return cause.decode() if cause else None
+
+    def _clock(self) -> int:
+        """Redis's, so that the machines' clocks need not agree."""
+        return self._redis.time()[0]
 
     def _renew(self, key: str, holder: str, ended: threading.Event) -> None:
         while not ended.wait(LEASE_SECONDS / 5):

@@ -2,9 +2,21 @@
 
 import json
 import logging
+import traceback
 from datetime import UTC, datetime
 
-_FIELDS = ("run", "task", "attempt", "seconds", "cause")
+from veilmark_store.errors import BadData, VeilmarkError
+
+_FIELDS = ("run", "request", "trigger", "task", "attempt", "seconds", "release", "spec", "state", "url", "cause")
+
+
+def public_cause(error: Exception) -> str:
+    """Other libraries' messages may quote the data, so only their type and place are told."""
+    if isinstance(error, BadData):
+        return "the input was refused"
+    if isinstance(error, VeilmarkError):
+        return str(error)
+    return f"{type(error).__name__} in {traceback.extract_tb(error.__traceback__)[-1].name}"
 
 
 class JsonLines(logging.Formatter):

@@ -31,12 +31,14 @@ class View:
                     self._keep(published, path, table.to_pylist())
 
     def copy_spending(self, account: Account) -> None:
-        summary = account.summary()
+        self.copy_summary(account.summary())
+
+    def copy_summary(self, summary: dict[str, Any]) -> None:
         totals = {key: summary[key] for key in ("budget", "spent", "remaining", "guarantee")}
         with suppress(redis.RedisError), self._redis.pipeline() as pipeline:
-            pipeline.hset(f"veilmark:budget:{account.dataset}", mapping=cast(Any, totals))
+            pipeline.hset(f"veilmark:budget:{summary['dataset']}", mapping=cast(Any, totals))
             if summary["releases"]:
-                pipeline.hset(f"veilmark:spent:{account.dataset}", mapping=summary["releases"])
+                pipeline.hset(f"veilmark:spent:{summary['dataset']}", mapping=summary["releases"])
             pipeline.execute()
 
     def rows(self, published: Published, name: str, epsilon: Fraction | None = None) -> list[dict[str, Any]]:

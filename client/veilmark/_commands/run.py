@@ -1,8 +1,9 @@
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from veilmark._terminal import BrokerOption, JsonOption, PeriodOption, SpecArgument, StoreOption, print_json
+from veilmark._terminal import BrokerOption, JsonOption, PeriodOption, StoreOption, print_json
 from veilmark_engine.errors import BadInput
 
 if TYPE_CHECKING:
@@ -10,17 +11,41 @@ if TYPE_CHECKING:
 
 
 def run(
-    spec: SpecArgument,
+    spec: Annotated[
+        Path, typer.Argument(metavar="SPEC", help="The release's TOML spec or, with --server, also its name.")
+    ],
     period: PeriodOption = None,
     revision: Annotated[int, typer.Option(help="Above 1: a new, charged answer beside the old.")] = 1,
     reason: Annotated[str | None, typer.Option(help="Why there is a new revision. It is published.")] = None,
-    wait: Annotated[float, typer.Option(min=0, help="Seconds to wait for input that is not complete yet.")] = 0,
+    wait: Annotated[
+        float | None,
+        typer.Option(min=0, help="Seconds to wait for incomplete input. By default 0, or no limit with --server."),
+    ] = None,
     processes: Annotated[int | None, typer.Option(min=1, help="The size of the local pool.")] = None,
+    server: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Have this scheduler run it, and wait. Needs VEILMARK_TRIGGER_TOKEN."),
+    ] = None,
     broker: BrokerOption = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Publish one period of a release. Running it again resumes it, or returns the same answer for free."""
+    if server is not None:
+        from veilmark._remote import run_on_server
+
+        summary = run_on_server(server, spec, period, revision, reason, wait)
+    else:
+        summary = _run_here(spec, store, period, revision, reason, broker=broker, processes=processes, wait=wait or 0)
+    if as_json:
+        print_json(summary)
+    else:
+        print_run(summary)
+
+
+def _run_here(
+    spec: Path, store: str | None, period: str | None, revision: int, reason: str | None, **options: Any
+) -> dict[str, Any]:
     from veilmark._driving import drive
     from veilmark._progress import TerminalObserver
     from veilmark._stores import release_and_store
@@ -33,14 +58,8 @@ def run(
     if revision > 1 and not reason and not RunRecords(objects, run_id).names():
         raise BadInput("a new revision is charged again, so say why with --reason")
     with TerminalObserver(objects.url) as observer:
-        published, repeated = drive(
-            objects, release, run_id, observer, reason=reason, broker=broker, processes=processes, wait=wait
-        )
-    summary = run_summary(published, repeated)
-    if as_json:
-        print_json(summary)
-    else:
-        print_run(summary)
+        published, repeated = drive(objects, release, run_id, observer, reason=reason, **options)
+    return run_summary(published, repeated)
 
 
 def run_summary(published: "Published", repeated: bool) -> dict[str, Any]:

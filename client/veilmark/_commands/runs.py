@@ -62,6 +62,7 @@ def withdraw(
 def _end(
     name: str, period: str | None, revision: int | None, store: str | None, as_json: bool, reason: str | None
 ) -> None:
+    from veilmark._announcing import announce
     from veilmark._stores import store_for
     from veilmark_store.periods import DEFAULT_LABEL
     from veilmark_store.runs.records import RunRecords
@@ -74,6 +75,7 @@ def _end(
         RunRecords(objects, run).cancel()
     else:
         RunRecords(objects, run).withdraw(reason)
+        announce(RunRecords(objects, run))
     ended = reader.one(run.release, run.period, run.revision)
     if as_json:
         print_json(ended.summary())

@@ -21,6 +21,7 @@ class Request(Event):
     trigger: Trigger
     reason: str | None = None
     writer: str
+    spec: str | None = None  # a command's: tells whether a scheduler's spec would give the same run
 
 
 class Waiting(Event):

@@ -42,21 +42,24 @@ class RunRecords:
         """Offer a record, and return the one that was first."""
         return type(record).decode(self.objects.settle(self.key(name), record.encode()), self.key(name))
 
-    def request(self, trigger: Trigger, reason: str | None) -> tuple[Request, bool]:
+    def request(self, trigger: Trigger, reason: str | None, spec: str | None = None) -> tuple[Request, bool]:
         """Ask for the run, and tell whether the request is new.
 
         Schedulers share a request until it fails. A command takes its own, since no lease tells it of other
         commands' tasks, and their attempts must not count against it.
         """
-        writer = secrets.token_hex(8)
         while True:
             names = self.names()
             last = last_request(names)
             if trigger != "command" and last and numbered("failure", last) not in names:
                 return self.read(numbered("request", last), Request), False
-            offer = Request(number=last + 1, trigger=trigger, reason=reason, writer=writer)
-            if self.settle(numbered("request", last + 1), offer).writer == writer:
-                return offer, True
+            if request := self.request_after(last, trigger, reason, spec):
+                return request, True
+
+    def request_after(self, last: int, trigger: Trigger, reason: str | None, spec: str | None = None) -> Request | None:
+        """The request that follows number `last`, unless someone else has made it."""
+        offer = Request(number=last + 1, trigger=trigger, reason=reason, writer=secrets.token_hex(8), spec=spec)
+        return offer if self.settle(numbered("request", last + 1), offer).writer == offer.writer else None
 
     def is_published(self) -> bool:
         return self.objects.exists(self.run.manifest)

@@ -1,11 +1,11 @@
 """Runs' states, derived from their records."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal, TypeVar
 
-from veilmark_store.errors import NotFound
+from veilmark_store.errors import NotFound, Unavailable, VeilmarkError
 from veilmark_store.objects import Objects
 from veilmark_store.records import Record, now
 from veilmark_store.runs.events import Failure, Finished, Outcome, Request, Started, Waiting, Withdrawal
@@ -30,6 +30,7 @@ class RunStatus:
     tasks: int | None = None
     tasks_done: int | None = None
     finished: Finished | None = None
+    records: tuple[str, ...] = ()  # the names of the records that this was derived from
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -50,16 +51,29 @@ class StatusReader:
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
         self._known: dict[str, Any] = {}
+        self._ended: dict[str, RunStatus] = {}
 
     def all(self, release: str | None = None, period: str | None = None) -> list[RunStatus]:
         scope = [name for name in (release, period if release else None) if name is not None]
         check_names(*scope)
-        names: dict[str, list[str]] = defaultdict(list)
-        for key in self._objects.keys("/".join(["runs", *scope])):
-            folder, _, name = key.removeprefix("runs/").rpartition("/")
-            names[folder].append(name.removesuffix(".json"))
-        runs = sorted(RunId.parse(folder) for folder in names if last_request(names[folder]))
-        return [self._status(run, names[str(run)]) for run in runs if period in (None, run.period)]
+        listed = self._listed(scope)
+        found = (self._of(folder, listed[folder]) for folder in listed if last_request(listed[folder]))
+        return sorted((status for status in found if period in (None, status.run.period)), key=lambda each: each.run)
+
+    def readable(self) -> tuple[list[RunStatus], list[str]]:
+        """Every run that can be read, and what is wrong with the others."""
+        statuses, problems = [], []
+        for folder, names in self._listed([]).items():
+            try:
+                if last_request(names):
+                    statuses.append(self._of(folder, names))
+            except Unavailable:
+                raise
+            except VeilmarkError as error:
+                problems.append(str(error))
+            except ValueError:
+                problems.append(f"runs/{folder} holds files that Veilmark did not write; move them out of the store")
+        return sorted(statuses, key=lambda each: each.run), problems
 
     def one(self, release: str, period: str, revision: int | None = None) -> RunStatus:
         """That revision, or else the newest."""
@@ -69,6 +83,21 @@ class StatusReader:
                 f"there is no run of {release} for {period}" + (f", revision {revision}" if revision else "")
             )
         return found[-1]
+
+    def _listed(self, scope: list[str]) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = defaultdict(list)
+        for key in self._objects.keys("/".join(["runs", *scope])):
+            folder, _, name = key.removeprefix("runs/").rpartition("/")
+            names[folder].append(name.removesuffix(".json"))
+        return names
+
+    def _of(self, folder: str, names: list[str]) -> RunStatus:
+        status = self._ended.get(folder)
+        if status is None or status.records != tuple(names):
+            status = replace(self._status(RunId.parse(folder), names), records=tuple(names))
+            if status.finished or status.state == "cancelled":
+                self._ended[folder] = status
+        return status
 
     def _status(self, run: RunId, names: list[str]) -> RunStatus:
         def read(name: str, kind: type[R]) -> R:

@@ -1,5 +1,6 @@
 """Tasks on Celery, which only delivers them. The reconciler, not the broker, decides what runs again."""
 
+import threading
 import time
 from collections.abc import Sequence
 from typing import Any, Self
@@ -34,12 +35,18 @@ def celery_app(broker: str) -> Celery:
     return app
 
 
+class _Seen(threading.local):
+    queued: set[str] | None = None  # read at most once after each `active`
+
+
 class CeleryExecutor:
+    """Threads may share one."""
+
     def __init__(self, broker: str) -> None:
         self.redis = connect(broker)
         self._leases = Leases(self.redis)
         self._app = celery_app(broker)
-        self._queued: set[str] | None = None
+        self._seen = _Seen()
 
     def __enter__(self) -> Self:
         with reaching_broker():
@@ -51,16 +58,16 @@ class CeleryExecutor:
         self.redis.close()
 
     def active(self, tasks: Sequence[Task]) -> set[str]:
-        self._queued = None
+        self._seen.queued = None
         with reaching_broker():
             return self._leases.active([task.id for task in tasks])
 
     def send(self, task: Task) -> None:
         with reaching_broker(OperationalError):
-            if self._queued is None:
-                self._queued = {headers.get("id", "") for headers in self._leases.queued()}
+            if self._seen.queued is None:
+                self._seen.queued = {headers.get("id", "") for headers in self._leases.queued()}
             # A message that still waits for a worker is marked afresh, and not sent twice.
-            if self._leases.mark_sent(task.id) and task.id not in self._queued:
+            if self._leases.mark_sent(task.id) and task.id not in self._seen.queued:
                 message: dict[str, Any] = task.model_dump(mode="json")
                 self._app.send_task(PERFORM, [message], task_id=task.id, headers={"sent_at": time.time()})
 

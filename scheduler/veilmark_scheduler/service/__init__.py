@@ -1,0 +1,1 @@
+"""The long-running scheduler: specs, calendar, HTTP and metrics around the one reconciler."""

@@ -1,0 +1,137 @@
+"""The HTTP server: limits, errors, and the routes that need no token."""
+
+import logging
+import signal
+import socket
+from importlib.metadata import version
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from veilmark_scheduler.service import pages, routes
+from veilmark_scheduler.service.core import Scheduler
+from veilmark_scheduler.service.metrics import Metrics
+from veilmark_scheduler.service.overview import queue_of
+from veilmark_scheduler.service.tokens import Tokens
+from veilmark_store.errors import BadInput, Conflict, NotFound, Unavailable, VeilmarkError
+from veilmark_store.logs import public_cause
+
+log = logging.getLogger("veilmark.scheduler")
+
+MAX_REQUEST_BYTES = 16 * 1024  # of the body, and again of the URL with the headers
+_CODES = {NotFound: 404, BadInput: 422, Conflict: 409, Unavailable: 503}
+_HEADERS = [("X-Content-Type-Options", "nosniff"), ("Cache-Control", "no-store"), ("Referrer-Policy", "no-referrer")]
+
+
+def serve(scheduler: Scheduler, tokens: Tokens, host: str, port: int) -> None:
+    """Until SIGTERM or Ctrl-C."""
+    config = uvicorn.Config(
+        create_app(scheduler, tokens),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        headers=_HEADERS,
+        lifespan="off",
+        timeout_graceful_shutdown=5,
+    )
+    server = uvicorn.Server(config)
+    # uvicorn raises the signal again once it has stopped, and this handler makes that a clean exit.
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, server.handle_exit)
+    with _listen(host, port) as listener:
+        scheduler.start()
+        shown = f"[{host}]" if ":" in host else host
+        log.info("scheduler_ready", extra={"url": f"http://{shown}:{listener.getsockname()[1]}"})
+        server.run([listener])
+    scheduler.stop()
+    log.info("scheduler_stopped")
+
+
+def create_app(scheduler: Scheduler, tokens: Tokens) -> FastAPI:
+    app = FastAPI(
+        title="Veilmark",
+        version=version("veilmark"),
+        description="Start runs of the releases that this scheduler holds, and read what they published.",
+        docs_url=None,  # FastAPI's own pages load their scripts from a CDN
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.scheduler, app.state.tokens = scheduler, tokens
+    app.add_middleware(SizeLimit)
+    for kind in (VeilmarkError, RequestValidationError, Exception):
+        app.add_exception_handler(kind, _problem)
+    app.include_router(routes.router)
+    app.include_router(pages.router)
+
+    @app.get("/healthz")
+    async def health() -> dict[str, str]:
+        """200 while the process serves requests."""
+        return {"status": "ok"}
+
+    @app.get("/readyz", responses={503: {"description": "The store or Redis does not answer."}})
+    def readiness(response: Response) -> dict[str, bool]:
+        """200 while the store and Redis both answer."""
+        watches = scheduler.watches()
+        for watch in watches:
+            watch.fresh()
+        parts = {"store": not any(watch.trouble for watch in watches), "redis": queue_of(scheduler) is not None}
+        response.status_code = 200 if all(parts.values()) else 503
+        return parts
+
+    @app.get("/metrics", response_class=Response)
+    def metrics() -> Response:
+        """Prometheus metrics."""
+        return Response(Metrics(scheduler).exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return app
+
+
+class SizeLimit:
+    """Refuses a large request before any route sees it, whether or not it states its length."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return
+        head = len(scope["path"]) + len(scope["query_string"]) + sum(len(b"".join(each)) for each in scope["headers"])
+        body, more = b"", True
+        while more and max(head, len(body)) <= MAX_REQUEST_BYTES:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return
+            body, more = body + message.get("body", b""), message.get("more_body", False)
+        if max(head, len(body)) > MAX_REQUEST_BYTES:
+            detail = f"the request is over the limit of {MAX_REQUEST_BYTES // 1024} KiB"
+            await JSONResponse({"detail": detail}, 413, {"Connection": "close"})(scope, receive, send)
+            return
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self._app(scope, replay, send)
+
+
+async def _problem(_: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        return JSONResponse({"detail": "; ".join(problems).encode(errors="replace").decode()}, 422)
+    code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), 500)
+    if code == 500:
+        log.error("request_failed", extra={"cause": public_cause(error)})
+    return JSONResponse({"detail": public_cause(error)}, code, {"Retry-After": "5"} if code == 503 else None)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise VeilmarkError(f"cannot listen on {host}, port {port}: {cause}; choose another --port or --host") from None

@@ -1,0 +1,37 @@
+"""Which periods a release's schedule has called for since the release was added."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from cronsim import CronSim
+
+from veilmark_store.objects import Objects
+from veilmark_store.periods import MONTHS_IN, Period
+from veilmark_store.runs.events import Event
+from veilmark_store.spec import Release
+
+
+def added_key(release: Release) -> str:
+    """One per length of period, so that going from months to quarters does not catch up on old quarters."""
+    return f"private/calendar/{release.name}/{release.period}.json"
+
+
+def added_at(objects: Objects, release: Release) -> datetime:
+    """When a scheduler first saw this release with a schedule."""
+    key = added_key(release)
+    return Event.decode(objects.get(key) or objects.settle(key, Event().encode()), key).at
+
+
+def firings(release: Release, since: datetime) -> Iterator[tuple[datetime, Period]]:
+    """The first time after `since` at which the schedule calls for each period."""
+    while release.schedule and (moment := next(CronSim(release.schedule, since), None)):
+        period = Period.last_complete(MONTHS_IN[release.period], moment)
+        yield moment, period
+        since = period.following().end - timedelta(seconds=1)
+
+
+def due_periods(release: Release, since: datetime, now: datetime) -> Iterator[str]:
+    for moment, period in firings(release, since):
+        if moment > now:
+            return
+        yield str(period)

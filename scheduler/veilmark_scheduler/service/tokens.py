@@ -1,0 +1,50 @@
+"""Who may start runs, and who may read which tier."""
+
+import hashlib
+import hmac
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+from veilmark_store.errors import BadInput
+from veilmark_store.spec.fields import amount
+
+TRIGGER_TOKEN, READ_TOKEN, READ_TIER = "VEILMARK_TRIGGER_TOKEN", "VEILMARK_READ_TOKEN", "VEILMARK_READ_TIER"
+
+
+@dataclass(frozen=True)
+class Caller:
+    may_trigger: bool
+    tier: Fraction | None = None  # the only one that it may read
+
+
+def token_in(environment: Mapping[str, str], name: str) -> str | None:
+    """Without the line end that a secret file brings along."""
+    token = environment.get(name, "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise BadInput(f"{name} must be printable ASCII, since it travels in a header")
+    return token or None
+
+
+class Tokens:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        trigger, read = token_in(environment, TRIGGER_TOKEN), token_in(environment, READ_TOKEN)
+        typed = environment.get(READ_TIER, "").strip()
+        if not (trigger or read):
+            raise BadInput(f"the scheduler does not start without a token; set {TRIGGER_TOKEN} to a long random text")
+        if trigger == read:
+            raise BadInput(f"{READ_TOKEN} must differ from {TRIGGER_TOKEN}, or readers could start runs")
+        if typed and not read:
+            raise BadInput(f"{READ_TIER} holds {READ_TOKEN} to one tier, but that is not set")
+        callers = {trigger: Caller(True), read: Caller(False, amount(typed, READ_TIER) if typed else None)}
+        self._callers = [(_hashed(token), caller) for token, caller in callers.items() if token]
+
+    def caller(self, token: str) -> Caller | None:
+        """Takes the same time whichever bytes are wrong, and whatever the real tokens' lengths."""
+        offered = _hashed(token)
+        matches = [caller for known, caller in self._callers if hmac.compare_digest(known, offered)]
+        return matches[0] if matches else None
+
+
+def _hashed(token: str) -> bytes:
+    return hashlib.sha256(token.encode(errors="replace")).digest()

@@ -1,0 +1,135 @@
+"""What one store holds, read by a thread of its own so that a store that hangs holds up no scrape."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from veilmark_store.errors import NotFound, Unavailable, VeilmarkError
+from veilmark_store.ledger import Ledger, datasets
+from veilmark_store.logs import public_cause
+from veilmark_store.objects import open_objects, probe
+from veilmark_store.published import Manifest, Published
+from veilmark_store.runs.records import RunRecords, numbered
+from veilmark_store.runs.status import RunStatus, StatusReader
+from veilmark_store.studies import Accuracy, stand_in_accuracy
+
+log = logging.getLogger("veilmark.scheduler")
+
+_EVERY_SECONDS = 3
+_PATIENCE_SECONDS = 3
+_HUNG_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    runs: list[RunStatus] = field(default_factory=list)
+    budgets: dict[str, dict[str, Any]] = field(default_factory=dict)  # `Account.summary`, by dataset
+    latest: dict[str, Manifest] = field(default_factory=dict)  # each release's newest run that is not withdrawn
+    studies: list[Accuracy] = field(default_factory=list)  # of stand-in data only
+    problems: list[str] = field(default_factory=list)  # records that cannot be read
+
+
+class Watch:
+    def __init__(self, store: str) -> None:
+        self.objects = open_objects(store)
+        self.statuses = StatusReader(self.objects)
+        self.snapshot = Snapshot()
+        self._ledgers: dict[str, Ledger] = {}
+        self._ledger_lock = threading.Lock()
+        self._probed = False
+        self._witness: str | None = None
+        self._failure: str | None = "the store has not answered yet"
+        self._reading_since: float | None = None
+        self._begun = self._ended = 0
+        self._wanted, self._progress = threading.Event(), threading.Condition()
+
+    def start(self) -> None:
+        threading.Thread(target=self._keep_reading, daemon=True).start()
+
+    @property
+    def trouble(self) -> str | None:
+        since = self._reading_since
+        hung = since is not None and time.monotonic() - since > _HUNG_SECONDS
+        return self._failure or ("the store does not answer" if hung else None)
+
+    def hurry(self) -> None:
+        self._wanted.set()
+
+    def fresh(self) -> Snapshot:
+        """A snapshot begun after this call or, if that takes long, the last one."""
+        with self._progress:
+            wanted = self._begun + 1
+            self._wanted.set()
+            self._progress.wait_for(lambda: self._ended >= wanted, _PATIENCE_SECONDS)
+        return self.snapshot
+
+    def check(self) -> None:
+        """Raise unless it is safe to ask for a run here."""
+        # An unmounted folder looks like a new store, whose ledger would start again from nothing.
+        if self._witness and not self.objects.exists(self._witness):
+            raise Unavailable(f"the store {self.objects.url} has lost its runs; restore or mount it")
+        if not self._probed:
+            probe(self.objects)
+            self._probed = True
+
+    def budget(self, dataset: str) -> dict[str, Any]:
+        """The ledger's standing now: spending is never told from a copy."""
+        self.check()
+        with self._ledger_lock:
+            ledger = self._ledgers.get(dataset) or Ledger(self.objects, dataset)
+            summary = ledger.open_account().summary()
+            self._ledgers[dataset] = ledger
+            return summary
+
+    def _keep_reading(self) -> None:
+        while True:
+            with self._progress:
+                self._wanted.clear()
+                self._begun += 1
+            self._reading_since = began = time.monotonic()
+            self._refresh()
+            self._reading_since = None
+            with self._progress:
+                self._ended += 1
+                self._progress.notify_all()
+            self._wanted.wait(min(30, max(_EVERY_SECONDS, 20 * (time.monotonic() - began))))
+
+    def _refresh(self) -> None:
+        try:
+            self.check()
+            self.snapshot, self._failure = self._read(), None
+        except Exception as error:
+            if (cause := public_cause(error)) != self._failure:
+                log.warning("store_unavailable", extra={"cause": cause})
+            self._failure = cause
+
+    def _read(self) -> Snapshot:
+        runs, problems = self.statuses.readable()
+        if runs:
+            self._witness = RunRecords(self.objects, runs[0].run).key(numbered("request", runs[0].request.number))
+        snapshot = Snapshot(runs, problems=problems)
+        for name in datasets(self.objects):
+            with _noting(problems), suppress(NotFound):
+                snapshot.budgets[name] = self.budget(name)
+        for name, run in {each.run.release: each.run for each in runs if each.state == "published"}.items():
+            known = self.snapshot.latest.get(name)
+            with _noting(problems):
+                same = known and (known.period, known.revision) == (run.period, run.revision)
+                snapshot.latest[name] = known if known and same else Published.of(self.objects, run).manifest
+        with _noting(problems):
+            snapshot.studies.extend(stand_in_accuracy(self.objects))
+        return snapshot
+
+
+@contextmanager
+def _noting(problems: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except Unavailable:
+        raise
+    except VeilmarkError as error:
+        problems.append(str(error))
