@@ -12,7 +12,7 @@ from veilmark._driving import executor_for, poll
 from veilmark._terminal import notice, print_table
 from veilmark_scheduler.reconciler import Observer
 from veilmark_scheduler.studies import Study
-from veilmark_scheduler.study_plan import MAX_GRID, cpu_seconds
+from veilmark_scheduler.study_plan import MAX_GRID, draw_count
 from veilmark_store.errors import BadInput
 from veilmark_store.spec.fields import amount
 from veilmark_store.studies import FIGURES, NOTICE, PAGE
@@ -76,10 +76,8 @@ def _exiting_on_sigterm() -> Iterator[None]:
 
 
 def announce(study: Study) -> None:
-    minutes = cpu_seconds(study.plan) / 60
-    cost = f"about {minutes:,.0f} minutes" if minutes >= 1.5 else "a minute or less"
     note = "It reads stand-in data" if study.plan.stand_in else "It costs no budget, but the ledger will note it"
-    notice(f"This study is NOT PRIVATE. {note}. Its draws will take {cost} of CPU.")
+    notice(f"This study is NOT PRIVATE. {note}. It makes up to {draw_count(study.plan):,} draws.")
 
 
 def print_study(figures: dict[str, Any]) -> None:

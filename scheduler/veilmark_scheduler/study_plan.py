@@ -66,7 +66,13 @@ def plan_study(plan: Plan, question: Question) -> StudyPlan:
     return study.model_copy(update={"plan": plan.model_copy(update={"batch_size": _batch_size(study)})})
 
 
-def cpu_seconds(study: StudyPlan) -> float:
+def draw_count(study: StudyPlan) -> int:
+    """If every region has rows."""
+    variants = sum(len(study.variants(each, epsilon)) for each in study.statistics for epsilon in study.epsilon)
+    return variants * study.runs * _region_count(study)
+
+
+def _cpu_seconds(study: StudyPlan) -> float:
     """A rough cost of all the draws, from the spec alone."""
     return sum(_seconds_per_region(study, epsilon) for epsilon in study.epsilon) * _region_count(study)
 
@@ -122,12 +128,12 @@ def _check_size(study: StudyPlan) -> None:
     if cases > MAX_CASES:
         raise BadInput(f"the study has {cases:,} cases of region, ε and method; the limit is {MAX_CASES:,}. {advice}")
     try:
-        hours = cpu_seconds(study) / 3600
+        hours = _cpu_seconds(study) / 3600
     except ValidationError as invalid:
         cause = invalid.errors()[0]["msg"].removeprefix("Value error, ")
         raise BadInput(f"with these methods and held-out queries, {cause}") from None
     if hours > MAX_CPU_HOURS:
-        raise BadInput(f"the study would take about {hours:,.0f} hours of CPU; the limit is {MAX_CPU_HOURS}. {advice}")
+        raise BadInput(f"the study could take {hours:,.0f} hours of CPU; the limit is {MAX_CPU_HOURS}. {advice}")
 
 
 def _region_count(study: StudyPlan) -> int:

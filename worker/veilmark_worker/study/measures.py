@@ -1,9 +1,8 @@
 """How each measure is named and written on a page."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 
 @dataclass(frozen=True)
@@ -14,7 +13,7 @@ class Measure:
     def text(self, value: float | None) -> str:
         if value is None:
             return "–"
-        return f"{number(100 * value, 4 if 0.9 < value < 1 else 3)}%" if self.percent else number(value)
+        return f"{number(100 * value, 4 if 0.99 < value < 1 else 3)}%" if self.percent else number(value)
 
 
 _MEASURES = {
@@ -46,12 +45,15 @@ def measure(name: str) -> Measure:
 
 
 def number(value: float, digits: int = 3) -> str:
-    if abs(value) >= 10**digits:
-        return f"{value:,.0f}" if abs(value) < 1e15 else f"{value:.3g}"
-    if abs(value) < 1e-6:
-        return "0" if abs(value) < 1e-12 else f"{value:.2g}"
-    return np.format_float_positional(value, precision=digits, fractional=False, trim="-")
+    """With at least this many significant digits, and with all of the whole part."""
+    if abs(value) < 1e-12:
+        return "0"
+    if not 1e-6 <= abs(value) < 1e15:
+        return f"{value:.{digits}g}"
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
+    return f"{value:,.{decimals}f}".rstrip("0").rstrip(".") if decimals else f"{value:,.0f}"
 
 
 def cell(case: dict[str, Any], name: str) -> str:
-    return measure(name).text(case.get(name))
+    value = case.get(name)
+    return "below 0" if name == "accuracy" and value is not None and value < 0 else measure(name).text(value)

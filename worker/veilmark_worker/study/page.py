@@ -74,9 +74,7 @@ def _section(statistic: Case, figures: Case) -> Case:
         "curves": curves(statistic["overall"]),
         "listed": [name for name in (*layout.listed, *queries) if name in known],
         "weighting": layout.weighting,
-        "targets": [
-            (each["method"], _target_text(each, figures)) for each in statistic["targets"] if not each["region"]
-        ],
+        "targets": [(each["method"], _target_text(each)) for each in statistic["targets"] if not each["region"]],
         "examples": examples,
         "regions": _region_table(statistic, layout, figures),
     }
@@ -108,20 +106,18 @@ def _pictures(example: Case) -> list[tuple[str, str]]:
 
 def _region_table(statistic: Case, layout: _Layout, figures: Case) -> Case:
     """Rows of [text, value to sort by], of which the browser shows a few at a time."""
-    names, targets = ("rows", "weight", *layout.by_region), {}
-    header = ["Region", "Method", *(measure(name).title for name in names)]
-    for each in statistic["targets"]:
-        targets[each["region"], each["method"]] = [[_target_text(each, figures), float(each["epsilon"] or 1e99)]]
-    rows = [
-        [[case["region"]], [case["method"]], *([cell(case, name), case[name]] for name in names)]
-        + targets.get((case["region"], case["method"]), [])
-        for case in statistic["by_region"]
-        if case["epsilon"] == figures["focus"]
-    ]
-    return {"header": header + (["ε for the target"] if targets else []), "rows": rows}
+    names = ("rows", "weight", *layout.by_region)
+    targets = {(each["region"], each["method"]): each for each in statistic["targets"]}
+    rows = []
+    for case in (case for case in statistic["by_region"] if case["epsilon"] == figures["focus"]):
+        rows.append([[case["region"]], [case["method"]], *([cell(case, name), case[name]] for name in names)])
+        if target := targets.get((case["region"], case["method"])):
+            rows[-1].append([_target_text(target), target["crossing"] or float(target["epsilon"] or 1e99)])
+    titles = [measure(name).title for name in names] + (["ε for the target"] if targets else [])
+    return {"header": ["Region", "Method", *titles], "rows": rows}
 
 
-def _target_text(target: Case, figures: Case) -> str:
+def _target_text(target: Case) -> str:
     if target["epsilon"] is None:
-        return f"not by {figures['epsilon'][-1]}"
+        return "not reached"
     return f"{target['epsilon']} or less" if target["crossing"] is None else f"about {number(target['crossing'], 2)}"
