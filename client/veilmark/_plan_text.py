@@ -67,7 +67,8 @@ def _ahead(plan: Summary) -> Iterator[tuple[str, str]]:
     year = plan["year"]
     releases, runs = len(year["releases"]), sum(each["runs"] for each in year["releases"])
     weaker = f"; the weakest guarantee is {year['guarantee']}" if year["guarantee"] != plan["guarantee"] else ""
-    yield "A year", f"{_amount(year, 'cost')} for {_counted(runs, 'run')} of {_counted(releases, 'release')}{weaker}"
+    title = "A year" if year["repeats"] or releases > 1 else "Run once"
+    yield title, f"{_amount(year, 'cost')} for {_counted(runs, 'run')} of {_counted(releases, 'release')}{weaker}"
     if "cost_per_month" in year:
         yield "", f"as windows overlap, one month's data is charged up to {_amount(year, 'cost_per_month')} in all"
     yield "Runs out", _runs_out(plan, plan["runs_out"])
@@ -78,14 +79,12 @@ def _ahead(plan: Summary) -> Iterator[tuple[str, str]]:
 def _runs_out(plan: Summary, end: Summary | None) -> str:
     if end is None:
         if not plan["year"]["repeats"]:
-            return "not with this run, which has no time column or schedule to repeat it"
+            return f"not within {12 * HORIZON_YEARS} runs"
         return "never at this rate" if "months" in plan["budget"] else f"not within {HORIZON_YEARS} years"
-    if plan["run"].startswith(f"{end['release']}/{end['period']}/") and plan["status"] == "over_budget":
+    if plan["status"] == "over_budget":
         return f"now: {end['period']} would be refused"
-    when = f"in {end['period']}, when" if end["period"] else "when"
-    return (
-        f"{when} {end['release']} would be refused; until then this release has {_counted(end['runs_before'], 'run')}"
-    )
+    after = f"after {_counted(end['runs_before'], 'more run')} of this release"
+    return f"in {end['period']}, when {end['release']} would be refused, {after}" if end["period"] else after
 
 
 def _print_accuracy(entries: list[Summary]) -> None:

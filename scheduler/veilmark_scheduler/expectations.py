@@ -48,11 +48,11 @@ class _Case:
         return math.ceil(statistic.weight_needed(self.release.budget_for(tier, statistic), margin) / self.unit_weight)
 
     def epsilon_for(self, target: float) -> str | None:
-        """The least ε for a whole tier, to three digits, or None if even a huge one falls short."""
+        """The least ε of a whole tier that brings every margin below the target, or None if a huge one falls short."""
 
         def reaches(epsilon: float) -> bool:
             margin = self.margin(_three_digits(epsilon))
-            return margin is not None and margin <= target
+            return margin is not None and margin < target
 
         low, high = float(MIN_EPSILON), float(LARGEST_EPSILON)
         if not reaches(high):

@@ -7,6 +7,7 @@ import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import chain
 from typing import Any
 
 from veilmark_scheduler.admission import charged_plan, check_not_cancelled
@@ -39,6 +40,7 @@ def forecast(
 ) -> Forecast:
     """`specs` may describe the dataset's other releases; the ledger shows those that it lacks."""
     ledger = Ledger(objects, release.dataset.name)
+    opened, entries = ledger.account().is_open, len(ledger.chain.links)
     account = ledger.account_for(release.dataset)
     run = RunId(release.name, _period(release, period, account), revision)
     records = RunRecords(objects, run)
@@ -49,9 +51,8 @@ def forecast(
     charge = plan.charge(scheduled=release.schedule is not None, reason=None)
 
     def copy() -> Account:
-        return ledger.account_after(len(ledger.chain.links)) if ledger.chain.links and opened else _blank(account)
+        return ledger.account_after(entries) if opened else _blank(account)
 
-    opened = ledger.account().is_open
     after = copy()
     refusal = _spend(after, charge)
     own = Series.of_run(release, charge)
@@ -67,7 +68,7 @@ def forecast(
         "tasks": plan.task_count,
         "steps": {"prepare": plan.scans + plan.buckets, "privatize": len(plan.privatize_tasks), "publish": 1},
         **_amount(account, "cost", Fraction(0) if charged else charge.amount),
-        **(_amount(account, "cost_per_month", Fraction(0) if charged else charge.amount_per_month, monthly=True)),
+        **_amount(account, "cost_per_month", Fraction(0) if charged else charge.amount_per_month, monthly=True),
         "new_ledger": not opened,
         "budget": account.summary(),
         "budget_after": None if refusal else after.summary(),
@@ -128,11 +129,13 @@ def _year(account: Account, everything: list[Series]) -> dict[str, Any]:
     year, steady = _blank(account), _blank(account)
     releases = []
     for series in everything:
-        charges = series.first(series.runs_a_year)
+        charges = [charge for _, charge in series.due(12)]
         for charge in charges:
             year.add(charge)
         cost = _amount(account, "cost", year.by_release[series.release])
-        releases.append({"release": series.release, "from": series.source, "runs": len(charges), **cost})
+        releases.append(
+            {"release": series.release, "from": "spec" if series.spec else "ledger", "runs": len(charges), **cost}
+        )
     if account.terms.budget_scope == "month":
         # Until every window that reads the first year's months has moved past them.
         for charge in _in_turn(everything, _longest_window(everything) + 24):
@@ -153,18 +156,19 @@ def _runs_out(account: Account, everything: list[Series]) -> dict[str, Any] | No
         # Beyond the months that have been charged, the pattern only repeats.
         ahead = max(account.by_month, default=0) - own.period.first_month
         months = max(0, ahead) + _longest_window(everything) + 24
+    # With no calendar, further runs are new labels or revisions, which have no period to name.
+    more = () if own.period else (own.charge.model_copy(update={"run": f"{own.release}//{n}"}) for n in range(months))
     runs = 0
-    for charge in _in_turn(everything, months):
+    for charge in chain([own.charge], _in_turn(everything, months), more):
         new = charge.run not in account.charges
         if _spend(account, charge):
-            period = RunId.parse(charge.run).period if own.period or not runs else None
-            return {"period": period, "release": charge.release, "runs_before": runs}
+            return {"period": charge.run.split("/")[1] or None, "release": charge.release, "runs_before": runs}
         runs += new and charge.release == own.release
     return None
 
 
 def _in_turn(everything: list[Series], months: int) -> Iterator[Charge]:
-    """The runs of so many months in the order that they fall due, with this release's first among equals."""
+    """The runs of so many months in the order that they fall due."""
     return (charge for _, charge in heapq.merge(*(each.due(months) for each in everything), key=lambda due: due[0]))
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, Self
+from datetime import timedelta
+from typing import Self
 
 from veilmark_scheduler.planner import draft_plan
+from veilmark_scheduler.service.calendar import firings
 from veilmark_store.errors import BadInput, Conflict
 from veilmark_store.ledger import Account, Charge
 from veilmark_store.periods import DEFAULT_LABEL, MONTHS_IN, Period, month_number
@@ -12,30 +14,23 @@ from veilmark_store.records import now
 from veilmark_store.runs.identity import RunId
 from veilmark_store.spec import Release
 
-_LAST_MONTH = month_number(9998, 12)
+_LAST_MONTH = month_number(9990, 1)
 
 
 @dataclass(frozen=True)
 class Series:
     charge: Charge  # of the first run
     period: Period | None  # of the first run; None for a release that has no calendar, and runs once
-    source: Literal["spec", "ledger"]
+    spec: Release | None  # None for a release that only the ledger knows
 
     @classmethod
     def of_run(cls, release: Release, charge: Charge) -> Self:
         repeats = release.dataset.time or release.schedule
-        return cls(charge, _period_of(charge) if repeats else None, "spec")
+        return cls(charge, _period_of(charge) if repeats else None, release)
 
     @property
     def release(self) -> str:
         return self.charge.release
-
-    @property
-    def runs_a_year(self) -> int:
-        return 12 // self.period.length if self.period else 1
-
-    def first(self, count: int) -> list[Charge]:
-        return [charge for _, charge in self.due(count * (self.period.length if self.period else 1))]
 
     def due(self, months: int) -> Iterator[tuple[int, Charge]]:
         """The runs of so many months, each with the month in which it falls due."""
@@ -43,9 +38,16 @@ class Series:
             yield 0, self.charge
             return
         start, length = self.period.first_month, self.period.length
-        yield start + length, self.charge
-        for first in range(start + length, min(start + months, _LAST_MONTH), length):
-            yield first + length, _moved(self.charge, self.period, Period(first, length))
+        for first in range(start, min(start + months, _LAST_MONTH), length):
+            if self._calls_for(period := Period(first, length)):
+                yield first + length, self.charge if first == start else _moved(self.charge, self.period, period)
+
+    def _calls_for(self, period: Period) -> bool:
+        """A schedule that fires less often than once a period skips some."""
+        if not (self.spec and self.spec.schedule and period.length == MONTHS_IN[self.spec.period]):
+            return True
+        firing = next(firings(self.spec, period.end - timedelta(seconds=1)), None)
+        return firing is not None and firing[1] == period
 
 
 def other_series(own: Series, account: Account, specs: Iterable[Release]) -> list[Series]:
@@ -60,7 +62,7 @@ def other_series(own: Series, account: Account, specs: Iterable[Release]) -> lis
     for name, charge in last.items():
         if name not in found and (charge.months or charge.scheduled) and (period := _period_of(charge)):
             current = _holding(month, period.length)
-            found[name] = Series(_moved(charge, period, current), current, "ledger")
+            found[name] = Series(_moved(charge, period, current), current, None)
     # What runs once, and has run, is in the account already.
     return [each for name, each in sorted(found.items()) if name != own.release and (each.period or name not in last)]
 

@@ -69,7 +69,7 @@ def _spent(plan: Plan, tier: int, account: Account) -> Iterator[str]:
     yield f"This tier spent {amount(plan.amounts[tier])}."
     if len(release.epsilon) > 1:
         yield (
-            f"All {len(release.epsilon)} tiers of this run together spent {amount(charge.amount)}. "
+            f"The {len(release.epsilon)} tiers of this run together spent {amount(charge.amount)}. "
             "That is the figure that holds against a reader who sees them all."
         )
     yield f"Up to and including this run, the dataset has spent {amount(account.lifetime)} in total."

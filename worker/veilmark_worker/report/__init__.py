@@ -15,7 +15,7 @@ import pyarrow as pa
 from veilmark_store.periods import month_text
 from veilmark_store.runs.plan import Plan
 from veilmark_store.spec.fields import decimal_text
-from veilmark_worker.report.figures import figures
+from veilmark_worker.report.figures import sections
 from veilmark_worker.report.geography import geography
 
 _ASSETS = Path(__file__).with_name("assets")
@@ -31,7 +31,7 @@ class Report:
 
     def page(self, tier: int, tables: dict[str, pa.Table], statement: dict[str, list[str]]) -> bytes:
         plan, regions = self._plan, self._plan.region_map.regions
-        statistics = figures(plan.release, len(regions), tables)
+        statistics = sections(plan.release, len(regions), tables)
         template = _template()
         return template.render(
             run=plan.run,

@@ -37,7 +37,7 @@ class _View:
     counts: bool = True  # which may be added up, unlike the answers to a query
 
 
-def figures(release: Release, regions: int, tables: dict[str, pa.Table]) -> list[Section]:
+def sections(release: Release, regions: int, tables: dict[str, pa.Table]) -> list[Section]:
     room = PAGE_FIGURES // len(release.statistics)
     return [
         {

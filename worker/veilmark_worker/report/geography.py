@@ -24,7 +24,7 @@ def geography(region_map: RegionMap, regions: Regions | None) -> dict[str, Any]:
     searchable, most_each = len(region_map.codes) <= _MOST_CODES, _MOST_CODES // len(codes)
     for code, region in region_map.codes.items():
         if searchable and code != region:
-            codes[region].append(postcode_key(code))
+            codes[region].append(code)
         if code in centres and (searchable or len(dots[region]) < 2 * most_each):
             lat, lon = centres[code]
             if abs(lat) <= 90 and abs(lon) <= 360:  # false for NaN too
@@ -37,10 +37,10 @@ def geography(region_map: RegionMap, regions: Regions | None) -> dict[str, Any]:
 
 def _zip_centres(codes: list[str], column: str) -> Centres:
     """No centres unless these are plainly US zips: Melbourne's 3053 is not New Hampshire's 03053."""
-    if "zip" not in column.lower():
-        whole = sum(_FIVE_DIGITS.fullmatch(code) is not None for code in codes)
-        if whole < max(_BEYOND_CHANCE, _KNOWN_SHARE * len(codes)):
-            return {}
+    whole = sum(_FIVE_DIGITS.fullmatch(code) is not None for code in codes)
+    named = "zip" in column.lower() and (whole or len(codes) >= _BEYOND_CHANCE)
+    if not named and whole < max(_BEYOND_CHANCE, _KNOWN_SHARE * len(codes)):
+        return {}
     import zipcodes
 
     keys = {code: postcode_key(code) for code in codes}

@@ -22,8 +22,8 @@ function boxPlots(statistic) {
       count > 1 && keyItem(`Whiskers: ${ends}`, across(3, 97, 16, "whisker"), upright(3, 11, 21, "whisker"), upright(97, 11, 21, "whisker")),
       count > 1 && any((point) => point.margin !== null) && keyItem(`Roughly the ${middleName}'s margin`, bar(3, 97, 14, 4, "band")),
       any((point) => point.borrowed) && keyItem("* All regions together, where the region's own is withheld", ring(50)),
-      any((point) => point.value === null) && keyItem("– Withheld: too few units to be reliable"),
-      scale.log && keyItem("The axis grows by multiples"));
+      any((point) => point.value === null) && keyItem("A dash (–) is withheld: too few contributors"),
+      scale.log && keyItem("Log scale: equal distances are equal ratios"));
   }
 
   function row(region, points, scale, open) {
@@ -33,7 +33,7 @@ function boxPlots(statistic) {
       html("span", { class: "name" }, name),
       published
         ? plot(scale, `Box plot for ${name}`, marks(points, centre, scale))
-        : html("div", { class: "plot empty" }, "Withheld: too few units to say anything reliable"),
+        : html("div", { class: "plot empty" }, "Withheld: too few contributors to say anything reliable"),
       html("div", { class: "numbers" }, published ? listed.map((k) => figure(points[k], k === middle)) : []),
       html("span", { class: "margin" }, marginText(points, centre)));
     const details = html("details", { class: "region" }, summary, detail(points));
@@ -57,7 +57,7 @@ const ring = (x) => svg("circle", { cx: `${x}%`, cy: 16, r: 4, class: "stand-in"
 
 function marginText(points, centre) {
   const point = centre.own ? centre : points.find((each) => each.own);
-  return !point ? "" : point.margin === null ? "unknown" : `±${threeDigits(point.margin)} points`;
+  return !point ? "" : point.margin === null ? "no margin" : inPoints(point.margin);
 }
 
 function figure({ quantile, value, borrowed }, isMiddle) {
@@ -96,11 +96,11 @@ function detail(points) {
 }
 
 function meaning({ quantile, value, margin, borrowed }) {
-  if (value === null) return "Too few units: this figure would be mostly noise.";
+  if (value === null) return "Too few contributors";
   if (borrowed) return "The figure for all regions together. This region's own is withheld.";
   if (margin === null) return "A noisy figure with no known margin.";
   const [low, high] = [Math.max(0, Math.floor(100 * quantile - margin)), Math.min(100, Math.ceil(100 * quantile + margin))];
-  return `±${threeDigits(margin)} points: it most likely ranks between ${low} and ${high} out of 100.`;
+  return `Likely true rank: ${low} to ${high} out of 100`;
 }
 
 function countBars({ values, margins }) {

@@ -24,6 +24,7 @@ function short(value) {
   return size >= 1e4 ? compact(value) : size >= 100 ? whole(value) : threeDigits(value);
 }
 
+const inPoints = (margin) => `±${threeDigits(margin < 1 ? margin : Math.ceil(10 * margin) / 10)} points`;
 const range = (length) => Array.from({ length }, (_, index) => index);
 const ascending = (a, b) => a - b;
 const extent = (values) =>
@@ -47,7 +48,7 @@ function shade(share) {
 // Places values from 0% to 100% of a plot's width, on a log scale if they span a wide positive range.
 function scaleFor(values) {
   let [low, high] = values.length ? extent(values) : [0, 1];
-  if (low === high) [low, high] = [low - (Math.abs(low) || 1) / 2, high + (Math.abs(high) || 1) / 2];
+  if (low === high) [low, high] = [low - (Math.abs(low) / 2 || 1), high + (Math.abs(high) / 2 || 1)];
   const log = low > 0 && high / low > 20;
   const warp = log ? Math.log : (value) => value;
   const ticks = (log ? logTicks(low, high) : linearTicks(low, high)).filter((tick) => tick >= low && tick <= high);
@@ -58,7 +59,7 @@ function scaleFor(values) {
 
 function linearTicks(low, high) {
   const power = 10 ** Math.floor(Math.log10((high - low) / 5));
-  const step = [1, 2, 5, 10].map((factor) => factor * power).find((size) => (high - low) / size <= 5.5) ?? 10 * power;
+  const step = [1, 2, 5, 10].map((factor) => factor * power).find((size) => (high - low) / size <= 6) ?? 10 * power;
   return range(7).map((index) => (Math.ceil(low / step) + index) * step);
 }
 
@@ -87,4 +88,4 @@ function headRow(scale, titles) {
     html("span", { class: "margin" }, "Margin"));
 }
 
-const keyItem = (text, ...marks) => html("span", {}, svg("svg", { "aria-hidden": true }, marks), text);
+const keyItem = (text, ...marks) => html("span", {}, marks.length > 0 && svg("svg", { "aria-hidden": true }, marks), text);

@@ -58,7 +58,7 @@ function heatMaps(statistic, controls, redraw) {
     const [low, high] = extent([0, ...cells.flat().map((cell) => cell.value)]), width = cells[0].length;
     const nameOf = (axis) => view.axes[axis]?.name ?? "";
     return html("figure", { class: width > 6 ? "heatmap broad" : "heatmap" },
-      html("figcaption", { class: "name" }, data.regions[region]),
+      (data.regions.length > 1 || data.regions[0] !== "all") && html("figcaption", { class: "name" }, data.regions[region]),
       html("table", {},
         html("tr", {}, html("th"), html("th", { class: "axis", colspan: width }, nameOf(side))),
         html("tr", {}, html("th", { class: "axis", scope: "row" }, nameOf(down)),

@@ -9,7 +9,7 @@ function matching(text) {
   const all = range(searchNames.length), wanted = folded(text);
   if (!wanted) return all;
   const code = wanted.replace(/^(\d{5})[- ]?\d{4}$/, "$1").replace(/^([a-z]\d[a-z])[- ]?\d[a-z]\d$/, "$1");
-  const isCode = (each) => each === code || each === code.padStart(5, "0");
+  const isCode = (each) => each === wanted || each === code || (/^\d{3,5}$/.test(code) && each.padStart(5, "0") === code.padStart(5, "0"));
   const exactly = all.filter((region) => searchNames[region] === wanted || isCode(searchNames[region]) || searchCodes?.[region].some(isCode));
   const partly = all.filter((region) => searchNames[region].includes(wanted) || searchCodes?.[region].some((each) => each.startsWith(code)));
   return [...new Set([...exactly, ...partly])];
@@ -44,7 +44,7 @@ function statisticSection(statistic, node) {
     measure: chart.measure && { ...chart.measure, name: `${node.querySelector("h2").textContent}: ${chart.measure.name}` },
     show(regions) {
       found = regions.filter((region) => region < statistic.held);
-      limit = found.length <= 2 * chart.page ? found.length : chart.page;
+      limit = found.length <= 1.5 * chart.page ? found.length : chart.page;
       draw();
     },
   };
