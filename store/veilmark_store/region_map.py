@@ -83,7 +83,7 @@ def _rows(data: bytes, source: str) -> list[tuple[int, dict[str, str]]]:
         raise BadInput(f"{source}, line {reader.line_num}: a cut or badly quoted line") from None
     header = [name.lower() for name in rows[0][1]] if rows else []
     if header.count("code") != 1 or header.count("region") != 1:
-        raise BadInput(f"{source} must begin with a header that names the columns code and region, once each")
+        raise BadInput(f"{source} must begin with a header that names the columns code and region; remove any title")
     for line, cells in rows:
         if len(cells) < len(header) or any(cells[len(header) :]):
             raise BadInput(f"{source}, line {line}: {len(cells)} fields, where the header has {len(header)}")
