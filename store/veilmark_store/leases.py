@@ -48,14 +48,16 @@ class Leases:
     def backlog(self) -> tuple[int, float]:
         """How many messages wait for a worker, and for how many seconds the oldest has."""
         with self._redis.pipeline() as pipeline:
-            depth, oldest = pipeline.llen(QUEUE).lindex(QUEUE, -1).execute()
+            pipeline.llen(QUEUE)
+            pipeline.lindex(QUEUE, -1)
+            depth, oldest = pipeline.execute()
         sent = json.loads(oldest)["headers"].get("sent_at") if oldest else None
         return depth, max(0.0, time.time() - sent) if sent else 0.0
 
     def beat(self, worker: str) -> None:
         now = self._clock()
-        with self._redis.pipeline() as pipeline:
-            pipeline.zadd(WORKERS, {worker: now}).zremrangebyscore(WORKERS, 0, now - LEASE_SECONDS).execute()
+        self._redis.zadd(WORKERS, {worker: now})
+        self._redis.zremrangebyscore(WORKERS, 0, now - LEASE_SECONDS)
 
     def retire(self, worker: str) -> None:
         self._redis.zrem(WORKERS, worker)

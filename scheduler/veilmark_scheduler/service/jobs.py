@@ -129,7 +129,8 @@ class Job:
                 self._log(logging.WARNING, "run_delayed", cause=cause)
             self.trouble = cause
             return False
-        record_failure(self.records, self.request, failure)
+        if not self.records.is_published():
+            record_failure(self.records, self.request, failure)
         self._log(logging.ERROR, "run_failed", cause=cause)
         return True
 
