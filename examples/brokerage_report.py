@@ -171,6 +171,10 @@ def main() -> None:
         "ε-differentially private: its minimum and maximum can expose an agent or an office. The method joint is, "
         "and pays for that in small groups, where a run would withhold most of these values."
     )
+    page.text(
+        "The sampled method estimates its sensitivity afresh in every draw here, and now and then that estimate is "
+        "large. So its mean error can be a few times the printed one."
+    )
     page.figure(1, "Two laws of noise, with the same variance", noise_laws())
     page.table(1, "Five brokerages", pd.DataFrame(BROKERAGES.items(), columns=["brokerage", "volume"]))
     page.figure(2, "Averaging repeated answers closes in on brokerage E", averaging_attack())

@@ -21,6 +21,7 @@ from paper_page import COLOURS, Page, panels, veilmark
 from veilmark._demo.panel import generate_panel
 
 METHODS = ("paper", "paper-replay", "auto")
+SHARE = "share of new jobs"
 DECILES = np.arange(1, 11)
 PRINTED_DEVIATIONS = [0.760, 0.377, 0.502, 0.397, 0.196]
 
@@ -67,6 +68,8 @@ def by_destination(tables: Tables, origins: Any, label: str, true: Tables) -> Fi
             axes.plot(DECILES, table[origin], "o-", ms=3, color=colour, label=origin or title)
         axes.set(title=title, xlabel="decile of the new employer", xticks=DECILES)
     sides[0].set_ylabel(label)
+    if label == SHARE:
+        sides[0].set_ylim(0, 1.15 * max(table[origins].max() for table in (*tables.values(), true["true"])))
     legend = {"title": "origin", "ncols": 1 + len(origins) // 6} if len(origins) > 1 else {}
     if len(origins) > 1 or len(tables) > 1:
         lines, names = sides[0].get_legend_handles_labels()
@@ -95,14 +98,14 @@ def add_figures(page: Page, studied: Any) -> None:
         {title: counts / np.maximum(counts.sum(axis=1, keepdims=True), 1) for title, counts in tables.items()}
         for tables in true_and_synthetic(example, "origin × destination")
     )
-    share, runs = "share of new jobs", f"mean of {studied['runs']} runs, with its 95% interval"
-    page.figure(1, "True: where people go from non-employment", by_destination(true, [0], share, true))
-    page.figure(2, "True: where people go from each decile", by_destination(true, DECILES, share, true))
+    runs = f"mean of {studied['runs']} runs, with its 95% interval"
+    page.figure(1, "True: where people go from non-employment", by_destination(true, [0], SHARE, true))
+    page.figure(2, "True: where people go from each decile", by_destination(true, DECILES, SHARE, true))
     page.figure(3, f"Maximum error: {runs}", against_epsilon(cases, "max_error", "maximum error / n"))
     page.figure(4, f"KL divergence: {runs}", against_epsilon(cases, "kl_divergence", "nats"))
     page.text(f"Each synthetic table below is one draw at ε = {studied['focus']}.")
-    page.figure(5, "Synthetic: where people go from non-employment", by_destination(drawn, [0], share, true))
-    page.figure(6, "Synthetic: where people go from each decile", by_destination(drawn, DECILES, share, true))
+    page.figure(5, "Synthetic: where people go from non-employment", by_destination(drawn, [0], SHARE, true))
+    page.figure(6, "Synthetic: where people go from each decile", by_destination(drawn, DECILES, SHARE, true))
 
     at_focus = cases[cases["epsilon"] == studied["focus"]].set_index("method")["query.mean_match"]
     errors = ", ".join(f"{at_focus[method]:.2g} with {method}" for method in METHODS)

@@ -9,13 +9,13 @@ from fractions import Fraction
 from typing import Any
 
 from veilmark._driving import executor_for, poll
+from veilmark._progress import TerminalObserver
 from veilmark._terminal import notice, print_table
-from veilmark_scheduler.reconciler import Observer
 from veilmark_scheduler.studies import Study
 from veilmark_scheduler.study_plan import MAX_GRID, draw_count
 from veilmark_store.errors import BadInput
 from veilmark_store.spec.fields import amount
-from veilmark_store.studies import FIGURES, NOTICE, PAGE
+from veilmark_store.studies import FIGURES, PAGE
 from veilmark_worker.study.measures import cell, measure
 
 _PRINTED = {
@@ -23,6 +23,11 @@ _PRINTED = {
     "mwem": ("max_error", "l1_error", "kl_divergence", "weighting_l1_error"),
     "count": ("count_error", "weighting_count_error"),
 }
+
+
+class StudyProgress(TerminalObserver):
+    def progressed(self, stage: str, done: int, tasks: int) -> None:
+        super().progressed({"trial": "Drawing", "report": "Reporting"}.get(stage, stage), done, tasks)
 
 
 def listed(options: list[str] | None) -> tuple[str, ...]:
@@ -52,9 +57,9 @@ def _expanded(item: str) -> list[Fraction]:
     raise BadInput(f"--epsilon takes a list such as 0.5,1,2 or a rising START:STOP:STEP such as 0.1:1:0.1, not {item}")
 
 
-def conduct(study: Study, observer: Observer, broker: str | None, processes: int | None = None) -> dict[str, Any]:
+def conduct(study: Study, broker: str | None, processes: int | None = None) -> dict[str, Any]:
     """The study's figures, with the places of its files. Its scratch is swept however it ends."""
-    with _exiting_on_sigterm():
+    with _exiting_on_sigterm(), StudyProgress(study.folder.objects.url) as observer:
         try:
             with executor_for(broker, processes) as executor:
                 study.start(executor, observer)
@@ -63,7 +68,7 @@ def conduct(study: Study, observer: Observer, broker: str | None, processes: int
             study.end()
     objects, key = study.folder.objects, study.folder.key
     places = {"page": f"{objects.url}/{key}/{PAGE}", "figures": f"{objects.url}/{key}/{FIGURES}"}
-    return {"status": "studied", "notice": NOTICE, **places, **json.loads(objects.read(f"{key}/{FIGURES}"))}
+    return {"status": "studied", **places, **json.loads(objects.read(f"{key}/{FIGURES}"))}
 
 
 @contextmanager
@@ -98,5 +103,6 @@ def print_study(figures: dict[str, Any]) -> None:
         for target in (each for each in statistic["targets"] if each["region"] is None):
             reached = f"from ε = {target['epsilon']}" if target["epsilon"] else "at no ε of this grid"
             accuracy = measure("accuracy").text(figures["target_accuracy"])
-            print(f"With {target['method']}, the median region has an accuracy of {accuracy} {reached}.")
+            whose = "the median region's" if statistic["regions_with_rows"] > 1 else "the"
+            print(f"With {target['method']}, {whose} accuracy reaches {accuracy} {reached}.")
     print(f"\nPage:    {figures['page']}\nFigures: {figures['figures']}")

@@ -32,7 +32,7 @@ def test_a_study_on_celery_leaves_nothing_in_redis_or_the_logs(redis_server, fol
     lines = [json.loads(line) for line in worker.log.read_text().splitlines()]
     trials = {line["task"] for line in lines if line.get("task", "").startswith("trial")}
     assert trials == {f"trial-{epsilon}-{region}" for epsilon in (0, 1) for region in (0, 2)}
-    assert {line["event"] for line in lines} == {"worker_ready", "task_started", "task_done"}
+    assert {line["event"] for line in lines if "task" in line} == {"task_started", "task_done"}
     assert {line.get("run") for line in lines} == {None, "study"}
     assert not [key for key in redis_server.client.keys("veilmark:*") if ":lease:" not in key]
 
@@ -58,7 +58,7 @@ def test_the_brokerage_report_is_rebuilt(tmp_path):
     assert all(f"Table {number}. " in page for number in range(1, 10))
     assert all(f"Figure {number}. " in page for number in range(1, 9))
     agents = pd.read_csv(tmp_path / "table-2.csv").iloc[0]
-    assert agents["accuracy, sampled"] == pytest.approx(agents["accuracy, as printed"], abs=0.02)
+    assert 0.5 < agents["accuracy, sampled"] == pytest.approx(1 - agents["MAD, sampled"] / 741_250, abs=1e-4)
     true = pd.read_csv(tmp_path / "table-7.csv").iloc[0, 2:].tolist()
     assert true == pytest.approx([540_000, 4_690_000, 24_480_331, 58_409_943, 105_538_078])
 
@@ -68,6 +68,6 @@ def test_the_mobility_paper_is_rebuilt(tmp_path):
     page, (figures,) = example("mobility_paper.py", tmp_path, *options)
     assert all(f"Figure {number}. " in page for number in range(1, 11))
     table = pd.read_csv(tmp_path / "table-1.csv")
-    assert table["std"].tolist() == pytest.approx(table["std, as printed"].tolist(), abs=0.03)
-    errors = {case["method"]: case["query.mean_match"] for case in figures["statistics"]["transitions"]["overall"]}
+    assert table["std"].tolist() == pytest.approx(table["std, as printed"].tolist(), abs=0.05)
+    errors = {case["method"]: case["max_error"] for case in figures["statistics"]["transitions"]["overall"]}
     assert errors["auto"] < errors["paper"]

@@ -42,7 +42,6 @@ def study(
     as_json: JsonOption = False,
 ) -> None:
     """For the steward: repeat a release over a grid of ε, and compare with the truth. NOT private; free."""
-    from veilmark._progress import TerminalObserver
     from veilmark._stores import release_and_store
     from veilmark._study import announce, conduct, epsilon_grid, listed, print_study, whole_numbers
     from veilmark_scheduler.studies import Study
@@ -66,6 +65,4 @@ def study(
     release, objects = release_and_store(spec, store)
     planned = Study(objects, release, period_label(release, period), question)
     announce(planned)
-    with TerminalObserver(objects.url) as observer:
-        figures = conduct(planned, observer, broker, processes)
-    (print_json if as_json else print_study)(figures)
+    (print_json if as_json else print_study)(conduct(planned, broker, processes))

@@ -105,7 +105,7 @@ def heat_maps(view: Case, drawn: dict[str, list[float]]) -> str:
     if low < 0 < high:
         scale = {"cmap": "RdBu", "vmin": -max(-low, high), "vmax": max(-low, high)}
     for axes, (title, values) in zip(panels, {"true": true, **drawn}.items(), strict=True):
-        cells = np.where(np.isnan(true), np.nan, values).reshape(shape)
+        cells = np.where(np.isnan(true), np.nan, np.array(values, float)).reshape(shape)
         image = axes.imshow(cells, aspect="auto", interpolation="none", **scale)
         axes.set(title=title, xlabel=_wrapped(view["columns"][1]))
         _label(axes.xaxis, view["labels"][1])

@@ -19,7 +19,7 @@ from veilmark_worker.study.trials import Laboratory
 _KEYS = ["method", "max_weight", "epsilon"]
 # In the data's own units or relative to them, one odd region would swamp a mean. These take the median region.
 _OF_THE_MEDIAN_REGION = ("mad", "accuracy", "weighting_median_shift")
-_EXPORTED = ("accuracy", "rank_error", "max_error", "l1_error", "kl_divergence", "count_error")
+_EXPORTED = ("mad", "rank_error", "max_error", "l1_error", "kl_divergence", "count_error")
 _EXAMPLE_REGIONS = {"quantiles": 5, "mwem": 3, "count": 0}
 _CHOSEN_EXAMPLE_REGIONS = 12
 
@@ -84,7 +84,7 @@ def _pooled(cases: pd.DataFrame, by_size: bool, target: float) -> pd.DataFrame:
         cases = cases.assign(reaching_target=(cases["accuracy"] >= target).where(cases["accuracy"].notna()))
     cases = cases.set_index(_KEYS)
     measures = cases.drop(columns=["region", "rows", "weight", "true_median"], errors="ignore").astype(float)
-    errors = [column for column in measures if str(column).endswith("/se")]
+    errors = [column for column in measures.columns if column.endswith("/se")]
 
     def total(terms: pd.DataFrame) -> pd.DataFrame:
         return terms.groupby(_KEYS, sort=False).sum(min_count=1)
@@ -101,7 +101,7 @@ def _pooled(cases: pd.DataFrame, by_size: bool, target: float) -> pd.DataFrame:
 
 def _with_intervals(cases: pd.DataFrame, runs: int) -> pd.DataFrame:
     """Half the width of Student's 95% interval for each mean."""
-    errors = {str(name): f"{str(name)[:-3]}_interval" for name in cases if str(name).endswith("/se")}
+    errors = {name: f"{name[:-3]}_interval" for name in cases.columns if name.endswith("/se")}
     return cases.assign(**{name: cases[name] * stdtrit(runs - 1, 0.975) for name in errors}).rename(columns=errors)
 
 

@@ -70,9 +70,11 @@ def _section(statistic: Case, figures: Case) -> Case:
             | {"rows": cases[0]["rows"], "weight": cases[0]["weight"], "pictures": _pictures(example)}
             | {"curves": curves(cases) if statistic["regions_with_rows"] > 1 else None}
         )
+    views = examples[0].get("views", []) if examples else []
     return {
         "curves": curves(statistic["overall"]),
         "listed": [name for name in (*layout.listed, *queries) if name in known],
+        "outside": [view["name"] for view in views if view["kind"] == "query" and not view["in_workload"]],
         "weighting": layout.weighting,
         "targets": [(each["method"], _target_text(each)) for each in statistic["targets"] if not each["region"]],
         "examples": examples,

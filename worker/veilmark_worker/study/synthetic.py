@@ -37,7 +37,8 @@ class SyntheticTables:
         singles = tuple((axis,) for axis in range(len(self._shape)))
         self._inside = variant.published_marginals if variant.wide else variant.workload.marginals or singles
         self._outside = list(islice(self._uncovered(), _OUTSIDE_MARGINALS))
-        self._queries = written.compiled_queries
+        self._paper_rounds = (written.method == "paper" and written.rounds) or mwem.DEFAULT_ROUNDS
+        self._queries = dict(written.compiled_queries)
         if self._queries.keys() == variant.queries.keys():
             self._queries |= self._mean_query()
 
@@ -47,8 +48,7 @@ class SyntheticTables:
         facts = {"weighting_l1_error": float(np.mean(gaps))}
         statistic = self._statistic
         if not statistic.wide and not budget.zcdp:
-            rounds = statistic.method == "paper" and statistic.rounds
-            terms = (truth.weight, float(budget.amount), rounds or mwem.DEFAULT_ROUNDS, statistic.max_weight)
+            terms = (truth.weight, float(budget.amount), self._paper_rounds, statistic.max_weight)
             facts["error_bound"] = mwem.error_bound(statistic.workload, *terms) / truth.weight
         return facts
 
