@@ -131,7 +131,10 @@ async def _problem(_: Request, error: Exception) -> JSONResponse:
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0]
         raise VeilmarkError(f"cannot listen on {host}, port {port}: {cause}; choose another --port or --host") from None
+    # asyncio sets this only on sockets of its own making. Without it, each reply on a kept connection waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -58,6 +58,8 @@ class Scheduler:
 
     def stop(self) -> None:
         self._stopped.set()
+        for watch in list(self._watches.values()):
+            watch.stop()
 
     def watch(self, store: str) -> Watch:
         with self._lock:

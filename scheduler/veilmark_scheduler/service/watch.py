@@ -40,7 +40,7 @@ class Watch:
         self.snapshot = Snapshot()
         self._ledgers: dict[str, Ledger] = {}
         self._ledger_lock = threading.Lock()
-        self._probed = False
+        self._probed = self._stopped = False
         self._witness: str | None = None
         self._failure: str | None = "the store has not answered yet"
         self._reading_since: float | None = None
@@ -49,6 +49,10 @@ class Watch:
 
     def start(self) -> None:
         threading.Thread(target=self._keep_reading, daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._wanted.set()
 
     @property
     def trouble(self) -> str | None:
@@ -70,8 +74,9 @@ class Watch:
     def check(self) -> None:
         """Raise unless it is safe to ask for a run here."""
         # An unmounted folder looks like a new store, whose ledger would start again from nothing.
-        if self._witness and not self.objects.exists(self._witness):
-            raise Unavailable(f"the store {self.objects.url} has lost its runs; restore or mount it")
+        if self._witness and not self.objects.exists(self._witness) and not self.objects.folders("runs"):
+            remedy = "restore or mount it, or restart the scheduler to begin a new one"
+            raise Unavailable(f"the store {self.objects.url} has lost its runs; {remedy}")
         if not self._probed:
             probe(self.objects)
             self._probed = True
@@ -86,7 +91,7 @@ class Watch:
             return summary
 
     def _keep_reading(self) -> None:
-        while True:
+        while not self._stopped:
             with self._progress:
                 self._wanted.clear()
                 self._begun += 1
