@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 
 import veilmark
 from tests.support.shared import shared
@@ -47,7 +48,7 @@ def test_baseball_salaries_reach_a_release_with_a_conditional_guarantee(answer):
 
 def test_a_release_counts_each_worker_within_bounds_and_its_refits_draw_on_the_same_budget(answer):
     generate_panel(1500).to_csv("panel.csv", index=False)
-    line = f"mobility panel.csv {COLUMNS} --epsilon 1e6 --max-weight 2"
+    line = f"mobility panel.csv {COLUMNS} --epsilon 1e6 --max-weight 2 --match-sd 0.2"
     fit = answer(f"{line} --out fit --budget 1.5e6")
     assert "opens a new budget" in fit["notices"]
     run = veilmark.run(fit["spec"])
@@ -57,7 +58,7 @@ def test_a_release_counts_each_worker_within_bounds_and_its_refits_draw_on_the_s
     counts = run.table("transitions").astype(dict.fromkeys(cell, int)).set_index(cell)["count"]
     assert counts.sub(rows.groupby(cell).weight.sum(), fill_value=0).abs().max() < 0.01
 
-    means = np.array(json.loads(Path("fit/classification/model.json").read_text())["match_means"])
+    means = 0.2 * norm.ppf((np.arange(10) + 0.5) / 10)
     entrants = rows[(rows.origin == 0) & (rows.destination == 5)]
     answers = run.table("transitions.queries").astype({"origin": int, "destination": int}).set_index(cell[:2])
     assert answers.value[0, 5] == pytest.approx(

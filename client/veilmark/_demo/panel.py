@@ -38,6 +38,7 @@ def write_mobility_release(folder: Path) -> Path:
         covariates=("experience", "experience_squared"),
         years=YEARS,
         min_plant_size=2,
+        match_sd=STD_RESIDUAL,
     )
     return prepare_release(options, notice=lambda _: None).spec
 

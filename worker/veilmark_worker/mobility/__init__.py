@@ -51,7 +51,7 @@ def prepare_release(options: Options, notice: Callable[[str], None]) -> Outcome:
 
     table1 = parts.summary(panel)
     counts = {**parts.counts(panel), "transitions": transitions.num_rows}
-    draft = draft.with_results(classification, transitions, notice)
+    draft = draft.with_results(transitions, notice)
     name = folder.write(draft, transitions, classification, table1, notice)
     if not account.is_open:
         notice(

@@ -38,7 +38,6 @@ class Model(Section):
     beta: dict[str, float] = Field(default_factory=dict)
     employer_cuts: Cuts
     match_cuts: Cuts
-    match_means: Annotated[tuple[float, ...], Field(min_length=10, max_length=10)]
 
 
 @dataclass(frozen=True)

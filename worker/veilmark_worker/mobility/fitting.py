@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from veilmark_engine.akm.arrays import Codes, Subset, compact, means
+from veilmark_engine.akm.arrays import Codes, Subset, compact
 from veilmark_engine.akm.controls import Controls, Factor
 from veilmark_engine.akm.decomposition import decompose
 from veilmark_engine.akm.network import Network
@@ -37,7 +37,6 @@ def classify(panel: Panel, options: Options, supplied: "pd.Series[float] | None"
         beta=beta,
         employer_cuts=tuple(cut_points(effects[classified])),
         match_cuts=tuple(match_cuts),
-        match_means=tuple(_decile_means(matches, match_cuts)),
     )
     return Classification(model, pd.Series(effects[classified], panel.employers[classified]))
 
@@ -82,10 +81,3 @@ def _usable(rows: Codes) -> Codes:
     if len(rows) == 0:
         raise BadData("No job-year is left to fit: each lacks a wage, a covariate or an employer that is large enough.")
     return rows
-
-
-def _decile_means(matches: Floats, cuts: Floats) -> Floats:
-    """An empty decile lies between equal cut points or beyond the last value, and stands for its cut point."""
-    decile = deciles(matches, cuts) - 1
-    filled = np.bincount(decile, minlength=10) > 0
-    return np.asarray(np.where(filled, means(decile, matches, 10), np.append(cuts, cuts[-1])).round(3) + 0.0)

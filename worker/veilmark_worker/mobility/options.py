@@ -27,6 +27,7 @@ class Options:
     years: tuple[int, ...] = ()
     min_plant_size: int = 1
     sample: float = 1.0
+    match_sd: float = 1.0
     classification: str | None = None
     epsilon: tuple[str, ...] = ()
     budget: str | None = None
@@ -39,6 +40,8 @@ class Options:
     def __post_init__(self) -> None:
         if not 0 < self.sample <= 1:
             raise BadInput("--sample is a share of the workers: above 0 and at most 1, such as 0.05.")
+        if not 0.01 <= self.match_sd <= 100:
+            raise BadInput("--match-sd is a public standard deviation of match effects, from 0.01 to 100.")
         if self.regions and self.region is None:
             raise BadInput("--regions lists the values of a column: name it with --region.")
         if self.years and not 2 <= len(self.years) <= MAX_YEARS:

@@ -4,6 +4,7 @@ import tomllib
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
+from statistics import NormalDist
 from typing import Any
 
 import pyarrow as pa
@@ -17,7 +18,6 @@ from veilmark_store.spec.fields import canonical, decimal_text
 from veilmark_store.spec.load import parse_spec
 from veilmark_store.spec.release import Release
 from veilmark_store.spec.statistic import DEFAULT_MAX_WEIGHT
-from veilmark_worker.mobility.classification import Classification
 from veilmark_worker.mobility.options import Options
 from veilmark_worker.mobility.panel import Notice
 
@@ -27,7 +27,7 @@ DEFAULT_EPSILON, DEFAULT_BUDGET = "1", "5"
 INVARIANTS = (
     "β, the coefficients of the covariates and the year effects",
     "the employer effects",
-    "the cut points of the employer and match deciles, with the mean match effect of each match decile",
+    "the cut points of the employer and match deciles",
     "the connected set of employers",
     "the plant filter, which decides the plants that are large enough to count",
 )
@@ -38,7 +38,6 @@ NOT_PROTECTED = (
     "pays and hires.",
     "The classification was computed from confidential wages without noise and is not protected. Removing one "
     "worker would change it, and through it other workers' cells; ε bounds only what is learnt beyond it.",
-    "The ten mean match effects that weigh the query mean_match carry no noise, and are published to three decimals.",
 )
 
 HEADER = """\
@@ -59,8 +58,10 @@ origin = {origins}
 destination = {deciles}
 match = {deciles}
 
+# Coefficients are published, so they are not the deciles' true means: they are those deciles' midpoints under a
+# normal law with a standard deviation of {match_sd:g}.
 [statistic.queries.mean_match]
-coefficients = {{ match = {match_means} }}
+coefficients = {{ match = {midpoints} }}
 mean = true
 by = ["origin", "destination"]
 """
@@ -74,7 +75,6 @@ class Draft:
     max_weight: int
     store: str | None
     regions: tuple[str, ...]
-    match_means: tuple[float, ...] = (0.0,) * 10
 
     @classmethod
     def of(cls, options: Options, previous: Release | None, account: Account) -> "Draft":
@@ -100,8 +100,8 @@ class Draft:
             raise BadInput(f"A run costs ε = {sum(draft.epsilon)}, over the budget of {draft.budget}. Set --budget.")
         return draft
 
-    def with_results(self, classification: Classification, transitions: pa.Table, notice: Notice) -> "Draft":
-        draft = replace(self, match_means=classification.model.match_means)
+    def with_results(self, transitions: pa.Table, notice: Notice) -> "Draft":
+        draft = self
         if self.options.region:
             found = sorted(set(pc.unique(transitions["region"]).to_pylist()) - {""})
             draft = replace(draft, regions=self.regions or tuple(found))
@@ -134,7 +134,8 @@ class Draft:
             max_weight=self.max_weight,
             origins=list(range(11)),
             deciles=list(range(1, 11)),
-            match_means=list(self.match_means),
+            match_sd=self.options.match_sd,
+            midpoints=[round(NormalDist(0, self.options.match_sd).inv_cdf((k + 0.5) / 10), 4) for k in range(10)],
         )
 
     def _dataset(self) -> dict[str, Any]:
