@@ -48,8 +48,8 @@ class TerminalObserver(LedgerNotice):
         self._progress.update(self._bar, description=_STAGES.get(stage, stage), completed=done, total=tasks)
 
     def prepared(self, tally: Tally) -> None:
-        for line in (*(tally_lines(tally) if self._on_terminal else ()), *tally_warnings(tally)):
-            notice(line)
+        if self._on_terminal:
+            notice("\n".join([*tally_lines(tally), *tally_warnings(tally)]))
 
 
 def tally_lines(tally: Tally) -> list[str]:

@@ -6,7 +6,7 @@ import secrets
 from veilmark_scheduler.admission import check_binding, check_not_cancelled
 from veilmark_scheduler.planner import draft_plan, named
 from veilmark_scheduler.survey import survey
-from veilmark_store.errors import BadData, OverBudget
+from veilmark_store.errors import BadData
 from veilmark_store.inputs.listing import list_input
 from veilmark_store.ledger import Ledger
 from veilmark_store.ledger.sources import Sources
@@ -80,12 +80,8 @@ class Preparation:
         self._sources.claim()
         opened = self._ledger.register(dataset)
         check_binding(self._records, self._records.settle("dataset", Binding(dataset=dataset.name)), self._release)
-        try:
-            self._ledger.charge(self.plan.charge(scheduled=self._scheduled, reason=self._reason))
-        except OverBudget:
-            self.abandon()
-            self.workspace.sweep()
-            raise
+        # If this is over budget the scratch stays, since another request may still be allowed to charge it.
+        self._ledger.charge(self.plan.charge(scheduled=self._scheduled, reason=self._reason))
         return opened
 
     def _settle(self, *, sealed: bool) -> bool:

@@ -38,9 +38,9 @@ class RegionMap:
             codes[code] = region
             if row.get("lat") and row.get("lon"):
                 try:
-                    centres[code] = (float(row["lat"].replace(",", ".")), float(row["lon"].replace(",", ".")))
+                    centres[code] = (_degrees(row["lat"]), _degrees(row["lon"]))
                 except ValueError:
-                    raise BadInput(f"{source}, line {line}: lat and lon must be numbers") from None
+                    raise BadInput(f"{source}, line {line}: lat and lon must be degrees") from None
         if not 0 < len(set(codes.values())) <= MAX_REGIONS:
             raise BadInput(f"{source} must name between 1 and {MAX_REGIONS:,} regions")
         return cls(codes, centres)
@@ -67,6 +67,12 @@ class RegionMap:
             # A map that splits one zip by ZIP+4 says nothing about the rest of that zip.
             regions[key] = self.codes.get(key) or (region if regions.get(key, region) == region else None)
         return regions
+
+
+def _degrees(text: str) -> float:
+    if not abs(degrees := float(text.replace(",", "."))) <= 360:
+        raise ValueError(text)
+    return degrees
 
 
 def _rows(data: bytes, source: str) -> list[tuple[int, dict[str, str]]]:

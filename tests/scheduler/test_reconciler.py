@@ -167,16 +167,25 @@ def test_a_run_that_is_plainly_over_budget_reads_no_row(folder):
     assert (executor.sent, store(folder).keys("ledger")) == ([], [])
 
 
-def test_a_run_that_loses_the_last_of_the_budget_keeps_no_scratch(folder):
-    spec = write_spec(folder, epsilon=10)
+def test_a_request_that_meets_the_reserve_leaves_the_scratch_to_one_that_may_spend_it(folder):
+    spec = write_spec(folder, {"budget": 3, "reserve": 1}, epsilon=2)
+    _, scheduled = reconciler(spec, "2025-01", trigger="http")
+    scheduled.step()
 
-    class Rival(Observer):
+    class Rivals(Observer):
         def prepared(self, tally):
-            run_inline(spec, "2025-02")
+            run_inline(write_spec(folder, {"budget": 3}, name="question"), "2025-02")
+            with pytest.raises(OverBudget, match="reserve"):
+                scheduled.step()
 
-    with pytest.raises(OverBudget):
-        run_inline(spec, "2025-01", observer=Rival())
-    assert charges(folder) == ["prices/2025-02/1"]
+    assert run_inline(spec, "2025-01", observer=Rivals()).status == "published"
+    assert store(folder).keys("private/runs") == []
+
+
+def test_a_task_that_runs_after_its_plan_was_refused_leaves_no_scratch(folder):
+    with pytest.raises(BadData):
+        run_inline(write_spec(folder, {"max_dropped": 0}), "2025-01", executor=(executor := Inline()))
+    perform(executor.sent[0])
     assert store(folder).keys("private/runs") == ["private/runs/prices/2025-01/1/salt"]
 
 
@@ -202,6 +211,21 @@ def test_the_same_files_under_a_new_name_are_refused(folder, path):
     run_inline(write_spec(folder), "2025-01")
     with pytest.raises(Conflict, match="already belong to dataset sales"):
         run_inline(write_spec(folder, name="again", dataset={"name": "fresh", "path": path}), "2025-02")
+
+
+def test_files_that_were_read_through_links_keep_their_dataset(folder):
+    (folder / "links").mkdir()
+    (folder / "links/january").symlink_to(folder / "sales/month=2025-01")
+    run_inline(write_spec(folder, {"path": "links"}), "2025-01")
+    with pytest.raises(Conflict, match="already belong to dataset sales"):
+        run_inline(write_spec(folder, {"name": "fresh"}, name="again"), "2025-01")
+
+
+def test_files_that_move_with_their_store_keep_their_dataset(folder, tmp_path_factory):
+    run_inline(write_spec(folder), "2025-01")
+    moved = folder.rename(tmp_path_factory.mktemp("moved") / "project")
+    with pytest.raises(Conflict, match="already belong to dataset sales"):
+        run_inline(write_spec(moved, {"name": "fresh"}, name="again"), "2025-01")
 
 
 def test_a_charged_run_keeps_its_settings_and_its_dataset(folder):

@@ -11,6 +11,7 @@ from veilmark_store.ledger.chain import PACK
 from veilmark_store.objects import open_objects
 from veilmark_store.objects.disk import DiskObjects
 from veilmark_store.spec.dataset import Dataset
+from veilmark_store.spec.fields import amount
 
 
 def dataset(**terms):
@@ -113,6 +114,20 @@ def test_a_run_over_several_months_charges_each_twice(tmp_path):
     summary = ledger.account().summary()
     assert summary["months"] == {"2025-01": "3", "2025-02": "2", "2025-03": "3"}
     assert (summary["spent"], summary["lifetime"]) == ("3", "5")
+
+
+@pytest.mark.parametrize("terms", [{"time": "listed"}, {"timezone": "Asia/Tokyo"}, {"date_format": "%M/%d/%Y"}])
+def test_what_a_month_is_cannot_change_under_month_budgets(tmp_path, terms):
+    monthly = {"budget_scope": "month", "time": "day", "date_format": "%m/%d/%Y"}
+    with pytest.raises(Conflict, match=next(iter(terms))):
+        opened(tmp_path, **monthly).account_for(dataset(**monthly | terms))
+
+
+def test_every_amount_that_is_accepted_can_be_read_back(tmp_path):
+    opened(tmp_path).set_budget(amount("9e29", "the budget"), amount("1e-50", "the reserve"), None)
+    assert opened(tmp_path).account().reserve == Fraction(1, 10**50)
+    with pytest.raises(BadInput, match="30 digits"):
+        amount("1e30", "the budget")
 
 
 def test_in_zcdp_twice_the_distance_costs_four_times_rho():

@@ -28,6 +28,7 @@ def test_a_map_as_spreadsheets_save_it_is_the_clean_map(data):
         (b'code,region\n7,"San Fran\n8,B\n', "line 3: a cut"),
         (b"Our regions\ncode,region\n7,A\n", "must begin with a header"),
         (b"code,region\n7,Montr\xe9al\n", "not UTF-8"),
+        (b"code,region,lat,lon\n7,A,nan,1\n", "line 2: lat and lon"),
         (b"code,region\n", "between 1 and"),
     ],
 )

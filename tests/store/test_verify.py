@@ -23,6 +23,7 @@ def rewrite(path, old, new):
         (lambda store: (store / RUN / "1/homes.parquet").unlink(), "homes.parquet is missing"),
         (lambda store: (store / RUN / "manifest.json").unlink(), "its manifest is missing"),
         (lambda store: (store / CHARGE).unlink(), "no sound ledger of sales holds its charge"),
+        (lambda store: shutil.copytree(store / RUN, store / f"{RUN} copy"), "1 copy' that is no run's"),
         (lambda store: shutil.rmtree(store / "ledger"), "no sound ledger"),
         (lambda store: rewrite(store / CHARGE, '"epsilon":"1"', '"epsilon":"0.1"'), "does not match its charge"),
         (lambda store: rewrite(store / "ledger/sales/000000001.json", '"10"', '"99"'), "hash chain breaks"),

@@ -9,6 +9,7 @@ from functools import lru_cache
 from veilmark_store.errors import BadData, VeilmarkError
 from veilmark_store.ledger import Charge, Ledger
 from veilmark_store.objects import Objects, open_objects
+from veilmark_store.runs.events import Verdict
 from veilmark_store.runs.identity import RunId
 from veilmark_store.runs.plan import Pins, Plan
 from veilmark_store.runs.records import RunRecords
@@ -34,11 +35,19 @@ def _perform_for_run(task: Task) -> None:
     records = RunRecords(_objects(task.store), task.run)
     plan = _plan(task.store, task.run, task.plan)
     workspace = Workspace.of_run(records.objects, task.run, task.plan)
-    if not records.is_over():
-        attempt(task, workspace, lambda output: _work(task, plan, workspace, output))
-        # The publisher leaves the sweep to the reconciler, which first reads the timings.
-        if records.is_cancelled() or "finished" in records.names():
-            records.objects.sweep(task.run.scratch)
+
+    def is_dropped() -> bool:
+        verdict = None if task.entry else records.get(f"verdict-{plan.id}", Verdict)
+        return verdict is not None and not verdict.sealed
+
+    if records.is_over() or is_dropped():
+        return
+    attempt(task, workspace, lambda output: _work(task, plan, workspace, output))
+    # A sweep may have passed while this task ran. The first is the reconciler's, which reads the timings before it.
+    if records.is_cancelled() or "finished" in records.names():
+        records.objects.sweep(task.run.scratch)
+    elif is_dropped():
+        workspace.sweep()
 
 
 def _perform_for_study(task: Task) -> None:

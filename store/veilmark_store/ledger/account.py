@@ -29,7 +29,7 @@ class Account:
         self.lifetime = Fraction(0)
         self.by_release: dict[str, Fraction] = defaultdict(Fraction)
         self.by_month: dict[int, Fraction] = defaultdict(Fraction)
-        self.guarantee: Guarantee = "pure"
+        self.guarantee: Guarantee = "zcdp" if terms and terms.delta else "pure"
 
     def apply(self, entry: Entry) -> None:
         match event := entry.event:
@@ -97,9 +97,10 @@ class Account:
     def check_terms(self, dataset: Dataset) -> None:
         """Refuse a spec that describes this dataset otherwise than its ledger does."""
         stated = Terms.of(dataset)
-        for key in ("unit", "budget_scope", "delta", "time", "timezone"):
+        for key in ("unit", "budget_scope", "delta", "time", "timezone", "date_format"):
             ours, theirs = (_term_text(key, getattr(terms, key)) for terms in (self.terms, stated))
-            if ours.casefold() != theirs.casefold():
+            is_column = key in ("unit", "time")
+            if ours.casefold() != theirs.casefold() if is_column else ours != theirs:
                 raise Conflict(f"dataset {self.dataset} is registered with {ours}, but the spec states {theirs}")
         if dataset.allow_random_dp and not self.terms.allow_random_dp:
             raise Conflict(f"dataset {self.dataset} was registered without allow_random_dp, and cannot gain it")

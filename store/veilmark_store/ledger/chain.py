@@ -51,7 +51,9 @@ class Chain(Generic[L]):
         while (link := decide()) is not None:
             number = len(self.links) + 1
             placed = link.model_copy(update={"number": number, "previous": self.hash(number - 1), "writer": writer})
-            self._accept([self._objects.settle(self.key(number), placed.encode())])
+            data = placed.encode()
+            self._link_type.model_validate_json(data)  # a link that could not be read back would end the chain
+            self._accept([self._objects.settle(self.key(number), data)])
             if self.links[-1].writer == writer:
                 self._pack()
                 return True

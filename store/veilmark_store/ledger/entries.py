@@ -24,8 +24,9 @@ class Terms(Event):
     reserve: Exact
     delta: Exact
     budget_scope: Literal["lifetime", "month"]
-    time: str | None  # with its zone, what a month is; recorded for month budgets only
+    time: str | None  # with its zone and format, what a month is; recorded for month budgets only
     timezone: str | None
+    date_format: str | None
     allow_random_dp: bool
 
     @classmethod
@@ -39,6 +40,7 @@ class Terms(Event):
             budget_scope=dataset.budget_scope,
             time=dataset.time if monthly else None,
             timezone=dataset.timezone if monthly else None,
+            date_format=dataset.date_format if monthly else None,
             allow_random_dp=dataset.allow_random_dp,
         )
 

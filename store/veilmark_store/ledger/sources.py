@@ -1,8 +1,11 @@
 """Which dataset each input path belongs to, so that a new name cannot give the same rows a new budget."""
 
+import os
+
 from veilmark_store.errors import Conflict
 from veilmark_store.inputs.listing import Listing, covers, target
 from veilmark_store.ledger.chain import Chain, Link
+from veilmark_store.locations import is_remote
 from veilmark_store.objects import Objects
 from veilmark_store.spec.dataset import Dataset
 
@@ -10,13 +13,17 @@ from veilmark_store.spec.dataset import Dataset
 class Claim(Link):
     dataset: str
     path: str
+    from_store: str | None  # the same path from a local store, which still holds when both are moved together
+    targets: list[str]  # where the links among its files lead
 
 
 class Sources:
     def __init__(self, objects: Objects, dataset: Dataset, listing: Listing) -> None:
         self._chain = Chain(objects, "private/sources", Claim)
-        self._dataset = dataset
-        self._locations = {place for file in listing.files for place in (file.location, target(file.location))}
+        self._dataset, self._store = dataset, objects.url
+        listed = {file.location for file in listing.files}
+        self._targets = set(map(target, listed)) - listed
+        self._locations = listed | self._targets
 
     def check(self) -> None:
         self._chain.refresh()
@@ -28,10 +35,21 @@ class Sources:
     def _new_claim(self) -> Claim | None:
         name, path = self._dataset.name, self._dataset.path
         for claim in self._chain.links:
-            if claim.dataset != name and (claim.path == path or covers(claim.path, self._locations)):
+            if claim.dataset != name and self._overlaps(claim):
                 raise Conflict(
                     f"the files at this path already belong to dataset {claim.dataset}; "
                     f"calling them {name} would give them a second budget, so use that name"
                 )
-        known = any(claim.path == path for claim in self._chain.links)
-        return None if known else Claim(dataset=name, path=path)
+        own = [claim for claim in self._chain.links if claim.path == path]
+        targets = self._targets.difference(*(claim.targets for claim in own))
+        if own and not targets:
+            return None
+        from_store = None if is_remote(path) or is_remote(self._store) else os.path.relpath(path, self._store)
+        return Claim(dataset=name, path=path, from_store=from_store, targets=sorted(targets))
+
+    def _overlaps(self, claim: Claim) -> bool:
+        paths = {claim.path}
+        if claim.from_store and not is_remote(self._store):
+            paths.add(os.path.normpath(os.path.join(self._store, claim.from_store)))
+        named = self._dataset.path in paths or any(covers(path, self._locations) for path in paths)
+        return named or not self._locations.isdisjoint(claim.targets)

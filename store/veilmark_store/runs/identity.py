@@ -22,8 +22,10 @@ class RunId:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        release, period, revision = text.split("/")
-        return cls(release, period, int(revision))
+        match text.split("/"):
+            case [release, period, revision] if revision.isdecimal():
+                return cls(release, period, int(revision))
+        raise BadInput(f"the store has a folder {text!r} that is no run's; move it elsewhere")
 
     def __str__(self) -> str:
         return f"{self.release}/{self.period}/{self.revision}"

@@ -65,8 +65,8 @@ def _exact(value: Any) -> Fraction:
         number = Decimal(str(value))
     except ArithmeticError:
         raise ValueError(f"must be a number, not {value!r}") from None
-    if not number.is_finite() or abs(number.adjusted()) > 40 or len(number.as_tuple().digits) > 40:
-        raise ValueError("must be a finite number of at most 40 digits")
+    if not number.is_finite() or number.adjusted() >= 30 or int(number.as_tuple().exponent) < -50:
+        raise ValueError("must be a finite number, with at most 30 digits before the point and 50 after it")
     return Fraction(number)
 
 
