@@ -1,4 +1,4 @@
-"""The CPU time of /metrics on a disk store of 1,000 runs and a ledger of 10,000 entries: `python -m benchmarks.scrape`."""
+"""The CPU time of /metrics on a disk store of 1,000 runs and a ledger of 10,000 entries."""
 
 import shutil
 import statistics

@@ -38,3 +38,5 @@ def scheduler(
     log_as_json()
     executor = CeleryExecutor(broker)  # not entered: Redis may come later
     serve(Scheduler(catalog, executor, executor.redis), tokens, host, port)
+    # A thread may be stuck on a store that hangs, and none holds anything that is not in the store.
+    os._exit(0)

@@ -1,5 +1,6 @@
 """The HTTP server: limits, errors, and the routes that need no token."""
 
+import asyncio
 import logging
 import signal
 import socket
@@ -15,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from veilmark_scheduler.service import pages, routes
 from veilmark_scheduler.service.core import Scheduler
 from veilmark_scheduler.service.metrics import Metrics
-from veilmark_scheduler.service.overview import queue_of
+from veilmark_scheduler.service.overview import overview, queue_of
 from veilmark_scheduler.service.tokens import Tokens
 from veilmark_store.errors import BadInput, Conflict, NotFound, Unavailable, VeilmarkError
 from veilmark_store.logs import public_cause
@@ -73,22 +74,24 @@ def create_app(scheduler: Scheduler, tokens: Tokens) -> FastAPI:
         """200 while the process serves requests."""
         return {"status": "ok"}
 
+    # These two use threads of their own, since a store that hangs can tie up all of those that serve the routes.
     @app.get("/readyz", responses={503: {"description": "The store or Redis does not answer."}})
-    def readiness(response: Response) -> dict[str, bool]:
+    async def readiness(response: Response) -> dict[str, bool]:
         """200 while the store and Redis both answer."""
-        watches = scheduler.watches()
-        for watch in watches:
-            watch.fresh()
-        parts = {"store": not any(watch.trouble for watch in watches), "redis": queue_of(scheduler) is not None}
+        parts = await asyncio.to_thread(_answering, scheduler)
         response.status_code = 200 if all(parts.values()) else 503
         return parts
 
     @app.get("/metrics", response_class=Response)
-    def metrics() -> Response:
+    async def metrics() -> Response:
         """Prometheus metrics."""
-        return Response(Metrics(scheduler).exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(await asyncio.to_thread(Metrics(scheduler).exposition), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return app
+
+
+def _answering(scheduler: Scheduler) -> dict[str, bool]:
+    return {"store": not overview(scheduler).store_troubles, "redis": queue_of(scheduler) is not None}
 
 
 class SizeLimit:

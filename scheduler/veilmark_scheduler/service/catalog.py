@@ -7,6 +7,7 @@ from pathlib import Path
 from veilmark_store.errors import BadInput, NotFound
 from veilmark_store.locations import resolve
 from veilmark_store.logs import public_cause
+from veilmark_store.objects import open_objects
 from veilmark_store.spec import Release, load_spec
 
 log = logging.getLogger("veilmark.scheduler")
@@ -80,7 +81,8 @@ class Catalog:
         pinned = release.dataset.store
         if pinned and self._given not in (None, pinned):
             raise BadInput(f"the spec keeps dataset {release.dataset.name} in the store {pinned}, not in {self._given}")
-        return pinned or self.default_store
+        # A bucket that lacks its settings cannot be opened, and that must refuse this spec alone.
+        return open_objects(pinned or self.default_store).url
 
 
 def _clash(held: Held, specs: list[Held]) -> str | None:

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import redis
 
@@ -15,7 +15,7 @@ from veilmark_scheduler.service.calendar import added_at, due_periods
 from veilmark_scheduler.service.catalog import Catalog, Held
 from veilmark_scheduler.service.jobs import Context, Lane
 from veilmark_scheduler.service.watch import Snapshot, Watch
-from veilmark_store.errors import NotFound, Unavailable
+from veilmark_store.errors import NotFound
 from veilmark_store.leases import Leases
 from veilmark_store.logs import public_cause
 from veilmark_store.periods import period_label
@@ -48,11 +48,10 @@ class Scheduler:
         self._stopped = threading.Event()
 
     def start(self) -> None:
-        """Refuses a store that ignores create-if-absent. One that is away is probed when it returns."""
+        """Refuses a store that ignores create-if-absent."""
         self.catalog.refresh()
-        for store in self.catalog.stores():
-            with suppress(Unavailable):
-                self.watch(store).check()
+        for watch in self.watches():
+            watch.raise_if_unfit()
         for duty in (self._tick, self._announce):
             threading.Thread(target=self._repeat, args=(duty,), daemon=True).start()
 

@@ -168,7 +168,9 @@ def list_runs(_: Reader, service: Service, status: State | None = None) -> list[
 def get_budget(_: Reader, service: Service, dataset: str) -> Budget:
     """What a dataset has spent, by release, and what it has left."""
     check_names(dataset)
-    return Budget(**service.watch_of_dataset(dataset).budget(dataset))
+    watch = service.watch_of_dataset(dataset)
+    watch.check()
+    return Budget(**watch.budget(dataset))
 
 
 def summary(service: Scheduler, status: RunStatus) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from veilmark_store.errors import NotFound, Unavailable, VeilmarkError
+from veilmark_store.errors import BadInput, NotFound, Unavailable, VeilmarkError
 from veilmark_store.ledger import Ledger, datasets
 from veilmark_store.logs import public_cause
 from veilmark_store.objects import open_objects, probe
@@ -22,6 +22,7 @@ log = logging.getLogger("veilmark.scheduler")
 _EVERY_SECONDS = 3
 _PATIENCE_SECONDS = 3
 _HUNG_SECONDS = 20
+_HUNG = "the store does not answer"
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Watch:
         self._ledgers: dict[str, Ledger] = {}
         self._ledger_lock = threading.Lock()
         self._probed = self._stopped = False
+        self._probe_tried = threading.Event()
+        self._refusal: BadInput | None = None
         self._witness: str | None = None
         self._failure: str | None = "the store has not answered yet"
         self._reading_since: float | None = None
@@ -56,9 +59,7 @@ class Watch:
 
     @property
     def trouble(self) -> str | None:
-        since = self._reading_since
-        hung = since is not None and time.monotonic() - since > _HUNG_SECONDS
-        return self._failure or ("the store does not answer" if hung else None)
+        return self._failure or (_HUNG if self._is_hung() else None)
 
     def hurry(self) -> None:
         self._wanted.set()
@@ -71,19 +72,43 @@ class Watch:
             self._progress.wait_for(lambda: self._ended >= wanted, _PATIENCE_SECONDS)
         return self.snapshot
 
+    def raise_if_unfit(self) -> None:
+        """Wait a while for the first probe. A store that is away is not unfit: it is probed when it returns."""
+        self._probe_tried.wait(_HUNG_SECONDS)
+        if self._refusal:
+            raise self._refusal
+
     def check(self) -> None:
         """Raise unless it is safe to ask for a run here."""
+        if self._is_hung():
+            raise Unavailable(_HUNG)
+        self._check()
+
+    def _check(self) -> None:
         # An unmounted folder looks like a new store, whose ledger would start again from nothing.
         if self._witness and not self.objects.exists(self._witness) and not self.objects.folders("runs"):
             remedy = "restore or mount it, or restart the scheduler to begin a new one"
             raise Unavailable(f"the store {self.objects.url} has lost its runs; {remedy}")
         if not self._probed:
+            self._probe()
+        if self._refusal:
+            raise Unavailable(str(self._refusal))
+
+    def _probe(self) -> None:
+        try:
             probe(self.objects)
             self._probed = True
+        except BadInput as refusal:
+            self._refusal, self._probed = refusal, True
+        finally:
+            self._probe_tried.set()
+
+    def _is_hung(self) -> bool:
+        since = self._reading_since
+        return since is not None and time.monotonic() - since > _HUNG_SECONDS
 
     def budget(self, dataset: str) -> dict[str, Any]:
         """The ledger's standing now: spending is never told from a copy."""
-        self.check()
         with self._ledger_lock:
             ledger = self._ledgers.get(dataset) or Ledger(self.objects, dataset)
             summary = ledger.open_account().summary()
@@ -105,7 +130,7 @@ class Watch:
 
     def _refresh(self) -> None:
         try:
-            self.check()
+            self._check()
             self.snapshot, self._failure = self._read(), None
         except Exception as error:
             if (cause := public_cause(error)) != self._failure:

@@ -1,6 +1,7 @@
 """Runs' states, derived from their records."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal, TypeVar
@@ -62,8 +63,9 @@ class StatusReader:
 
     def readable(self) -> tuple[list[RunStatus], list[str]]:
         """Every run that can be read, and what is wrong with the others."""
-        statuses, problems = [], []
-        for folder, names in self._listed([]).items():
+        statuses, problems, listed = [], [], self._listed([])
+        self._read_ahead(listed)
+        for folder, names in listed.items():
             try:
                 if last_request(names):
                     statuses.append(self._of(folder, names))
@@ -90,6 +92,17 @@ class StatusReader:
             folder, _, name = key.removeprefix("runs/").rpartition("/")
             names[folder].append(name.removesuffix(".json"))
         return names
+
+    def _read_ahead(self, listed: dict[str, list[str]]) -> None:
+        """Fetch finished runs' records together, which a bucket does in parallel. `_status` reports any fault."""
+        wanted: dict[str, type[Record]] = {}
+        with suppress(VeilmarkError, ValueError):
+            for folder, names in listed.items():
+                if "finished" in names and f"{folder}/finished" not in self._known:
+                    wanted[f"{folder}/{numbered('request', last_request(names))}"] = Request
+                    wanted[f"{folder}/outcome"], wanted[f"{folder}/finished"] = Outcome, Finished
+            for key, data in zip(wanted, self._objects.read_many([f"runs/{key}.json" for key in wanted]), strict=True):
+                self._known[key] = wanted[key].decode(data, key)
 
     def _of(self, folder: str, names: list[str]) -> RunStatus:
         status = self._ended.get(folder)
