@@ -1,18 +1,22 @@
 """`veilmark.quantiles`: one private box plot from an array."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
+from veilmark._frames import unit_ticks
 from veilmark_engine.accounting import Budget, Number, exact
 from veilmark_engine.errors import BadInput
 from veilmark_engine.quantiles import limits
 from veilmark_engine.quantiles.grid import Grid
 from veilmark_engine.quantiles.joint import JointQuantiles
-from veilmark_engine.weights import TICKS, Floats, Histogram, Ints, row_ticks
+from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
 
 _MOST_WEIGHT = 100_000
 
@@ -72,9 +76,16 @@ def _numbers(given: ArrayLike, name: str) -> Floats:
     try:
         if np.ma.isMaskedArray(given):
             return np.asarray(np.ma.filled(np.ma.asarray(given, dtype=np.float64), np.nan))
-        return np.asarray(given, dtype=np.float64)
+        array = np.asarray(given)
+        return np.asarray(np.frompyfunc(_number, 1, 1)(array) if array.dtype == object else array, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
         raise BadInput(f"{name} must be numbers") from None
+
+
+def _number(value: Any) -> float:
+    if isinstance(value, int) and value.bit_length() > 1000:
+        return math.inf if value > 0 else -math.inf
+    return math.nan if value is None or value is pd.NA else float(value)
 
 
 def _grid(bounds: tuple[float, float], step: Number | None) -> Grid:
@@ -98,16 +109,7 @@ def _max_weight(given: int | None, units: ArrayLike | None) -> int:
 
 
 def _ticks(units: ArrayLike, present: np.typing.NDArray[np.bool_], max_weight: int) -> Ints:
-    """The weight of each present row: none if it has no unit."""
-    import pandas as pd
-
-    from veilmark_store.spec.fields import canonical
-
-    labels = np.asarray(units, dtype=None if isinstance(units, np.ndarray) else object)
+    labels = np.asarray(units, dtype=None if isinstance(units, np.ndarray | pd.Series) else object)
     if labels.shape != present.shape:
         raise BadInput("units must be one column, with one entry for each value")
-    # Text first: as objects, True and 1 would be merged under whichever came first.
-    rows, spellings = pd.factorize(pd.Series(labels[present], dtype="str"), use_na_sentinel=False)
-    keys = np.array(["" if pd.isna(spelling) else canonical(spelling) for spelling in spellings], dtype=object)
-    unit_of_row = pd.factorize(keys)[0][rows]
-    return np.where((keys == "")[rows], 0, row_ticks(np.bincount(unit_of_row)[unit_of_row], max_weight))
+    return unit_ticks(pd.Series(labels, dtype=object if labels.dtype.kind in "OSU" else None), present, max_weight)

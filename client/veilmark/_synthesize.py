@@ -1,24 +1,21 @@
 """Synthetic rows from a data frame, however many columns it has."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from decimal import Decimal
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from veilmark._frames import key_of, keys_of, unit_ticks
 from veilmark_engine import graphical
 from veilmark_engine.accounting import Budget, Number
 from veilmark_engine.errors import BadInput
 from veilmark_engine.graphical.counting import code_type
 from veilmark_engine.graphical.workload import Workload
-from veilmark_engine.weights import TICKS, Histogram, Ints, row_ticks
-from veilmark_store.spec.fields import canonical
+from veilmark_engine.weights import TICKS, Histogram
 
 _MAX_WEIGHT = 1_000_000
 _MAX_VALUES = 1_000_000_000  # rows × columns of the result
@@ -106,7 +103,7 @@ def _size(name: Hashable, values: Any) -> int:
 def _categories(name: Hashable, values: Any) -> "pd.Series[Any]":
     """A column's values, indexed by their keys."""
     listed = list(range(int(values)) if isinstance(values, Integral) else values)
-    keys = [_key(value) for value in listed]
+    keys = [key_of(value) for value in listed]
     repeated, times = Counter(keys).most_common(1)[0]
     if times > 1:
         raise BadInput(f"the domain of {name!r} lists {repeated!r} twice")
@@ -136,37 +133,9 @@ def _histogram(
     shape = tuple(map(len, categories.values()))
     codes = np.empty((len(shape), len(frame)), dtype=code_type(shape))
     for axis, (name, values) in enumerate(categories.items()):
-        positions, keys = _keys(frame[name])
+        positions, keys = keys_of(frame[name])
         code_of = {key: code for code, key in enumerate(values.index)}
         codes[axis] = np.array([code_of.get(key, -1) for key in keys])[positions]
     counted = codes.min(axis=0) >= 0
-    if unit is None:
-        return Histogram.of(codes[:, counted].T, np.full(counted.sum(), TICKS))
-    positions, keys = _keys(frame[unit])
-    units = pd.factorize(np.array(keys, dtype=object))[0][positions]
-    counted &= units >= 0
-    units = units[counted]
-    return Histogram.of(codes[:, counted].T, row_ticks(np.bincount(units)[units], max_weight))
-
-
-def _keys(column: "pd.Series[Any]") -> tuple[Ints, list[str | None]]:
-    """Some keys, and each row's position among them. The last is None, for missing values."""
-    if column.dtype == object:
-        # pandas takes True and 1 for one value, so that one row's spelling would decide the key of another.
-        column = pd.Series([_key(value) for value in column], dtype=object)
-    positions, values = pd.factorize(column.array)
-    return positions, [*map(_key, values), None]
-
-
-def _key(value: Any) -> str | None:
-    if isinstance(value, Decimal):
-        return canonical(value) if value.is_finite() else None
-    if pd.api.types.is_scalar(value) and pd.isna(value):
-        return None
-    if isinstance(value, bool | np.bool_):
-        return canonical(bool(value))
-    if isinstance(value, float | np.floating) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, datetime | np.datetime64):  # pandas holds a date as its midnight
-        return re.sub(r"( 00:00:00)?(\.0+)?$", "", str(value).replace("T", " "))
-    return canonical(str(value))
+    ticks = np.full(counted.sum(), TICKS) if unit is None else unit_ticks(frame[unit], counted, max_weight)
+    return Histogram.of(codes[:, counted].T, ticks)
