@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 TICKS = 2**32  # in a weight of 1
+MAX_ROWS = 10**9  # of one statistic; with more, sums and scores in ticks could overflow 64 bits
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]

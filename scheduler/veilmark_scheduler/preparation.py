@@ -3,6 +3,7 @@
 import itertools
 import secrets
 
+from veilmark_engine.weights import MAX_ROWS
 from veilmark_scheduler.admission import check_binding, check_not_cancelled
 from veilmark_scheduler.planner import draft_plan, named
 from veilmark_scheduler.survey import survey
@@ -55,6 +56,9 @@ class Preparation:
     def check(self, tally: Tally) -> None:
         if self.input_changed():
             raise BadData("the input changed while it was being read")
+        for name, fates in tally.statistics.items():
+            if fates["counted"] >= MAX_ROWS:
+                raise BadData(f"statistic {name!r} has {fates['counted']:,} rows; the limit is {MAX_ROWS:,}")
         limit = self._release.dataset.max_dropped
         if tally.exceeds(limit):
             raise BadData(

@@ -174,7 +174,7 @@ def test_a_request_that_meets_the_reserve_leaves_the_scratch_to_one_that_may_spe
 
     class Rivals(Observer):
         def prepared(self, tally):
-            run_inline(write_spec(folder, {"budget": 3}, name="question"), "2025-02")
+            run_inline(write_spec(folder, {"budget": 3, "reserve": 1}, name="question"), "2025-02")
             with pytest.raises(OverBudget, match="reserve"):
                 scheduled.step()
 
@@ -195,6 +195,18 @@ def test_refused_input_binds_nothing_and_its_details_stay_private(folder):
     assert "part-0" not in json.dumps(state(folder).summary())
     assert b"part-0" in store(folder).read("private/failures/prices/2025-01/1/1.txt")
     assert run_inline(write_spec(folder), "2025-01").status == "published"
+
+
+def test_more_rows_than_ticks_can_hold_are_refused_before_the_charge(folder, monkeypatch):
+    monkeypatch.setattr("veilmark_scheduler.preparation.MAX_ROWS", 100)
+    with pytest.raises(BadData, match="the limit is 100"):
+        run_inline(write_spec(folder), "2025-01")
+    assert charges(folder) == []
+
+
+def test_the_manifest_never_states_less_epsilon_than_the_ledger_derives(folder):
+    run = run_inline(write_spec(folder, {"delta": 0.01}, epsilon=[0.001, 0.002], statistic=[HOMES]), "2025-01")
+    assert run.manifest["epsilon"] == Ledger(store(folder), "sales").account().summary()["spent"] == "0.010021"
 
 
 def test_max_dropped_stops_a_run_before_the_charge_and_is_disclosed(folder):

@@ -37,6 +37,7 @@ from veilmark_store.spec.load import MAX_SPEC_BYTES
         ({"regions": {"column": "zip", "values": [2134, "2134.0"]}}, "2134 is listed twice"),
         ({"regions": {"column": "zip", "values": list(range(100_001))}}, "limit is 100,000 regions"),
         ({"statistic": PRICE}, r"\[\[statistic\]\]"),
+        ({"statistic": [PRICE, HOMES | {"share": 1e-9}]}, "'homes': its share of ε is under the limit"),
         ({"statistic": [PRICE, PRICE]}, "'price' is named twice"),
         ({"statistic": [HOMES | {"name": f"s{n}"} for n in range(65)]}, "at most 64"),
         ({"statistic": [PRICE | {"kind": "mean"}]}, "statistic 'price': kind must be one of"),

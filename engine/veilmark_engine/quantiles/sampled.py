@@ -83,7 +83,7 @@ def _change(sample: Floats) -> Floats:
 def five_numbers(values: Floats, weights: Floats) -> Floats:
     """The mean of one row's worth of weight at each quantile. With whole weights, that is `numpy.quantile`.
 
-    So a row of small weight moves even the minimum and maximum only in proportion to its weight.
+    A light row among others moves the minimum and maximum little. Alone in its region, it is all five numbers.
     """
     ranks = np.concatenate([[0.0], np.cumsum(weights)])
     width = min(1.0, ranks[-1])

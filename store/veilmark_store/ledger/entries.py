@@ -49,7 +49,7 @@ class Charge(Event):
     kind: Literal["charge"] = "charge"
     run: str  # NAME/PERIOD/REVISION
     plan: str
-    epsilon: Exact  # the sum of the tiers
+    epsilon: Exact  # of all tiers together
     rho: Exact | None  # what counts, where the dataset has a delta
     months: tuple[int, int] | None  # the first month of data read and the one after the last, as `month_number`s
     guarantee: Guarantee

@@ -1,9 +1,10 @@
 """A plan: everything public that a run's tasks need, fixed before any row is read."""
 
+import math
 from fractions import Fraction
 from functools import cached_property
 
-from veilmark_engine.accounting import Budget
+from veilmark_engine.accounting import Budget, epsilon_for
 from veilmark_store.inputs.listing import InputFile
 from veilmark_store.ledger import Charge
 from veilmark_store.records import Record
@@ -69,11 +70,17 @@ class Plan(Record):
         return whole.share(self.release.share_of(statistic) * part)
 
     def charge(self, *, scheduled: bool, reason: str | None) -> Charge:
+        epsilon, rho = sum(self.release.epsilon, Fraction(0)), None
+        if delta := self.release.dataset.delta:
+            rho = sum(self.amounts, Fraction(0))
+            # Where ε is as small as δ, the tiers together lose more than the sum of their ε.
+            if (together := epsilon_for(rho, delta)) > epsilon:
+                epsilon = Fraction(math.ceil(together * 10**6), 10**6)
         return Charge(
             run=str(self.run),
             plan=self.id,
-            epsilon=sum(self.release.epsilon, Fraction(0)),
-            rho=sum(self.amounts, Fraction(0)) if self.release.dataset.delta else None,
+            epsilon=epsilon,
+            rho=rho,
             months=self.months,
             guarantee=self.release.guarantee,
             mechanisms=self.mechanisms,

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_v
 from veilmark_engine.accounting import Budget
 from veilmark_store.spec.count import CountStatistic
 from veilmark_store.spec.dataset import Dataset
-from veilmark_store.spec.fields import ColumnName, Condition, Name, Positive, Section, distinct, listed
+from veilmark_store.spec.fields import ColumnName, Condition, Name, Positive, Section, decimal_text, distinct, listed
 from veilmark_store.spec.quantile import QuantileStatistic
 from veilmark_store.spec.regions import Regions
 from veilmark_store.spec.statistic import Guarantee, Statistic, weakest
@@ -19,6 +19,7 @@ from veilmark_store.spec.table import TableStatistic
 MAX_TIERS = 16
 MAX_STATISTICS = 64
 MAX_WINDOW = 1200
+MIN_PART = Fraction(1, 10**8)  # of ε, for one draw
 MIN_EPSILON, MAX_EPSILON = Fraction(1, 10**6), 10**12
 
 AnyStatistic = QuantileStatistic | TableStatistic | CountStatistic
@@ -90,6 +91,9 @@ class Release(Section):
                 yield f"{subject} is named twice"
             if statistic.name.lower() == "regions":
                 yield f"{subject}: that name is taken by the published map"
+            parts = {statistic.overall_fraction, 1 - statistic.overall_fraction} - {0}
+            if min(self.epsilon) * self.share_of(statistic) * min(parts) < MIN_PART:
+                yield f"{subject}: its share of ε is under the limit of {decimal_text(MIN_PART)}"
             if "." in statistic.name:
                 yield f"{subject}: a statistic's name cannot hold a full stop"
             if self.dataset.one_row_per_unit and statistic.max_weight != 1:

@@ -2,7 +2,8 @@
 
 Each has `draw(statistic, histograms, budget) -> Tables`, which takes one histogram per region. A unit weighs at most
 `statistic.max_weight` over all regions together, and its loss in a region is at most in proportion to its weight
-there, so `budget` is spent once however many regions there are. No histogram, even an empty one, may make it fail.
+there, so `budget` is spent once however many regions there are. The sampled box plot is the exception, which is
+one reason why its guarantee is weaker. No histogram, even an empty one, may make a draw fail.
 """
 
 import pyarrow as pa
