@@ -100,6 +100,8 @@ def print_study(figures: dict[str, Any]) -> None:
             ["Method", "ε", *(measure(each).title for each in names)],
             ([case["method"], case["epsilon"], *(cell(case, each) for each in names)] for case in cases),
         )
+        if cases[0].get("accuracy") is None:
+            continue
         for target in (each for each in statistic["targets"] if each["region"] is None):
             reached = f"from ε = {target['epsilon']}" if target["epsilon"] else "at no ε of this grid"
             accuracy = measure("accuracy").text(figures["target_accuracy"])

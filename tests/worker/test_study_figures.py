@@ -160,7 +160,7 @@ def test_the_page_keeps_names_as_text_and_finds_one_region_among_many(tmp_path):
     regions = {"column": "state", "values": names}
     spec = spec_on(tmp_path, rows, statistic=[HOMES, zeros, table, nothing], regions=regions)
     with warnings.catch_warnings(action="error", category=RuntimeWarning):
-        studied = study_inline(spec, max_weights=(3,))
+        studied = study_inline(spec, epsilon=(0.01, 1), max_weights=(3,))
     assert studied["statistics"]["price"]["overall"][0]["accuracy"] is None
 
     with sync_playwright() as playwright:

@@ -132,6 +132,8 @@ def _dress(axes: Axes, name: str, epsilon: Any, means: Any) -> None:
     axes.set(title=_wrapped(_TITLES.get(name, measure(name).title)), xlabel="ε of the tier")
     axes.grid(alpha=0.25)
     if epsilon.max() > 30 * epsilon.min():
+        # The limits are given, since a measure that is undefined everywhere has no point to set them.
+        axes.set_xlim(epsilon.min() / 1.3, epsilon.max() * 1.3)
         axes.set_xscale("log")
         axes.xaxis.set(major_formatter=FuncFormatter(lambda value, _: number(value)), minor_locator=NullLocator())
     drawn = np.concatenate([means, *(line.get_ydata() for line in axes.lines)]).astype(float)
