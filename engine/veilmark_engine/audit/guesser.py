@@ -1,0 +1,81 @@
+"""Learning to tell two datasets apart by their draws. A poor guesser gives a weak bound, never a false one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilmark_engine.audit.bounds import Counts, chances, loss
+from veilmark_engine.weights import Floats
+
+# One array for each published table, of shape (draws, regions, features). A table's regions are treated alike.
+Draws = list[Floats]
+
+_MOST_PIECES = 24
+_RIDGE = 50.0
+_THRESHOLDS = 200
+
+
+@dataclass(frozen=True)
+class Guesser:
+    """The event that a draw's score passes a threshold.
+
+    The score estimates the likelihood ratio's order: it is a sum of piecewise linear functions, one for each feature,
+    fitted by ridge regression to which dataset each draw came from.
+    """
+
+    knots: list[list[Floats]]  # by table and feature
+    coefficients: Floats
+    threshold: float
+    suspects_unit: bool  # the event is the likelier with the unit, or else without it
+
+    @classmethod
+    def learn(cls, without: Draws, with_unit: Draws, draws: int, risk: float, *, zcdp: bool = False) -> "Guesser":
+        """The event that promises the highest bound, at this `risk`, from that many fresh `draws`."""
+        both = [np.concatenate(pair) for pair in zip(without, with_unit, strict=True)]
+        knots = [[_knots(table[..., feature]) for feature in range(table.shape[-1])] for table in both]
+        ramps, labels = _ramps(both, knots), np.repeat([-1.0, 1.0], len(without[0]))
+        centred = ramps - ramps.mean(axis=0)
+        coefficients = np.linalg.solve(centred.T @ centred + _RIDGE * np.eye(ramps.shape[1]), centred.T @ labels)
+        absent, present = np.split(ramps @ coefficients, 2)
+        upper_gain, upper = _best_threshold(present, absent, draws, risk, zcdp)
+        lower_gain, lower = _best_threshold(-absent, -present, draws, risk, zcdp)
+        if upper_gain >= lower_gain:
+            return cls(knots, coefficients, upper, suspects_unit=True)
+        return cls(knots, -coefficients, lower, suspects_unit=False)
+
+    def count(self, without: Draws, with_unit: Draws) -> Counts:
+        """How often the event happens in as many fresh draws from each dataset."""
+        absent, present = (
+            int(np.count_nonzero(_ramps(draws, self.knots) @ self.coefficients > self.threshold))
+            for draws in (without, with_unit)
+        )
+        hits, false_alarms = (present, absent) if self.suspects_unit else (absent, present)
+        return Counts(hits, false_alarms, len(without[0]))
+
+
+def _knots(values: Floats) -> Floats:
+    pieces = int(np.clip(values.size ** (1 / 3), 2, _MOST_PIECES))
+    return np.unique(np.quantile(values, np.linspace(0, 1, pieces + 1), method="nearest"))
+
+
+def _ramps(draws: Draws, knots: list[list[Floats]]) -> Floats:
+    """For each draw, how far each feature has risen between each two knots, summed over the regions."""
+    columns = [
+        np.clip((table[..., feature, None] - edges[:-1]) / np.diff(edges), 0, 1).sum(axis=1)
+        for table, table_knots in zip(draws, knots, strict=True)
+        for feature, edges in enumerate(table_knots)
+    ]
+    return np.concatenate(columns, axis=1)
+
+
+def _best_threshold(higher: Floats, lower: Floats, draws: int, risk: float, zcdp: bool) -> tuple[float, float]:
+    """The largest bound that these scores promise at any threshold, and that threshold."""
+    scores = np.unique(np.quantile(np.concatenate([higher, lower]), np.linspace(0, 1, _THRESHOLDS), method="nearest"))
+    thresholds = np.append((scores[:-1] + scores[1:]) / 2, scores[-1])
+    hits, false_alarms = (
+        1 - np.searchsorted(np.sort(side), thresholds, "right") / len(side) for side in (higher, lower)
+    )
+    losses = loss(*chances(hits * draws, false_alarms * draws, draws, risk), zcdp=zcdp)
+    if losses.max() <= 0:  # too few draws to prove anything yet, so take the widest lead, and rank it below any proof
+        losses = hits - false_alarms - 2
+    return float(losses.max()), float(thresholds[losses.argmax()])

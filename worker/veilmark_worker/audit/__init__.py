@@ -1,0 +1,4 @@
+"""A check of the claimed ε on the real prepare and privatize code, with generated data. See docs/audit.md.
+
+Nothing here is reached by a run, and the planted faults exist nowhere else.
+"""

@@ -1,0 +1,24 @@
+"""The processes that conduct trials."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, Executor
+from contextlib import contextmanager
+
+import loky
+
+from veilmark_store.errors import VeilmarkError
+from veilmark_worker.executors.pool import _MAX_PROCESSES, ONE_THREAD, _follow_parent
+
+
+@contextmanager
+def process_pool() -> Iterator[Executor]:
+    """However it is left, no trial is waited for."""
+    processes = min(_MAX_PROCESSES, loky.cpu_count())
+    pool = loky.ProcessPoolExecutor(processes, initializer=_follow_parent, initargs=(os.getpid(),), env=ONE_THREAD)
+    try:
+        yield pool
+    except BrokenExecutor:
+        raise VeilmarkError("a process of the audit was killed, so there is no verdict; run it again") from None
+    finally:
+        pool.shutdown(kill_workers=True)
