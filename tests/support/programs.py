@@ -25,6 +25,9 @@ PROGRAMS = {
     "promtool": Packages(None, "prometheus", "prometheus"),
     "prometheus": Packages("prometheus", "prometheus", "prometheus"),
     "chromium": Packages(None, "chromium", "chromium"),
+    # These two only read deploy/ and docker-compose.yml. No test needs a Docker engine or a cluster.
+    "docker-compose": Packages("docker-compose", None, "docker-compose"),
+    "kustomize": Packages("kustomize", None, "kustomize"),
 }
 
 

@@ -111,6 +111,8 @@ class Seaweed(Process):
             "dir": folder,
             "ip": "127.0.0.1",
             "ip.bind": "127.0.0.1",
+            # No election. 4.18 holds S3 writes for 15 s after it has a leader, and no flag shortens that.
+            "master.peers": "none",
             "master.telemetry": "false",
             "master.volumeSizeLimitMB": 256,
             "volume.max": 0,
@@ -126,3 +128,24 @@ class Seaweed(Process):
         with httpx.Client(trust_env=False, timeout=30) as client:
             client.get(self.endpoint)
             return client.post(f"{self._filer}/buckets/{self.BUCKET}/ready", files={"file": b"ready" * 1000}).is_success
+
+
+class Prometheus(Process):
+    """`options` name its configuration, and make it listen on `port`."""
+
+    def __init__(self, folder, port, *options):
+        self.http = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=30)
+        super().__init__([program("prometheus"), *options], folder / "prometheus.log")
+
+    def is_ready(self):
+        return self.http.get("/-/ready").is_success
+
+    def api(self, path, **params):
+        reply = self.http.get(f"/api/v1/{path}", params=params)
+        assert reply.is_success, (params, reply.text)
+        return reply.json()["data"]
+
+    def query(self, expression, **params):
+        """Each series as (labels, value)."""
+        found = self.api("query", query=expression, **params)["result"]
+        return [(each["metric"], float(each["value"][1])) for each in found]
