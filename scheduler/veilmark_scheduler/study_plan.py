@@ -1,6 +1,5 @@
 """From what the steward asks of a study to its plan. What cannot be studied is refused before any row is read."""
 
-import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -22,8 +21,6 @@ MAX_CPU_HOURS = 24
 DEFAULT_WEIGHTS = (1, 3, 10, 30)
 
 _LARGEST_WEIGHT = 100_000
-_FEW_REGIONS = 32
-_LEAST_BATCHES = 8
 _BATCH_SECONDS = 10.0
 
 
@@ -146,8 +143,5 @@ def _seconds_per_region(study: StudyPlan, epsilon: Fraction) -> float:
 
 
 def _batch_size(study: StudyPlan) -> int:
-    regions = len(study.plan.region_map.regions)
-    if regions <= _FEW_REGIONS:
-        return 1
-    fitting = int(_BATCH_SECONDS / _seconds_per_region(study, study.focus))
-    return max(1, min(math.ceil(regions / _LEAST_BATCHES), fitting))
+    """No larger than a run's."""
+    return max(1, min(study.plan.batch_size, int(_BATCH_SECONDS / _seconds_per_region(study, study.focus))))

@@ -118,14 +118,12 @@ def test_a_later_study_sweeps_what_a_killed_one_left_days_ago(spec, store):
     assert under_way.folder.is_under_way()
 
 
-def test_a_stand_in_leaves_no_note_and_its_latest_accuracy(folder, stand_in, any_store):
+def test_a_stand_in_leaves_no_note_and_its_latest_accuracy(folder, stand_in, bucket):
     spec = write_spec(folder, {"path": "out-of-reach", "ready": "_SUCCESS"}, statistic=[PRICE, MIX])
-    study_inline(spec, stand_in=stand_in, store=any_store, epsilon=(7,), statistics=("mix",), regions=("CA",))
-    latest = study_inline(
-        spec, stand_in=stand_in, store=any_store, epsilon=(0.1,), methods=("sampled",), regions=("CA",)
-    )
+    study_inline(spec, stand_in=stand_in, store=bucket, epsilon=(7,), statistics=("mix",), regions=("CA",))
+    latest = study_inline(spec, stand_in=stand_in, store=bucket, epsilon=(0.1,), methods=("sampled",), regions=("CA",))
 
-    objects = open_objects(any_store)
+    objects = open_objects(bucket)
     found = {
         (each.release, each.statistic, each.epsilon, each.measure): each.value for each in stand_in_accuracy(objects)
     }

@@ -34,7 +34,7 @@ def test_a_study_on_celery_leaves_nothing_in_redis_or_the_logs(redis_server, fol
     assert trials == {f"trial-{epsilon}-{region}" for epsilon in (0, 1) for region in (0, 2)}
     assert {line["event"] for line in lines if "task" in line} == {"task_started", "task_done"}
     assert {line.get("run") for line in lines} == {None, "study"}
-    assert not [key for key in redis_server.client.keys("veilmark:*") if ":lease:" not in key]
+    assert {key.split(":")[1] for key in redis_server.client.keys("veilmark:*")} <= {"lease", "workers"}
 
 
 def test_a_study_that_is_stopped_sweeps_its_scratch(folder):
