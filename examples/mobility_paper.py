@@ -35,7 +35,8 @@ def fit_panel(folder: Path, workers: int) -> Any:
         folder,
         *("mobility", panel, "--worker", "worker", "--employer", "plant", "--employer", "occupation"),
         *("--year", "year", "--wage", "wage", "--covariate", "experience", "--covariate", "experience_squared"),
-        *("--years", "2003-2010", "--min-plant-size", 2, "--dataset", "generated-workers", "--out", folder / "fit"),
+        *("--years", "2003-2010", "--min-plant-size", 2, "--match-sd", 0.196),
+        *("--dataset", "generated-workers", "--out", folder / "fit"),
     )
 
 

@@ -32,7 +32,8 @@ class Ledger:
     def open_account(self) -> Account:
         account = self.account()
         if not account.is_open:
-            raise NotFound(f"the store {self._store} has no ledger for {account.dataset}; its first run opens one")
+            studies = f"; its data has been studied {len(account.studies)} times" if account.studies else ""
+            raise NotFound(f"{account.dataset} has no budget in {self._store} until its first run{studies}")
         return account
 
     def account_for(self, dataset: Dataset) -> Account:
