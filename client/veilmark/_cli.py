@@ -1,12 +1,30 @@
 """The command line."""
 
+import io
 import os
 import sys
 from typing import Annotated
 
 import typer
 
-from veilmark._commands import budget, demo, mobility, plan, regions, run, runs, show, verify, worker
+from veilmark._commands import (
+    audit,
+    budget,
+    check,
+    demo,
+    init,
+    mobility,
+    plan,
+    regions,
+    run,
+    runs,
+    scheduler,
+    show,
+    study,
+    up,
+    verify,
+    worker,
+)
 from veilmark._terminal import notice, print_json
 from veilmark_engine.errors import VeilmarkError
 
@@ -14,7 +32,9 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 for command in (
     demo.demo,
+    init.init,
     plan.plan,
+    check.check,
     run.run,
     show.show,
     runs.status,
@@ -23,7 +43,11 @@ for command in (
     verify.verify,
     regions.regions,
     mobility.mobility,
+    study.study,
+    audit.audit,
     worker.worker,
+    scheduler.scheduler,
+    up.up,
 ):
     app.command()(command)
 app.add_typer(budget.app, name="budget")
@@ -50,6 +74,8 @@ def veilmark(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # cron and CI often have an ASCII locale
     try:
         app(prog_name="veilmark")
     except VeilmarkError as error:
