@@ -28,8 +28,8 @@ def test_the_neighbours_differ_by_one_unit_of_full_weight_unless_a_fault_is_plan
     assert weight_of_unit(case, fault) == pytest.approx(weight)
 
 
-@pytest.mark.parametrize(("mechanism", "name"), CASES)
-def test_a_case_draws_the_mechanism_that_it_names_and_has_draws_enough_to_fail(mechanism, name):
+@pytest.mark.parametrize(("mechanism", "name"), [key for key in CASES if not Trial(CASES[key], effort=0.1).can_fail])
+def test_a_case_that_a_quick_audit_skips_draws_its_mechanism_and_can_fail_in_a_full_one(mechanism, name):
     case = CASES[mechanism, name]
     prepared = Prepared.of(case, None, plan, with_unit=True)
     assert all(mechanism in each for each in prepared.plan.mechanisms)
@@ -69,4 +69,4 @@ def shares_forgotten(monkeypatch):
 )
 def test_a_fault_in_the_real_code_fails_an_ordinary_trial(name, damage, monkeypatch):
     damage(monkeypatch)
-    assert not conduct(Trial(CASES["count", name], effort=0.5), plan, RISK).passed
+    assert not conduct(Trial(CASES["count", name], effort=0.2), plan, RISK).passed

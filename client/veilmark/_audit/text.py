@@ -47,7 +47,7 @@ def _print_attacks(attacks: dict[str, Any]) -> None:
     exact, ours, truth = attacks["differencing"], attacks["veilmark"], attacks["true_volume"]
     _say(f"\nTwo attacks. Of five brokerages, B wants the sales volume of E, which is {truth:,}.")
     _say(
-        "\n1. Differencing. Exact means, of all five and of all but E, give it away: "
+        "\n1. Differencing. Exact means, of all five and of all but E, give it away:\n"
         f"5 × {exact['mean_of_all']:,} − 4 × {exact['mean_without_target']:,} = {exact['estimate']:,.0f}."
     )
     _say("\n2. Averaging. With fresh noise for ε = 1 on each pair of means and no budget, B closes in on it.\n")

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilmark_engine.audit.bounds import Counts, chances, loss
-from veilmark_engine.weights import Floats
+from veilmark_engine.weights import Floats, Ints
 
 # One array for each published table, of shape (draws, regions, features). A table's regions are treated alike.
 Draws = list[Floats]
 
 _MOST_PIECES = 24
-_RIDGE = 50.0
-_THRESHOLDS = 200
+_FIRST_RIDGE, _RIDGES = 50.0, (1.0, 1e9)
+_REFITS = 20
+_THRESHOLDS = 60
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,10 @@ class Guesser:
         """The event that promises the highest bound, at this `risk`, from that many fresh `draws`."""
         both = [np.concatenate(pair) for pair in zip(without, with_unit, strict=True)]
         knots = [[_knots(table[..., feature]) for feature in range(table.shape[-1])] for table in both]
-        ramps, labels = _ramps(both, knots), np.repeat([-1.0, 1.0], len(without[0]))
-        centred = ramps - ramps.mean(axis=0)
-        coefficients = np.linalg.solve(centred.T @ centred + _RIDGE * np.eye(ramps.shape[1]), centred.T @ labels)
-        absent, present = np.split(ramps @ coefficients, 2)
+        widths = [len(edges) - 1 for table in knots for edges in table]
+        labels = np.repeat([-1.0, 1.0], len(without[0]))
+        coefficients, scores = _fit(_ramps(both, knots), labels, np.repeat(np.arange(len(widths)), widths))
+        absent, present = np.split(scores, 2)
         upper_gain, upper = _best_threshold(present, absent, draws, risk, zcdp)
         lower_gain, lower = _best_threshold(-absent, -present, draws, risk, zcdp)
         if upper_gain >= lower_gain:
@@ -66,6 +67,22 @@ def _ramps(draws: Draws, knots: list[list[Floats]]) -> Floats:
         for feature, edges in enumerate(table_knots)
     ]
     return np.concatenate(columns, axis=1)
+
+
+def _fit(ramps: Floats, labels: Floats, feature_of: Ints) -> tuple[Floats, Floats]:
+    """The coefficients, and each draw's score as it would be had that draw been left out of the fit.
+
+    Each feature has its own ridge, set by MacKay's rule, which silences the features that tell nothing.
+    """
+    centred = ramps - ramps.mean(axis=0)
+    gram, ridges = centred.T @ centred, np.full(ramps.shape[1], _FIRST_RIDGE)
+    for _ in range(_REFITS):
+        inverse = np.linalg.inv(gram + np.diag(ridges))
+        coefficients = inverse @ (centred.T @ labels)
+        freedom, size = (np.bincount(feature_of, each) for each in (1 - ridges * np.diag(inverse), coefficients**2))
+        ridges = np.clip(freedom / np.maximum(size, 1e-30), *_RIDGES)[feature_of]
+    leverage = ((centred @ inverse) * centred).sum(axis=1)
+    return coefficients, ramps @ coefficients - (labels - centred @ coefficients) * leverage / (1 - leverage)
 
 
 def _best_threshold(higher: Floats, lower: Floats, draws: int, risk: float, zcdp: bool) -> tuple[float, float]:

@@ -62,12 +62,12 @@ def _joint() -> list[Case]:
     return [
         case("an outlier", box_plot, _prices(100), 1200),
         case("an outlier, 11 quantiles", two_rounds, _prices(100), 300),
-        case("a heavy tie", median, tie, 4000, QUARTER_NOISE, control=True),
-        case("a heavy tie, with δ", median, tie, 1500, delta=DELTA),
+        case("a heavy tie", median, tie, 8000, QUARTER_NOISE, control=True),
+        case("a heavy tie, with δ", median, tie, 1200, delta=DELTA),
         case("ties in a large region", box_plot, large, 1200, value=500_000),
         case("a unit with many rows", by_agent, tie, 1200, NO_WEIGHTING, control=True, rows=300),
         case("a unit in many regions", median, tie, 120, PER_REGION, regions=40),
-        case("an empty region", _quantiles(quantiles=[0.5], overall_share=0.5), _prices(0), 1200),
+        case("an empty region", _quantiles(quantiles=[0.5], overall_share=0.5), _prices(0), 400),
     ]
 
 
@@ -79,10 +79,10 @@ def _auto() -> list[Case]:
         case("a unit with many rows", whole, _scattered(200, whole), 3000, NO_WEIGHTING, control=True, rows=300),
         case("a unit in many regions", whole, _scattered(200, whole), 400, PER_REGION, regions=12),
         case("the whole table, with δ", whole, _scattered(400, whole), 3000, delta=DELTA),
-        case("separate marginals", separate, _scattered(2000, separate), 600),
+        case("separate marginals", separate, _scattered(2000, separate), 400),
         case("selected marginals", selected, _scattered(300, selected), 1200),
         case("selected marginals, with δ", selected, _scattered(300, selected), 300, delta=DELTA),
-        case("whole or selected", selected, _scattered(_weight_at_switch(selected), selected), 600),
+        case("whole or selected", selected, _scattered(_weight_at_switch(selected), selected), 400),
     ]
 
 
@@ -106,8 +106,8 @@ def _graphical() -> list[Case]:
     columns = _table(47, 47, 47, marginals=1)
     return [
         case("single columns", columns, _scattered(2000, columns), 1200, QUARTER_NOISE),
-        case("selected marginals", pair, _scattered(150, pair), 200),
-        case("a unit with many rows", pair, _scattered(150, pair), 160, NO_WEIGHTING, rows=300),
+        case("selected marginals", pair, _scattered(150, pair), 150),
+        case("a unit with many rows", pair, _scattered(150, pair), 120, NO_WEIGHTING, rows=300),
         case("a forest, with δ", forest, _scattered(150, forest), 120, delta=DELTA),
         case("an empty region", pair, _scattered(0, pair), 120),
     ]
