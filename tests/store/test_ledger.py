@@ -176,6 +176,16 @@ def test_a_damaged_ledger_refuses_charges_and_refills_nothing(tmp_path, damage, 
         opened(tmp_path).charge(charge("c", "0.1"))
 
 
+@pytest.mark.parametrize("lost", [(2,), (1, 2)])
+def test_a_ledger_that_lost_its_end_refills_nothing(tmp_path, lost):
+    ledger = opened(tmp_path)
+    ledger.charge(charge("a", 1))
+    for number in lost:
+        (tmp_path / ledger.chain.key(number)).unlink()
+    with pytest.raises(VeilmarkError, match=r"000000002\.json was written but is gone"):
+        opened(tmp_path).charge(charge("b", 1))
+
+
 def test_a_long_ledger_opens_from_its_packs(tmp_path):
     class Counting(DiskObjects):
         reads = 0

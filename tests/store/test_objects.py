@@ -24,7 +24,8 @@ def test_an_object_is_created_once_and_never_changes(objects):
 
 
 def test_exactly_one_of_sixteen_racing_writers_wins(objects):
-    for race in range(10):
+    # SeaweedFS makes the losers of each race wait for seconds.
+    for race in range(3 if "://" in objects.url else 30):
         with ThreadPoolExecutor(16) as pool:
             won = list(pool.map(objects.create, [f"race/{race}"] * 16, [bytes([n]) for n in range(16)]))
         assert sum(won) == 1

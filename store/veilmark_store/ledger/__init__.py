@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from veilmark_store.errors import BadInput, NotFound
+from veilmark_store.errors import BadInput, NotFound, VeilmarkError
 from veilmark_store.ledger.account import Account
 from veilmark_store.ledger.chain import Chain
 from veilmark_store.ledger.entries import BudgetChange, Charge, Entry, Study, Terms
@@ -19,7 +19,8 @@ class Ledger:
     def __init__(self, objects: Objects, dataset: str) -> None:
         if not is_name(dataset):
             raise BadInput(f"{dataset!r} cannot be a dataset's name: {NAME_RULE}")
-        self._store = objects.url
+        self._objects = objects
+        self._receipts = f"private/receipts/{dataset}"
         self.chain = Chain(objects, f"ledger/{dataset}", Entry)
         self._account = Account(dataset)
         self._applied = 0
@@ -33,7 +34,7 @@ class Ledger:
         account = self.account()
         if not account.is_open:
             studies = f"; its data has been studied {len(account.studies)} times" if account.studies else ""
-            raise NotFound(f"{account.dataset} has no budget in {self._store} until its first run{studies}")
+            raise NotFound(f"{account.dataset} has no budget in {self._objects.url} until its first run{studies}")
         return account
 
     def account_for(self, dataset: Dataset) -> Account:
@@ -54,6 +55,7 @@ class Ledger:
 
     def register(self, dataset: Dataset) -> bool:
         """Fix the dataset's terms at first use, and tell whether this call did."""
+        self._check_not_cut_short()
         opened = self.chain.extend(lambda: None if self._caught_up().is_open else Entry(event=Terms.of(dataset)))
         self._caught_up().check_terms(dataset)
         return opened
@@ -68,8 +70,11 @@ class Ledger:
             account.check_fits(charge)
             return Entry(event=charge)
 
+        self._check_not_cut_short()
         self.chain.extend(decide)
-        return self._caught_up().charges[charge.run]
+        number, first = self._caught_up().charges[charge.run]
+        self._objects.create(f"{self._receipts}/{number:09}", b"")
+        return number, first
 
     def set_budget(self, budget: Fraction, reserve: Fraction | None, reason: str | None) -> Account:
         def decide() -> Entry:
@@ -90,6 +95,14 @@ class Ledger:
     def note_study(self, release: str, period: str) -> None:
         """A study may come before the first run, and fixes no terms."""
         self.chain.extend(lambda: Entry(event=Study(release=release, period=period)))
+
+    def _check_not_cut_short(self) -> None:
+        """A hash chain cannot show that its end is gone, but receipts that are kept elsewhere can."""
+        self.chain.refresh()
+        if later := self._objects.keys(self._receipts, after=f"{self._receipts}/{len(self.chain.links):09}"):
+            self.chain.refresh()
+            if (last := int(later[-1].rpartition("/")[2])) > len(self.chain.links):
+                raise VeilmarkError(f"{self.chain.key(last)} was written but is gone; restore the ledger from a backup")
 
     def _caught_up(self) -> Account:
         for entry in self.chain.links[self._applied :]:

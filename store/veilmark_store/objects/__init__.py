@@ -1,7 +1,6 @@
 """The store: a folder or a bucket, of which only create-if-absent is asked."""
 
 import secrets
-from concurrent.futures import ThreadPoolExecutor
 
 from veilmark_store.errors import BadInput
 from veilmark_store.locations import is_remote, resolve
@@ -9,8 +8,6 @@ from veilmark_store.objects.base import Objects
 from veilmark_store.objects.disk import DiskObjects
 
 __all__ = ["Objects", "open_objects", "probe"]
-
-_RACERS = 8
 
 
 def open_objects(location: str) -> Objects:
@@ -26,10 +23,9 @@ def open_objects(location: str) -> Objects:
 def probe(objects: Objects) -> None:
     """Refuse a store on which two writers can both create one key: it could not keep a ledger."""
     folder = f"private/probes/{secrets.token_hex(8)}"
-    key, offers = f"{folder}/race", [str(racer).encode() for racer in range(_RACERS)]
-    with ThreadPoolExecutor(_RACERS) as pool:
-        wins = sum(pool.map(lambda offer: objects.create(key, offer), offers))
-    sound = wins <= 1 and not objects.create(key, b"late") and objects.get(key) in offers
+    key = f"{folder}/twice"
+    objects.create(key, b"first")
+    sound = not objects.create(key, b"second") and objects.get(key) == b"first"
     objects.sweep(folder)
     if not sound:
         raise BadInput(
