@@ -1,20 +1,24 @@
 """Splitting a run into tasks, from the spec and the file listing alone."""
 
 import math
+from dataclasses import replace
 
 from veilmark_scheduler.survey import region_map_of
 from veilmark_store.errors import BadInput
 from veilmark_store.inputs.listing import InputFile
+from veilmark_store.locations import is_remote
 from veilmark_store.periods import window_of
 from veilmark_store.records import digest
 from veilmark_store.runs.identity import RunId
 from veilmark_store.runs.plan import Pins, Plan
 from veilmark_store.spec import Release
 
-SCAN_BYTES = 32 * 2**20  # of input, for one scan task
-BUCKET_BYTES = 48 * 2**20  # of input, for one weigh task
+# Of input. Larger scans leave fewer partial sums, so they grow once there are enough of them to share out.
+LEAST_SCAN_BYTES, MOST_SCAN_BYTES = 24 * 2**20, 96 * 2**20
+BUCKET_BYTES = 32 * 2**20  # of input, for one weigh task, and at most for one batch of regions
 MAX_BUCKETS = 1024
 MAX_RESULT_ROWS = 20_000_000  # of one statistic in one tier
+_ENOUGH_SCANS = 12
 _FEW_REGIONS = 32
 _LEAST_BATCHES = 8
 _BATCH_SECONDS = 5.0
@@ -29,6 +33,7 @@ def draft_plan(release: Release, run: RunId, files: list[InputFile]) -> tuple[Pl
             raise BadInput(
                 f"statistic {statistic.name!r} would publish {rows:,} rows; the limit is {MAX_RESULT_ROWS:,}"
             )
+    shares = math.ceil(sum(file.size for file in files) / BUCKET_BYTES)
     whole_units = len(groups) == 1 or release.dataset.one_row_per_unit
     plan = Plan(
         id="",
@@ -39,8 +44,8 @@ def draft_plan(release: Release, run: RunId, files: list[InputFile]) -> tuple[Pl
         amounts=tuple(release.tier_budget(tier).amount for tier in release.epsilon),
         mechanisms=tuple(statistic.mechanism for statistic in release.statistics),
         scans=len(groups),
-        buckets=0 if whole_units else min(MAX_BUCKETS, 1 + math.ceil(sum(file.size for file in files) / BUCKET_BYTES)),
-        batch_size=_batch_size(release, regions),
+        buckets=0 if whole_units else min(MAX_BUCKETS, 1 + shares),
+        batch_size=_batch_size(release, regions, max(_LEAST_BATCHES, shares)),
     )
     return plan, Pins(groups=groups)
 
@@ -51,19 +56,29 @@ def named(plan: Plan, pins: Pins, salt: bytes) -> Plan:
 
 
 def _scan_groups(files: list[InputFile]) -> list[list[InputFile]]:
-    groups: list[list[InputFile]] = [[]]
-    size = 0
+    target = min(MOST_SCAN_BYTES, max(LEAST_SCAN_BYTES, sum(file.size for file in files) // _ENOUGH_SCANS))
+    groups: list[list[InputFile]] = []
+    room = 0
     for file in files:
-        if size and size + file.size > SCAN_BYTES:
-            groups.append([])
-            size = 0
-        groups[-1].append(file)
-        size += file.size
-    return groups
+        if (parts := round(file.size / target)) > 1 and _can_be_split(file):
+            groups += [[replace(file, part=part, parts=parts)] for part in range(parts)]
+            room = 0
+        elif groups and file.size <= room:
+            groups[-1].append(file)
+            room -= file.size
+        else:
+            groups.append([file])
+            room = target - file.size
+    return groups or [[]]
 
 
-def _batch_size(release: Release, regions: int) -> int:
+def _can_be_split(file: InputFile) -> bool:
+    """CSV cannot be entered in the middle, and a file in a bucket is downloaded whole."""
+    return file.is_named_parquet and not is_remote(file.location)
+
+
+def _batch_size(release: Release, regions: int, least_batches: int) -> int:
     if regions <= _FEW_REGIONS:
         return 1
     seconds = sum(statistic.seconds_per_region() for statistic in release.statistics)
-    return max(1, min(math.ceil(regions / _LEAST_BATCHES), int(_BATCH_SECONDS / seconds)))
+    return max(1, min(math.ceil(regions / least_batches), int(_BATCH_SECONDS / seconds)))

@@ -1,6 +1,8 @@
 """The real prepare step, with its histograms in the open."""
 
 import tempfile
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
 
 from veilmark_scheduler.planner import draft_plan
 from veilmark_scheduler.survey import survey
@@ -12,6 +14,17 @@ from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec import load_spec
 from veilmark_worker.prepare.histograms import read_histograms
 from veilmark_worker.prepare.rehearsal import prepare_here
+
+
+@contextmanager
+def in_small_pieces(values=60):
+    """Every limit on what a task holds at once is so low that a small input meets it."""
+    limits = {"reading.sql.VALUES_AT_ONCE": values, "prepare.scan.CHUNK_BYTES": 16 * values}
+    limits |= {"prepare.placing.REMEMBERED_CODES": 3, "prepare.histograms.UNMERGED_CELLS": 5}
+    with ExitStack() as stack:
+        for name, limit in limits.items():
+            stack.enter_context(patch(f"veilmark_worker.{name}", limit))
+        yield
 
 
 def prepared(spec, period="all", buckets=0):

@@ -1,4 +1,5 @@
 from collections import Counter
+from contextlib import nullcontext
 from decimal import Decimal
 
 import numpy as np
@@ -9,10 +10,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.preparing import prepared
+from tests.support.preparing import in_small_pieces, prepared
 from tests.support.releases import HOMES, MIX, PRICE, sales, write_spec
 from veilmark_engine.weights import TICKS
+from veilmark_scheduler import planner
+from veilmark_store.errors import BadData
+from veilmark_store.inputs.listing import InputFile
+from veilmark_store.runs.identity import RunId
 from veilmark_store.spec import load_spec
+from veilmark_worker.prepare.cells import CELL_BITS, summed
 
 VOLUME = PRICE | {"name": "volume", "sum_per": "agent", "zeros": "drop", "max_weight": 2}
 AGENTS = HOMES | {"name": "agents", "per": "agent", "max_weight": 1}
@@ -26,6 +32,10 @@ def write_parts(folder, *parts):
     (folder / "sales").mkdir(exist_ok=True)
     for number, part in enumerate(parts):
         pq.write_table(pa.table(part), folder / "sales" / f"{number}.parquet")
+
+
+def with_text(table, columns):
+    return table.cast(pa.schema(each.with_type(pa.string()) if each.name in columns else each for each in table.schema))
 
 
 def weights(ticks, statistic):
@@ -60,15 +70,21 @@ rows = st.fixed_dictionaries(
     own=st.lists(rows, min_size=1, max_size=30),
     buckets=st.sampled_from([0, 2]),
     regions=st.sampled_from([{"column": "state", "values": ["CA", "OR", "WA"]}, {"unit_size": [3, 9]}]),
+    as_text=st.lists(st.sets(st.sampled_from(["agent", "brokerage"])), min_size=2, max_size=2),
+    pieces=st.sampled_from([nullcontext, in_small_pieces]),
 )
-def test_adding_a_unit_moves_the_histograms_by_at_most_max_weight(tmp_path_factory, others, own, buckets, regions):
+def test_adding_a_unit_moves_the_histograms_by_at_most_max_weight(
+    tmp_path_factory, others, own, buckets, regions, as_text, pieces
+):
     folder = tmp_path_factory.mktemp("neighbours")
     spec = write_spec(folder, NO_TIME, statistic=EVERY_KIND, regions=regions)
     before = [row | {"brokerage": unit} for row, unit in others]
     histograms = []
     for dataset in (before, before + [row | {"brokerage": 99} for row in own]):
-        write_parts(folder, *(pa.Table.from_pylist(dataset[start::2], SCHEMA) for start in (0, 1)))
-        histograms.append(Counter(prepared(spec, buckets=buckets)[0]))
+        parts = [pa.Table.from_pylist(dataset[start::2], SCHEMA) for start in (0, 1)]
+        write_parts(folder, *map(with_text, parts, as_text))
+        with pieces():
+            histograms.append(Counter(prepared(spec, buckets=buckets)[0]))
     without, added = histograms
     assert not without - added
     for name, max_weight in MAX_WEIGHTS.items():
@@ -81,6 +97,97 @@ def test_many_tasks_prepare_exactly_what_one_does(folder, regions):
     alone = prepared(spec, "2025-03")
     assert len(alone[0]) > 500
     assert prepared(spec, "2025-03", buckets=3) == alone
+    with in_small_pieces(2000):
+        assert prepared(spec, "2025-03") == alone == prepared(spec, "2025-03", buckets=3)
+
+
+def random_sales(count):
+    rng = np.random.default_rng(0)
+    numbers = {"brokerage": rng.integers(-20, 20, count), "agent": rng.integers(0, 9, count)}
+    numbers |= {
+        "price": rng.integers(0, 4, count) * 10.0 ** rng.integers(3, 6, count),
+        "rooms": rng.integers(0, 6, count),
+    }
+    return pa.table(numbers | {"state": rng.choice(["CA", "OR", "TX"], count), "type": ["house"] * count})
+
+
+@pytest.mark.parametrize("regions", [None, {"unit_size": [8, 9], "size_per": "agent"}])
+def test_ids_held_as_numbers_by_one_task_and_as_text_by_another_give_the_same_histograms(tmp_path, regions):
+    table = random_sales(900)
+    spec = write_spec(tmp_path, NO_TIME, statistic=EVERY_KIND, **({"regions": regions} if regions else {}))
+    write_parts(tmp_path, table)
+    expected = prepared(spec)
+    write_parts(tmp_path, table[:300], with_text(table[300:600], ["brokerage"]), with_text(table[600:], ["agent"]))
+    assert prepared(spec) == expected == prepared(spec, buckets=7)
+
+
+def test_a_file_split_between_tasks_gives_each_row_once(tmp_path, monkeypatch):
+    (tmp_path / "sales").mkdir()
+    table = random_sales(1001).append_column("file_row_number", [[0] * 1001])
+    pq.write_table(table, tmp_path / "sales/all.parquet", row_group_size=150)
+    spec = write_spec(tmp_path, NO_TIME, statistic=EVERY_KIND)
+    whole = prepared(spec)
+    monkeypatch.setattr(planner, "MOST_SCAN_BYTES", (tmp_path / "sales/all.parquet").stat().st_size // 3)
+    assert prepared(spec) == whole
+
+
+def test_only_local_parquet_files_are_split_and_small_ones_are_grouped(tmp_path):
+    sizes = {"/a.csv": 1, "/b.csv": 1, "/c.parquet": 300, "/d.csv": 1, "/e.csv": 900, "s3://f/g.parquet": 900}
+    files = [InputFile(name, size * 2**20, "1") for name, size in sizes.items()]
+    _, pins = planner.draft_plan(load_spec(write_spec(tmp_path, NO_TIME)), RunId("sales", "all"), files)
+    stored = type(pins).decode(pins.encode(), "pins")
+    assert [[(file.location[1], file.part, file.parts) for file in group] for group in stored.groups] == [
+        [("a", 0, 1), ("b", 0, 1)],
+        *([("c", part, 3)] for part in range(3)),
+        *([(name, 0, 1)] for name in "de3"),
+    ]
+    assert {file for group in stored.groups for file in group} == set(files)
+
+
+def test_ids_that_differ_only_in_their_last_bit_or_as_text_stay_apart(tmp_path):
+    large = pa.array([2**63, 2**63 + 1, 2**63 - 1], pa.uint64())
+    write_parts(tmp_path, *({"brokerage": ids} for ids in ([2**63 - 1, 2**63 - 2, 7], large, ["7", "07", "+7", "7e0"])))
+    spec = write_spec(tmp_path, NO_TIME, statistic=[HOMES | {"max_weight": 1}], regions=None)
+    assert weights(prepared(spec, buckets=5)[0], "homes") == {"all": 8}
+
+
+@pytest.mark.parametrize("buckets", [0, 1])
+def test_a_sum_beyond_64_bits_in_one_task_meets_small_ones_from_another(tmp_path, buckets):
+    parts = [[1e13] * 20, [2500.0], [-1e13] * 20]
+    write_parts(tmp_path, *({"brokerage": [1] * len(each), "agent": [1] * len(each), "price": each} for each in parts))
+    spec = write_spec(tmp_path, NO_TIME, statistic=[VOLUME], regions=None)
+    assert values(spec, prepared(spec, buckets=buckets)[0]) == [2500]
+
+
+def test_every_spelling_of_a_code_finds_its_region(tmp_path):
+    codes = [[2134, None], [2134.0], ["02134", " 02134\u00a0", "2134.0", "02134-1234", "", "0", None]]
+    write_parts(tmp_path, *({"zip": each} for each in codes))
+    (tmp_path / "map.csv").write_text("code,region\n02134,Boston\n0,Zero\n")
+    regions = {"column": "zip", "map": "map.csv"}
+    for missing, expected in (([], {"Boston": 6, "Zero": 1}), (["0"], {"Boston": 6})):
+        spec = write_spec(tmp_path, ONE_ROW | {"missing": missing}, statistic=[HOMES], regions=regions)
+        assert weights(prepared(spec)[0], "homes") == expected == weights(prepared(spec, buckets=1)[0], "homes")
+
+
+@pytest.mark.parametrize("column", ["state", "price"])
+def test_a_value_refused_late_in_the_stream_is_named_with_its_file(tmp_path, column):
+    table = {"brokerage": [1] * 600_000, "state": ["CA"] * 600_000, "price": ["5000"] * 600_000}
+    table[column][-1] = "1,2E+11"
+    write_parts(tmp_path, table)
+    with pytest.raises(BadData, match=rf"^[^ ]*0\.parquet: column '{column}' holds '1,2E\+11'"):
+        prepared(write_spec(tmp_path, NO_TIME, statistic=[PRICE]))
+
+
+@pytest.mark.parametrize("cells", [50, 2**CELL_BITS])
+def test_packed_sorting_adds_up_as_counting_does(cells):
+    rng = np.random.default_rng(0)
+    keys = rng.choice(rng.integers(5, 100_000, 300) << CELL_BITS | rng.integers(0, cells, 300), 2000)
+    ticks = rng.integers(1, TICKS, 2000)
+    expected = Counter()
+    for key, weight in zip(keys.tolist(), ticks.tolist(), strict=True):
+        expected[key] += weight
+    distinct, totals = summed(keys[:, None], ticks)
+    assert list(zip(distinct[:, 0].tolist(), totals.tolist(), strict=True)) == sorted(expected.items())
 
 
 @pytest.mark.parametrize(("regions", "expected"), [("A" * 12, {"A": 3}), ("ABC" * 4, {"A": 1, "B": 1, "C": 1})])
@@ -128,6 +235,14 @@ def test_awkward_numbers_are_clamped_or_dropped_and_never_overflow(tmp_path, upp
     ticks, tally = prepared(spec)
     assert values(spec, ticks) == pytest.approx([1000, 2**32, upper], rel=1e-5)
     assert (tally.statistics["volume"]["no_value"], tally.statistics["volume"]["outside_bounds"]) == (2, 3)
+
+
+@pytest.mark.parametrize("others", [[5000.0], [5000.0, 6000.0], [5000.0, 1e9]])
+def test_a_nan_is_dropped_whatever_range_the_other_rows_give_its_file(tmp_path, others):
+    write_parts(tmp_path, {"price": [*others, float("nan")]})
+    cheap = HOMES | {"where": {"price": {"max": 1e10}}}
+    tally = prepared(write_spec(tmp_path, ONE_ROW, statistic=[PRICE, cheap], regions=None))[1]
+    assert [fates["counted"] for fates in tally.statistics.values()] == [len(others)] * 2
 
 
 def test_the_tally_says_where_each_row_went(tmp_path):

@@ -3,6 +3,7 @@
 import gzip
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from itertools import product
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,6 +14,7 @@ from veilmark_store.inputs.listing import list_input
 from veilmark_store.inputs.partitions import partition_months
 from veilmark_store.periods import month_text
 from veilmark_store.spec.dataset import CsvFormat
+from veilmark_store.spec.fields import canonical
 from veilmark_worker.reading import read_columns
 from veilmark_worker.reading.source import Source
 from veilmark_worker.reading.sql import database
@@ -177,3 +179,20 @@ def test_an_id_that_a_float_has_rounded_is_refused(tmp_path):
 def test_partitions_say_which_months_a_file_holds(folders, first, count):
     held = partition_months(f"/data/{folders}/part.parquet", "closed") or ()
     assert (month_text(held[0]) if held else None, len(held)) == (first, count)
+
+
+def test_clean_keys_skip_the_cleaning_and_no_others_do(tmp_path):
+    keys = ["".join(letters) for count in range(5) for letters in product("a0-. \u00a0\n", repeat=count)]
+    pq.write_table(pa.table({"zip": keys, "price": [1] * len(keys)}), tmp_path / "sales.parquet")
+    expected = [None if key.strip() in ("", "a0") else canonical(key) for key in keys]
+    assert [row["zip"] for row in read(tmp_path, missing=["a0"])] == expected
+
+
+def test_a_clean_number_or_date_can_still_be_missing_or_wrong(tmp_path):
+    assert [row["price"] for row in read(saved(tmp_path, "zip,price\n1,-999\n1,-99\n"), missing=["-999"])] == [
+        None,
+        -99,
+    ]
+    assert months(saved(tmp_path, "day\n1900-01-01\n1900-01-02\n"), missing=["1900-01-01"]) == [None, "1900-01"]
+    with pytest.raises(BadData, match="holds '2016-02-30'"):
+        months(saved(tmp_path, "day\n2016-02-30\n"))

@@ -3,9 +3,9 @@
 import pyarrow as pa
 
 
-def to_bytes(table: pa.Table) -> bytes:
+def to_bytes(table: pa.Table, *, compress: bool = True) -> bytes:
     sink = pa.BufferOutputStream()
-    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    options = pa.ipc.IpcWriteOptions(compression="lz4" if compress else None, use_threads=False)
     with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
         writer.write_table(table)
     return bytes(sink.getvalue())

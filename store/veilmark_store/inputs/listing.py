@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -19,6 +19,13 @@ class InputFile:
     location: str
     size: int
     version: str
+    # A task may read only one of several equal runs of a Parquet file's rows. It is the same file all the same.
+    part: int = field(default=0, compare=False)
+    parts: int = field(default=1, compare=False)
+
+    @property
+    def is_named_parquet(self) -> bool:
+        return self.location.lower().endswith((".parquet", ".parq", ".pq"))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -37,7 +38,7 @@ class PoolExecutor:
     def send(self, task: Task) -> None:
         if self._pool is None:
             self._pool = loky.ProcessPoolExecutor(
-                self._processes, initializer=_follow_parent, initargs=(os.getpid(),), env=ONE_THREAD
+                self._processes, initializer=_start, initargs=(os.getpid(),), env=ONE_THREAD
             )
         try:
             self._futures[task.id] = self._pool.submit(perform, task)
@@ -62,6 +63,26 @@ class PoolExecutor:
             # Idle processes exit by themselves; busy ones are not waited for.
             self._pool.shutdown(kill_workers=bool(self.active(())))
             self._pool = None
+
+
+def _start(parent: int) -> None:
+    _follow_parent(parent)
+    _spare_pandas()
+
+
+def _spare_pandas() -> None:
+    """Arrow imports pandas to make its first array, a third of a process's start. It will try again if it must."""
+    import pyarrow as pa
+
+    sys.meta_path.insert(0, finder := _WithoutPandas())
+    pa.array([0])
+    sys.meta_path.remove(finder)
+
+
+class _WithoutPandas:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
 
 
 def _follow_parent(parent: int) -> None:

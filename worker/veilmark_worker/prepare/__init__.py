@@ -2,6 +2,7 @@
 
 A scan task reads a group of files once for all statistics, and writes partial sums bucketed by unit. A weigh task
 finishes one bucket's sums, weighs its units and writes their histograms. A scan that holds whole units does both.
+Rows stream through in chunks, so memory follows neither the size of the input nor that of a unit.
 """
 
 from collections.abc import Sequence
@@ -10,10 +11,12 @@ from veilmark_store.inputs.listing import InputFile
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Output, Workspace
 from veilmark_worker.prepare.grains import grains_of
-from veilmark_worker.prepare.scan import scan_rows
-from veilmark_worker.prepare.shuffle import gather, scatter
+from veilmark_worker.prepare.scan import partial_sums
+from veilmark_worker.prepare.shuffle import Bucket, gather, scatter
 from veilmark_worker.prepare.weigh import weigh
+from veilmark_worker.reading.source import Source
 from veilmark_worker.reading.sql import database
+from veilmark_worker.tables import to_bytes
 
 
 def scan_task(plan: Plan, files: Sequence[InputFile], output: Output) -> None:
@@ -21,16 +24,21 @@ def scan_task(plan: Plan, files: Sequence[InputFile], output: Output) -> None:
         return
     grains = grains_of(plan.release)
     with database() as (connection, folder):
-        output.tally.update(scan_rows(connection, folder, plan, grains, files))
-        partials = {grain.name: grain.partial_sums() for grain in grains}
+        source = Source(connection, folder, files, plan.release.dataset)
+        partials = partial_sums(connection, source, plan, grains, output.tally)
         if plan.buckets:
-            scatter(connection, folder, partials, plan.buckets, output)
-        else:
-            weigh(connection, plan, grains, partials, output)
+            scatter(connection, partials, plan.buckets, output)
+            return
+        held = Bucket(connection, folder)
+        for grain, piece in partials:
+            held.add(grain, to_bytes(piece, compress=False))
+        weigh(connection, plan, grains, held, output)
 
 
 def weigh_task(plan: Plan, bucket: int, workspace: Workspace, output: Output) -> None:
     grains = grains_of(plan.release)
     with database() as (connection, folder):
-        partials = gather(connection, folder, workspace, workspace.done(plan.scan_tasks), grains, bucket)
-        weigh(connection, plan, grains, partials, output)
+        held = Bucket(connection, folder)
+        for grain, piece in gather(workspace, workspace.done(plan.scan_tasks), grains, bucket):
+            held.add(grain, piece)
+        weigh(connection, plan, grains, held, output)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from veilmark_engine.weights import Ints
+from veilmark_engine.weights import Histogram, Ints
 
 CELL_BITS = 40  # of each word; the first word holds the region above them
 CELL_MASK = 2**CELL_BITS - 1
@@ -27,3 +27,30 @@ def unpack(words: Ints, shape: Sequence[int]) -> Ints:
     for column, (word, stride) in enumerate(places(shape)):
         codes[:, column] = words[:, word] // stride % shape[column]
     return codes
+
+
+def summed(keys: Ints, ticks: Ints) -> tuple[Ints, Ints]:
+    """The distinct rows of words, in order, each with the sum of its ticks."""
+    if keys.shape[1] == 1 and len(keys) and (order := _quick_order(keys[:, 0])) is not None:
+        ordered = keys[:, 0][order]
+        starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
+        return ordered[starts, None], np.add.reduceat(ticks[order], starts)
+    histogram = Histogram.of(keys[:, 0] if keys.shape[1] == 1 else keys, ticks)
+    return histogram.cells.reshape(-1, keys.shape[1]), histogram.ticks
+
+
+def _quick_order(keys: Ints) -> Ints | None:
+    """As `argsort`, if each key and its position fit in one number: NumPy sorts those three times as fast."""
+    regions, cells = keys >> CELL_BITS, keys & CELL_MASK
+    regions -= regions.min()
+    cell_bits, position_bits = int(cells.max()).bit_length(), len(keys).bit_length()
+    if int(regions.max()).bit_length() + cell_bits + position_bits > 63:
+        return None
+    packed = regions
+    packed <<= cell_bits
+    packed |= cells
+    packed <<= position_bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    packed &= 2**position_bits - 1
+    return packed

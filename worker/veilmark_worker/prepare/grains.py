@@ -18,7 +18,7 @@ SIZES = "sizes"  # the grain that measures units, for regions that are bands of 
 
 @dataclass(frozen=True)
 class Measure:
-    """A statistic's columns in the scanned rows. They are all null in a row that does not count."""
+    """A statistic's columns in the scanned rows. They are null in a row that it filters out or that has no value."""
 
     number: int
     statistic: AnyStatistic
@@ -31,6 +31,19 @@ class Measure:
     @property
     def present(self) -> str:
         return " AND ".join(f"{column} IS NOT NULL" for column in self.columns)
+
+    @property
+    def drops_zeros(self) -> bool:
+        return isinstance(self.statistic, QuantileStatistic) and self.statistic.zeros == "drop"
+
+    @property
+    def counted(self) -> str:
+        """Whether a row counts, once its sum is finished."""
+        return f"{self.present} AND {self.columns[0]} <> 0" if self.drops_zeros else self.present
+
+    @property
+    def divisor(self) -> str:
+        return f"rows_of_unit_{self.number}"
 
     def expressions(self, source: Source) -> list[str]:
         statistic = self.statistic
@@ -47,9 +60,9 @@ class Measure:
         return [_in_fixed_point(value, statistic) if statistic.sum_per else value]
 
     def finished(self, total: str) -> str:
-        """The value that an entity's exact total stands for."""
+        """The value that an entity's exact total stands for, rounded one way whichever type held it."""
         if isinstance(self.statistic, QuantileStatistic):
-            return f"{total}::DOUBLE / 1e{_decimals(self.statistic)}"
+            return f"{total}::HUGEINT::DOUBLE / 1e{_decimals(self.statistic)}"
         return f"{total}::BIGINT"
 
 
@@ -61,6 +74,10 @@ class Grain:
     entity: str | None
     measures: tuple[Measure, ...]
 
+    @property
+    def merges(self) -> bool:
+        return self.entity is not None or self.name == SIZES
+
     def partial_sums(self) -> str:
         """SQL over the scanned rows. Its results from several scans can be put together and summed again."""
         if self.name == SIZES:
@@ -70,8 +87,9 @@ class Grain:
         counted = " OR ".join(f"({measure.present})" for measure in self.measures)
         if self.entity is None:
             return f"SELECT unit, region, {', '.join(columns)} FROM placed WHERE {counted}"
-        sums = ", ".join(f"sum({column})::DECIMAL(38, 0) AS {column}" for column in columns)
-        return f"SELECT unit, region, entity_{self.name} AS entity, {sums} FROM placed WHERE {counted} GROUP BY ALL"
+        sums = ", ".join(f"sum({column}) AS {column}" for column in columns)
+        return f"""SELECT unit, region, entity_{self.name} AS entity, {sums} FROM placed
+            WHERE entity_{self.name} IS NOT NULL AND ({counted}) GROUP BY ALL"""
 
 
 def grains_of(release: Release) -> list[Grain]:
@@ -117,7 +135,7 @@ def _decimals(statistic: QuantileStatistic) -> int:
 
 def _in_fixed_point(value: str, statistic: QuantileStatistic) -> str:
     """Whole numbers add up the same in any order, so no other unit's rows can change a sum. The cap stops overflow."""
-    cap, whole = ("1e18", "BIGINT") if max(map(abs, statistic.bounds)) <= 1e11 else ("1e26", "HUGEINT")
+    cap, whole = ("1e18", "BIGINT") if max(map(abs, statistic.bounds)) <= 1e11 else ("1e26", "DECIMAL(38, 0)")
     scaled = f"{value} * 1e{_decimals(statistic)}"
     return f"(CASE WHEN {scaled} > {cap} THEN {cap} WHEN {scaled} < -{cap} THEN -{cap} ELSE {scaled} END)::{whole}"
 

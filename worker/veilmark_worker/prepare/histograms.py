@@ -1,5 +1,6 @@
 """Weighted histograms in scratch, one part per statistic and batch of regions. Pieces of a part add up."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
@@ -10,18 +11,20 @@ from veilmark_store.runs.plan import ALL_REGIONS, Plan
 from veilmark_store.runs.workspace import Done, Output, Workspace
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_store.spec.table import TableStatistic
-from veilmark_worker.prepare.cells import CELL_BITS, CELL_MASK, places, unpack
+from veilmark_worker.prepare.cells import CELL_BITS, CELL_MASK, places, summed, unpack
 from veilmark_worker.tables import from_bytes, to_bytes
+
+UNMERGED_CELLS = 2_000_000  # read before they are added to the rest
 
 
 def write_histograms(
     output: Output, plan: Plan, statistic: AnyStatistic, regions: Ints, words: Ints, ticks: Ints
 ) -> None:
     if statistic.overall_fraction:
-        output.add(f"{statistic.name}/{ALL_REGIONS}", _encoded(*_summed(words, ticks)))
+        output.add(f"{statistic.name}/{ALL_REGIONS}", _encoded(*summed(words, ticks)))
     keys = words.copy()
     keys[:, 0] |= regions << CELL_BITS
-    keys, ticks = _summed(keys, ticks)
+    keys, ticks = summed(keys, ticks)
     for batch, members in plan.batches.items():
         start, stop = np.searchsorted(keys[:, 0], [members.start << CELL_BITS, members.stop << CELL_BITS])
         if batch != ALL_REGIONS and start < stop:
@@ -33,11 +36,8 @@ def read_histograms(
 ) -> list[Histogram]:
     """One for each region of the batch, in order. `notes` are those of the plan's `histogram_tasks`."""
     shape = statistic.shape if isinstance(statistic, TableStatistic) else None
-    keys, ticks = np.empty((0, places(shape)[-1][0] + 1 if shape else 1), np.int64), np.empty(0, np.int64)
-    pieces = [from_bytes(piece) for piece in workspace.pieces(notes, f"{statistic.name}/{batch}")]
-    if pieces:
-        ticks, *words = (column.to_numpy() for column in pa.concat_tables(pieces).columns)
-        keys, ticks = _summed(np.column_stack(words), ticks)
+    words = places(shape)[-1][0] + 1 if shape else 1
+    keys, ticks = _merged(workspace.pieces(notes, f"{statistic.name}/{batch}"), words)
     members = plan.batches[batch]
     edges = np.searchsorted(keys[:, 0], np.arange(members.start, members.stop + 1) << CELL_BITS)
     keys[:, 0] &= CELL_MASK
@@ -45,10 +45,27 @@ def read_histograms(
     return [Histogram(cells[start:stop], ticks[start:stop]) for start, stop in pairwise(edges)]
 
 
-def _summed(keys: Ints, ticks: Ints) -> tuple[Ints, Ints]:
-    histogram = Histogram.of(keys[:, 0] if keys.shape[1] == 1 else keys, ticks)
-    return histogram.cells.reshape(-1, keys.shape[1]), histogram.ticks
+def _merged(pieces: Iterable[bytes], words: int) -> tuple[Ints, Ints]:
+    """Added up as they are read, so that memory follows the occupied cells and not the rows."""
+    keys, ticks = [np.empty((0, words), np.int64)], [np.empty(0, np.int64)]
+    unmerged = 0
+
+    def merge() -> None:
+        keys[:], ticks[:] = [np.concatenate(keys)], [np.concatenate(ticks)]
+        keys[0], ticks[0] = summed(keys[0], ticks[0])
+
+    for piece in pieces:
+        weights, *columns = (column.to_numpy() for column in from_bytes(piece).columns)
+        keys.append(np.column_stack(columns))
+        ticks.append(weights)
+        unmerged += len(weights)
+        if unmerged > max(UNMERGED_CELLS, len(ticks[0]) // 2):
+            merge()
+            unmerged = 0
+    merge()
+    return keys[0], ticks[0]
 
 
 def _encoded(keys: Ints, ticks: Ints) -> bytes:
-    return to_bytes(pa.table({"ticks": ticks} | {f"word_{number}": word for number, word in enumerate(keys.T)}))
+    columns = {"ticks": ticks} | {f"word_{number}": word for number, word in enumerate(keys.T)}
+    return to_bytes(pa.table(columns), compress=False)

@@ -8,6 +8,7 @@ from veilmark_store.periods import month_text
 from veilmark_store.runs.plan import Pins, Plan
 from veilmark_store.runs.tally import Tally
 from veilmark_store.runs.workspace import Workspace
+from veilmark_store.spec.fields import canonical
 from veilmark_worker.prepare import scan_task, weigh_task
 from veilmark_worker.prepare.grains import grains_of
 from veilmark_worker.prepare.scan import scanned_columns
@@ -51,4 +52,6 @@ def first_rows(plan: Plan, pins: Pins) -> list[dict[str, object]]:
 def _readable(cell: object, kind: Kind) -> object:
     if isinstance(cell, int) and kind in (Kind.MONTH, Kind.YEAR_OR_MONTH):
         return month_text(cell)
+    if cell is not None and kind in (Kind.ID, Kind.CODE):
+        return canonical(str(cell))
     return str(cell) if isinstance(cell, float) and not math.isfinite(cell) else cell

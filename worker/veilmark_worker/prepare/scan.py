@@ -1,84 +1,116 @@
-"""Reading a group of files, once, into the view `placed`: the rows that count, with their unit and region."""
+"""Reading a group of files, once, into partial sums of the rows that count."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import reduce
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from veilmark_store.inputs.listing import InputFile
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.tally import ROW_FATES
-from veilmark_worker.prepare.grains import Grain, passes
+from veilmark_worker.prepare.grains import Grain, Measure, passes
+from veilmark_worker.prepare.placing import NOWHERE, Placer
 from veilmark_worker.reading.source import Source
-from veilmark_worker.reading.sql import Connection
+from veilmark_worker.reading.sql import Connection, rows_at_once
 from veilmark_worker.reading.values import Kind
 
+CHUNK_BYTES = 100 * 2**20  # of rows that are summed together; more leaves fewer partial sums
 _FATE = {fate: number for number, fate in enumerate(ROW_FATES)}
+_PLACED = len(ROW_FATES)
 
 
-def scan_rows(
-    connection: Connection, folder: Path, plan: Plan, grains: list[Grain], files: Sequence[InputFile]
-) -> dict[str, int]:
-    """Returns the tally."""
-    source = Source(connection, folder, files, plan.release.dataset)
-    columns = ", ".join(f"{sql} AS {name}" for name, sql in scanned_columns(source, plan, grains).items())
-    with source.explaining_errors():
-        connection.execute(f"CREATE TEMP TABLE scanned AS SELECT {columns} FROM ({source.sql()})")
-    if plan.release.regions and plan.release.regions.column:
-        connection.register("codes", _regions_of_codes(connection, plan))
-        located = "SELECT * FROM scanned LEFT JOIN codes USING (code)"
-    else:
-        located = "SELECT *, 0 AS region FROM scanned"
-    connection.execute(f"CREATE TEMP VIEW located AS {located}")
-    connection.execute("CREATE TEMP VIEW placed AS FROM located WHERE fate IS NULL AND region IS NOT NULL")
-    return _tally(connection, grains)
+def partial_sums(
+    connection: Connection, source: Source, plan: Plan, grains: list[Grain], tally: Counter[str]
+) -> Iterator[tuple[str, pa.Table]]:
+    """Pieces by the name of their grain. The tally is complete once they are all read."""
+    chunk: list[pa.RecordBatch] = []
+    for rows in _placed(source, plan, grains, tally):
+        chunk.append(rows)
+        for grain in grains:
+            for measure in grain.measures:
+                tally.update(_tally(rows, grain, measure))
+        # Rows that are not merged gain nothing by waiting for more.
+        if sum(batch.get_total_buffer_size() for batch in chunk) >= CHUNK_BYTES or not any(
+            grain.merges for grain in grains
+        ):
+            yield from _summed(connection, chunk, grains)
+            chunk.clear()
+    if chunk:
+        yield from _summed(connection, chunk, grains)
 
 
 def scanned_columns(source: Source, plan: Plan, grains: list[Grain]) -> dict[str, str]:
     dataset, regions = plan.release.dataset, plan.release.regions
-    columns = {"unit": source.column(dataset.unit, Kind.KEY) if dataset.unit else "''"}
+    columns = {"unit": source.column(dataset.unit, Kind.ID) if dataset.unit else "0::BIGINT"}
     columns["fate"] = _fate(source, plan, columns["unit"])
     if regions and regions.column:
-        columns["code"] = source.column(regions.column, Kind.KEY)
+        columns["code"] = source.column(regions.column, Kind.CODE)
     for grain in grains:
-        has_entity = "true"
         if grain.entity:
-            columns[f"entity_{grain.name}"] = source.column(grain.entity, Kind.KEY)
-            has_entity = f"{source.column(grain.entity, Kind.KEY)} IS NOT NULL"
+            columns[f"entity_{grain.name}"] = source.column(grain.entity, Kind.ID)
         for measure in grain.measures:
-            wanted = columns[f"wanted_{measure.number}"] = passes(source, measure.statistic.where)
+            wanted = passes(source, measure.statistic.where)
+            if measure.statistic.where:
+                columns[f"wanted_{measure.number}"] = wanted
             for name, sql in zip(measure.columns, measure.expressions(source), strict=True):
-                columns[name] = f"CASE WHEN {wanted} AND {has_entity} THEN {sql} END"
+                columns[name] = f"CASE WHEN {wanted} THEN {sql} END" if measure.statistic.where else sql
     return columns
 
 
 def _fate(source: Source, plan: Plan, unit: str) -> str:
-    """Why a row counts nowhere, or null. It depends on that row alone."""
+    """Why a row counts nowhere, if so. It depends on that row alone."""
     tests = {}
     if plan.months and plan.release.dataset.time:
         first, stop = plan.months
         month = source.column(plan.release.dataset.time, Kind.MONTH if first % 12 or stop % 12 else Kind.YEAR_OR_MONTH)
         tests = {"no_time": f"{month} IS NULL", "outside_window": f"{month} < {first} OR {month} >= {stop}"}
     tests |= {"filtered": f"NOT {passes(source, plan.release.where)}", "no_unit": f"{unit} IS NULL"}
-    return f"(CASE {' '.join(f'WHEN {test} THEN {_FATE[fate]}' for fate, test in tests.items())} END)::TINYINT"
+    cases = " ".join(f"WHEN {test} THEN {_FATE[fate]}" for fate, test in tests.items())
+    return f"(CASE {cases} ELSE {_PLACED} END)::TINYINT"
 
 
-def _regions_of_codes(connection: Connection, plan: Plan) -> pa.Table:
-    position = {region: number for number, region in enumerate(plan.region_map.regions)}
-    codes = [
-        code for (code,) in connection.execute("SELECT DISTINCT code FROM scanned WHERE code IS NOT NULL").fetchall()
-    ]
-    regions = [position.get(plan.region_map.region_of(code) or "") for code in codes]
-    return pa.table({"code": pa.array(codes, pa.string()), "region": pa.array(regions, pa.int32())})
+def _placed(source: Source, plan: Plan, grains: list[Grain], tally: Counter[str]) -> Iterator[pa.RecordBatch]:
+    """The rows that count, each with its region."""
+    columns, placer = scanned_columns(source, plan, grains), Placer(plan.region_map, plan.release.dataset.missing)
+    # Statistics often take the same values; those are read and held once.
+    names = {sql: name for name, sql in reversed(columns.items())}
+    shared = {name: names[sql] for name, sql in columns.items() if name not in ("fate", "code")}
+    for rows in source.batches({name: sql for sql, name in names.items()}):
+        regions = placer.regions(rows["code"]) if "code" in columns else pa.array(np.zeros(len(rows), np.int32))
+        fates = rows["fate"].to_numpy().copy()
+        fates[(fates == _PLACED) & (regions.to_numpy() == NOWHERE)] = _FATE["outside_regions"]
+        *lost, placed = np.bincount(fates, minlength=_PLACED + 1).tolist()
+        tally.update(dict(zip(ROW_FATES, lost, strict=True)), read=len(rows))
+        if placed:
+            kept = rows.select(list(set(shared.values()))).append_column("region", regions)
+            kept = kept.filter(fates == _PLACED) if any(lost) else kept
+            yield pa.record_batch({name: kept[held] for name, held in shared.items()} | {"region": kept["region"]})
 
 
-def _tally(connection: Connection, grains: list[Grain]) -> dict[str, int]:
-    tests = {"read": "true"} | {fate: f"fate = {number}" for fate, number in _FATE.items()}
-    tests["outside_regions"] = "fate IS NULL AND region IS NULL"
-    for measure in (measure for grain in grains for measure in grain.measures):
-        placed, wanted, name = "fate IS NULL AND region IS NOT NULL", f"wanted_{measure.number}", measure.statistic.name
-        tests[f"{name}.filtered"] = f"{placed} AND NOT {wanted}"
-        tests[f"{name}.no_value"] = f"{placed} AND {wanted} AND NOT ({measure.present})"
-        tests[f"{name}.counted"] = f"{placed} AND {measure.present}"
-    counts = ", ".join(f"coalesce(count_if({test}), 0)" for test in tests.values())
-    return dict(zip(tests, connection.execute(f"SELECT {counts} FROM located").fetchall()[0], strict=True))
+def _tally(rows: pa.RecordBatch, grain: Grain, measure: Measure) -> dict[str, int]:
+    name = measure.statistic.name
+    wanted = rows[f"wanted_{measure.number}"].true_count if measure.statistic.where else len(rows)
+    needed = [*measure.columns, f"entity_{grain.name}"] if grain.entity else measure.columns
+    counted = reduce(pc.and_, (rows[column].is_valid() for column in needed)).true_count
+    return {f"{name}.filtered": len(rows) - wanted, f"{name}.no_value": wanted - counted, f"{name}.counted": counted}
+
+
+def _summed(connection: Connection, chunk: list[pa.RecordBatch], grains: list[Grain]) -> Iterator[tuple[str, pa.Table]]:
+    # On a cursor of its own, since the connection is still reading.
+    with connection.cursor() as cursor:
+        cursor.register("placed", pa.Table.from_batches(chunk))
+        for grain in grains:
+            sums = cursor.sql(grain.partial_sums())
+            for piece in sums.to_arrow_reader(rows_at_once(len(sums.columns))):
+                yield grain.name, pa.table(list(map(_narrowed, piece.columns)), names=piece.column_names)
+
+
+def _narrowed(column: pa.Array) -> pa.Array:
+    """Sums have 128 bits, and seldom need them."""
+    if pa.types.is_decimal(column.type):
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.int64())
+    return column

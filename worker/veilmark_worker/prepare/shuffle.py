@@ -1,41 +1,71 @@
 """Moving partial sums between tasks, so that all of a unit's rows meet in one bucket."""
 
+from collections.abc import Iterable, Iterator
+from itertools import count, pairwise
 from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
 
 from veilmark_store.errors import VeilmarkError
 from veilmark_store.runs.workspace import Done, Output, Workspace
 from veilmark_worker.prepare.grains import Grain
-from veilmark_worker.reading.sql import Connection, literal, literals
+from veilmark_worker.reading.sql import Connection
+from veilmark_worker.tables import from_bytes, to_bytes
 
 _HASH_PROBE = "hash probe"
+# One task may hold as text the id that another holds as a number. Text that can be a number sorts before ':'.
+_HASH_OF_TEXT = """CASE WHEN unit < ':' AND try_cast(unit AS BIGINT) IS NOT NULL THEN hash(try_cast(unit AS BIGINT))
+    ELSE hash(unit) END"""
 
 
-def scatter(connection: Connection, folder: Path, partials: dict[str, str], buckets: int, output: Output) -> None:
-    output.add(_HASH_PROBE, _hash_probe(connection))
-    for grain, sql in partials.items():
-        destination = folder / grain
-        connection.execute(f"""COPY (SELECT *, hash(unit) % {buckets} AS bucket FROM ({sql}))
-            TO {literal(destination)} (FORMAT parquet, PARTITION_BY (bucket))""")
-        for file in sorted(destination.glob("bucket=*/*.parquet")):
-            output.add(f"{grain}/{file.parent.name.removeprefix('bucket=')}", file.read_bytes())
+def scatter(connection: Connection, partials: Iterable[tuple[str, pa.Table]], buckets: int, output: Output) -> None:
+    with connection.cursor() as cursor:
+        probe = cursor.execute("SELECT hash('unit'), hash('a unit with a long name'), hash(-2026::BIGINT)").fetchall()
+        output.add(_HASH_PROBE, str(probe).encode())
+        for grain, piece in partials:
+            hashed = "hash(unit)" if piece["unit"].type == pa.int64() else _HASH_OF_TEXT
+            chosen = cursor.from_arrow(piece).select(f"({hashed} % {buckets})::SMALLINT").to_arrow_table()[0].to_numpy()
+            ordered = piece.take(np.argsort(chosen, kind="stable"))
+            for bucket, (start, stop) in enumerate(pairwise([0, *np.bincount(chosen).cumsum()])):
+                if start < stop:
+                    output.add(f"{grain}/{bucket}", to_bytes(ordered[start:stop], compress=False))
 
 
-def gather(
-    connection: Connection, folder: Path, workspace: Workspace, scans: list[Done], grains: list[Grain], bucket: int
-) -> dict[str, str]:
-    """SQL for each grain that has rows in this bucket."""
+def gather(workspace: Workspace, scans: list[Done], grains: list[Grain], bucket: int) -> Iterator[tuple[str, bytes]]:
     if len(set(workspace.pieces(scans, _HASH_PROBE))) > 1:
         raise VeilmarkError("workers run versions of DuckDB that hash differently, which would split units; align them")
-    partials = {}
     for grain in grains:
-        files = []
-        for number, piece in enumerate(workspace.pieces(scans, f"{grain.name}/{bucket}")):
-            files.append(folder / f"{grain.name}-{number}.parquet")
-            files[-1].write_bytes(piece)
-        if files:
-            partials[grain.name] = f"FROM read_parquet({literals(files)}, hive_partitioning = false)"
-    return partials
+        for piece in workspace.pieces(scans, f"{grain.name}/{bucket}"):
+            yield grain.name, piece
 
 
-def _hash_probe(connection: Connection) -> bytes:
-    return str(connection.execute("SELECT hash('unit'), hash('a unit with a long name')").fetchall()).encode()
+class Bucket:
+    """The partial sums of some whole units, by grain. They wait on the task's own disk."""
+
+    def __init__(self, connection: Connection, folder: Path) -> None:
+        self._connection, self._folder, self._numbers = connection, folder, count()
+        self._files: dict[str, list[Path]] = {}
+        self._schemas: dict[str, pa.Schema] = {}
+
+    def __contains__(self, grain: str) -> bool:
+        return grain in self._files
+
+    def add(self, grain: str, piece: bytes) -> None:
+        file = self._folder / f"piece-{next(self._numbers)}"
+        file.write_bytes(piece)
+        self._files.setdefault(grain, []).append(file)
+        schema = pa.ipc.open_stream(piece).schema
+        # What any piece holds in a wider type is widened in all: an id to its digits, and a sum to 128 bits.
+        self._schemas[grain] = pa.schema(
+            known if new.type == pa.int64() else new
+            for new, known in zip(schema, self._schemas.get(grain, schema), strict=True)
+        )
+
+    def stream(self, grain: str) -> str:
+        """The name of a view of the grain's rows, which can be read only once."""
+        name, schema = f"stream_{next(self._numbers)}", self._schemas[grain]
+        pieces = (from_bytes(file.read_bytes()).cast(schema) for file in self._files[grain])
+        reader = pa.RecordBatchReader.from_batches(schema, (batch for piece in pieces for batch in piece.to_batches()))
+        self._connection.register(name, reader.__arrow_c_stream__())
+        return name

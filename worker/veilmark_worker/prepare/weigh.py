@@ -1,5 +1,7 @@
 """Finishing the sums of whole units, and weighing their rows."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 
@@ -7,66 +9,88 @@ from veilmark_engine.weights import Ints, row_ticks
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Output
 from veilmark_store.spec.quantile import QuantileStatistic
-from veilmark_store.spec.regions import Regions
 from veilmark_worker.prepare.grains import SIZES, Grain, Measure
 from veilmark_worker.prepare.histograms import write_histograms
-from veilmark_worker.reading.sql import Connection
+from veilmark_worker.prepare.shuffle import Bucket
+from veilmark_worker.reading.sql import Connection, rows_at_once
 from veilmark_worker.statistics import quantile
 
-_CHUNK_NUMBERS = 3_000_000  # held in memory at once
+_Rows = Callable[[], str]  # makes SQL for one pass over the rows
 
 
-def weigh(connection: Connection, plan: Plan, grains: list[Grain], partials: dict[str, str], output: Output) -> None:
+def weigh(connection: Connection, plan: Plan, grains: list[Grain], bucket: Bucket, output: Output) -> None:
+    if SIZES in bucket:
+        _find_size_bands(connection, plan, bucket.stream(SIZES))
     for grain in grains:
-        if grain.measures and grain.name in partials:
-            rows = f"({partials[grain.name]})"
-            if plan.release.regions and plan.release.regions.unit_size:
-                rows = _in_size_bands(rows, partials[SIZES], plan.release.regions)
-            if grain.entity:
-                rows = _finish_sums(connection, grain, rows)
-            for measure in grain.measures:
-                _weigh_measure(connection, plan, measure, rows, output)
+        if grain.measures and grain.name in bucket:
+            weighed = connection.sql(_with_rows_of_unit(connection, plan, grain, _finished(connection, grain, bucket)))
+            for chunk in weighed.to_arrow_reader(rows_at_once(len(weighed.columns))):
+                for measure in grain.measures:
+                    _weigh_measure(plan, measure, chunk, output)
 
 
-def _in_size_bands(rows: str, sizes: str, regions: Regions) -> str:
+def _find_size_bands(connection: Connection, plan: Plan, sizes: str) -> None:
     """A unit's band depends on its own rows alone, so no other unit can move it."""
+    regions = plan.release.regions
+    assert regions is not None
     size = "count(DISTINCT entity)" if regions.size_per else "sum(rows)"
     band = " + ".join(f"({size} >= {edge})::INTEGER" for edge in regions.unit_size or ())
-    bands = f"SELECT unit, {band} AS region FROM ({sizes}) GROUP BY unit"
-    return f"(SELECT * FROM (SELECT * EXCLUDE (region) FROM {rows}) JOIN ({bands}) USING (unit))"
+    connection.execute(f"CREATE TEMP TABLE bands AS SELECT unit, {band} AS region FROM {sizes} GROUP BY unit")
 
 
-def _finish_sums(connection: Connection, grain: Grain, rows: str) -> str:
+def _finished(connection: Connection, grain: Grain, bucket: Bucket) -> _Rows:
+    def rows() -> str:
+        stream = bucket.stream(grain.name)
+        if SIZES not in bucket:
+            return stream
+        # As text, since one grain may have had rows from a task with text ids and the other none.
+        return f"""(SELECT part.* REPLACE (bands.region AS region)
+            FROM {stream} AS part JOIN bands ON part.unit::VARCHAR = bands.unit::VARCHAR)"""
+
+    if not grain.entity:
+        return rows
     totals = ", ".join(f"{each.finished(f'sum({each.columns[0]})')} AS {each.columns[0]}" for each in grain.measures)
-    connection.execute(
-        f"CREATE OR REPLACE TEMP TABLE sums AS SELECT unit, region, {totals} FROM {rows} GROUP BY unit, region, entity"
-    )
-    return "sums"
+    sums = f"SELECT unit, region, {totals} FROM {rows()} GROUP BY unit, region, entity"
+    connection.execute(f"CREATE OR REPLACE TEMP TABLE sums AS {sums}")
+    return lambda: "sums"
 
 
-def _weigh_measure(connection: Connection, plan: Plan, measure: Measure, rows: str, output: Output) -> None:
-    statistic, columns = measure.statistic, ", ".join(measure.columns)
-    counted = f"{rows} WHERE {measure.present}"
-    if isinstance(statistic, QuantileStatistic) and statistic.zeros == "drop":
-        (zeros,) = connection.execute(f"SELECT count(*) FROM {counted} AND {columns} = 0").fetchall()[0]
-        output.tally[f"{statistic.name}.zeros"] += zeros
-        counted += f" AND {columns} <> 0"
+def _with_rows_of_unit(connection: Connection, plan: Plan, grain: Grain, rows: _Rows) -> str:
+    """SQL for the rows, with what each measure's weight is divided by, or 0 where the row does not count."""
+    columns = ", ".join(column for measure in grain.measures for column in measure.columns)
     if plan.release.dataset.one_row_per_unit:
-        query = f"SELECT region::BIGINT, 1::BIGINT, {columns} FROM {counted}"
-    else:
-        # Counted over all regions together: that is what lets the regions share one ε.
-        units = f"SELECT unit, count(*) AS rows_of_unit FROM {counted} GROUP BY unit"
-        query = f"SELECT region::BIGINT, rows_of_unit, {columns} FROM (FROM {counted}) JOIN ({units}) USING (unit)"
-    for chunk in connection.sql(query).to_arrow_reader(_CHUNK_NUMBERS // (2 + len(measure.columns))):
-        ticks = row_ticks(chunk.column(1).to_numpy(), statistic.max_weight)
-        write_histograms(output, plan, statistic, chunk.column(0).to_numpy(), _words(measure, chunk, output), ticks)
+        ones = ", ".join(f"({each.counted})::BIGINT AS {each.divisor}" for each in grain.measures)
+        return f"SELECT region, {columns}, {ones} FROM {rows()}"
+    # Counted over all regions together: that is what lets the regions share one ε. Light units need no dividing.
+    counts = ", ".join(f"count(CASE WHEN {each.counted} THEN 1 END) AS {each.divisor}" for each in grain.measures)
+    heavy = " OR ".join(f"{each.divisor} > {each.statistic.max_weight}" for each in grain.measures)
+    connection.execute(
+        f"CREATE OR REPLACE TEMP TABLE heavy AS SELECT unit, {counts} FROM {rows()} GROUP BY unit HAVING {heavy}"
+    )
+    divisors = ", ".join(
+        f"CASE WHEN {each.counted} THEN coalesce({each.divisor}, 1) ELSE 0 END AS {each.divisor}"
+        for each in grain.measures
+    )
+    return f"SELECT region, {columns}, {divisors} FROM {rows()} LEFT JOIN heavy USING (unit)"
 
 
-def _words(measure: Measure, chunk: pa.RecordBatch, output: Output) -> Ints:
+def _weigh_measure(plan: Plan, measure: Measure, chunk: pa.RecordBatch, output: Output) -> None:
+    statistic, rows = measure.statistic, chunk.select(["region", measure.divisor, *measure.columns])
+    counted = rows[measure.divisor].to_numpy() > 0
+    if measure.drops_zeros:
+        present = len(rows) - rows[measure.columns[0]].null_count
+        output.tally[f"{statistic.name}.zeros"] += present - int(np.count_nonzero(counted))
+    if counted.any():
+        kept = rows if counted.all() else rows.filter(counted)
+        regions, divisors, *values = (column.to_numpy() for column in kept.columns)
+        ticks = row_ticks(divisors, statistic.max_weight)
+        write_histograms(output, plan, statistic, regions.astype(np.int64), _words(measure, values, output), ticks)
+
+
+def _words(measure: Measure, columns: list[np.ndarray], output: Output) -> Ints:
     statistic = measure.statistic
     if not isinstance(statistic, QuantileStatistic):
-        return np.column_stack([column.to_numpy() for column in chunk.columns[2:]])
-    values = chunk.column(2).to_numpy()
-    clamped = np.clip(values, *statistic.bounds)
-    output.tally[f"{statistic.name}.outside_bounds"] += int(np.count_nonzero(clamped != values))
+        return np.column_stack(columns)
+    clamped = np.clip(columns[0], *statistic.bounds)
+    output.tally[f"{statistic.name}.outside_bounds"] += int(np.count_nonzero(clamped != columns[0]))
     return quantile.cells(statistic, clamped)[:, None]

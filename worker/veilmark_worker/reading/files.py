@@ -17,7 +17,6 @@ from veilmark_store.spec.dataset import CsvFormat
 from veilmark_worker.reading.sql import Connection, identifier, literal, literals
 
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
-_PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,16 @@ class Layout:
     names: tuple[str, ...]
     types: tuple[str, ...]
     delimiter: str | None  # None for Parquet
+    rows: range | None = None  # where a task reads only a part of a Parquet file
+
+    @property
+    def wanted_rows(self) -> str:
+        if self.delimiter is not None:
+            # A spreadsheet saves an empty row as a line of delimiters.
+            return " OR ".join(f"c{position} IS NOT NULL" for position in range(len(self.names)))
+        if self.rows is None:
+            return "true"
+        return f"file_row_number >= {self.rows.start} AND file_row_number < {self.rows.stop}"
 
     def table(self, paths: list[Path]) -> str:
         """SQL for the files' rows, with the columns c0, c1… so that no name of the user's is ever SQL."""
@@ -53,8 +62,8 @@ def open_file(connection: Connection, file: InputFile, path: Path, csv_format: C
         fetch(file, path)
         with path.open("rb") as content:
             magic = content.read(4)
-        if magic == b"PAR1" or file.location.lower().endswith(_PARQUET_SUFFIXES):
-            return _open_parquet(connection, file.location, path)
+        if magic == b"PAR1" or file.is_named_parquet:
+            return _open_parquet(connection, file, path)
         if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             raise BadData(f"{file.location} is a workbook or a zip archive; save it as CSV or Parquet")
         return _open_csv(file.location, path, csv_format)
@@ -68,9 +77,11 @@ def open_file(connection: Connection, file: InputFile, path: Path, csv_format: C
         raise BadData(f"{file.location} is damaged or cannot be read: {cause}") from None
 
 
-def _open_parquet(connection: Connection, location: str, path: Path) -> OpenFile:
-    relation = connection.read_parquet(str(path), hive_partitioning=False)
-    return OpenFile(location, path, Layout(tuple(relation.columns), tuple(map(str, relation.types)), None))
+def _open_parquet(connection: Connection, file: InputFile, path: Path) -> OpenFile:
+    relation, rows = connection.read_parquet(str(path), hive_partitioning=False), None
+    if file.parts > 1:
+        rows = range(*(len(relation) * part // file.parts for part in (file.part, file.part + 1)))
+    return OpenFile(file.location, path, Layout(tuple(relation.columns), tuple(map(str, relation.types)), None, rows))
 
 
 def _open_csv(location: str, path: Path, csv_format: CsvFormat) -> OpenFile:

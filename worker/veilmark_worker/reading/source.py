@@ -8,13 +8,14 @@ from difflib import get_close_matches
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 
 from veilmark_store.errors import BadData
 from veilmark_store.inputs.listing import InputFile
 from veilmark_store.inputs.partitions import partition_values
 from veilmark_store.spec.dataset import CsvFormat
 from veilmark_worker.reading.files import Layout, OpenFile, open_file
-from veilmark_worker.reading.sql import Connection, literal, literals
+from veilmark_worker.reading.sql import Connection, literal, literals, rows_at_once
 from veilmark_worker.reading.values import REFUSAL, Kind, Stored
 
 
@@ -69,7 +70,25 @@ class Source:
         groups: dict[Layout, list[int]] = defaultdict(list)
         for number, file in enumerate(self._files):
             groups[file.layout].append(number)
-        return " UNION ALL ".join(self._select(layout, numbers) for layout, numbers in groups.items())
+        selects: dict[Layout, list[str]] = {layout: [] for layout in groups}
+        for (name, kind), alias in self._aliases.items():
+            stored = [self._stored(name, [self._files[number] for number in group]) for group in groups.values()]
+            whole = kind in (Kind.ID, Kind.CODE) and all(column.is_whole for column in stored)
+            for select, column in zip(selects.values(), stored, strict=True):
+                select.append(f"{column.sql}::BIGINT AS {alias}" if whole else f"{column.read(kind)} AS {alias}")
+        return " UNION ALL ".join(self._select(layout, groups[layout], select) for layout, select in selects.items())
+
+    def batches(self, columns: dict[str, str]) -> Iterator[pa.RecordBatch]:
+        """A stream of these named expressions over `sql`. The connection can do nothing else until it ends."""
+        selected = ", ".join(f"{sql} AS {name}" for name, sql in columns.items())
+        with self.explaining_errors():
+            rows = self._connection.sql(f"SELECT {selected} FROM ({self.sql()})")
+            try:
+                yield from rows.to_arrow_reader(rows_at_once(len(columns)))
+            except OSError as error:  # as Arrow passes on whatever DuckDB raised
+                if str(error).startswith(("Out of Memory Error", "INTERRUPT Error")):
+                    raise
+                raise duckdb.Error(str(error)) from error
 
     @contextmanager
     def explaining_errors(self) -> Iterator[None]:
@@ -81,16 +100,11 @@ class Source:
         except duckdb.Error as error:
             raise BadData(self._explain(str(error))) from error
 
-    def _select(self, layout: Layout, numbers: list[int]) -> str:
+    def _select(self, layout: Layout, numbers: list[int], columns: list[str]) -> str:
         files = [self._files[number] for number in numbers]
-        columns = [
-            f"{self._stored(name, files).read(kind)} AS {alias}" for (name, kind), alias in self._aliases.items()
-        ]
-        # A spreadsheet saves an empty row as a line of delimiters.
-        filled = " OR ".join(f"c{position} IS NOT NULL" for position in range(len(layout.names)))
         return f"""SELECT {", ".join(columns) or "1"} FROM (
             SELECT *, file_index::BIGINT + 1 AS position, {numbers}[file_index::BIGINT + 1] AS file_number
-            FROM {layout.table([file.path for file in files])} {f"WHERE {filled}" if layout.delimiter else ""})"""
+            FROM {layout.table([file.path for file in files])} WHERE {layout.wanted_rows})"""
 
     def _stored(self, name: str, files: list[OpenFile]) -> Stored:
         layout = files[0].layout

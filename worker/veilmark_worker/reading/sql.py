@@ -11,10 +11,16 @@ Connection = duckdb.DuckDBPyConnection
 
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "threads": 1,  # tasks are the unit of parallel work
-    "memory_limit": "400MB",
+    "async_threads": 0,
+    "memory_limit": "300MB",
+    "enable_external_file_cache": False,  # each file is read once
     "preserve_insertion_order": False,
+    # With statistics, a NaN is taken to lie in its Parquet file's range, so other units' rows would decide its fate.
+    # Without the other two, a join builds its table from its right side, even where a stream's length is unknown.
+    "disabled_optimizers": "statistics_propagation,join_order,build_side_probe_side",
     "autoinstall_known_extensions": False,
 }
+VALUES_AT_ONCE = 1_500_000
 
 
 @contextmanager
@@ -26,6 +32,11 @@ def database() -> Iterator[tuple[Connection, Path]]:
     ):
         connection.execute("SET enable_progress_bar = false")
         yield connection, Path(folder)
+
+
+def rows_at_once(columns: int) -> int:
+    """How many rows of a result to hold in memory."""
+    return max(1, VALUES_AT_ONCE // columns)
 
 
 def literal(text: object) -> str:

@@ -9,8 +9,12 @@ from veilmark_worker.reading.sql import literal, literals
 
 REFUSAL = "veilmark-refusal"
 
-_SPACES = literal(" \t\n\r\u00a0\u202f")
-_WHOLE = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT", "UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT")
+_SPACES = " \t\n\r\u00a0\u202f"
+_FIT_BIGINT = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER")
+_WHOLE = (*_FIT_BIGINT, "HUGEINT", "UBIGINT")
+# Most text needs no cleaning, and one test for that costs a tenth of the cleaning.
+_CLEAN_KEY = f"[^{_SPACES}0-9-](.*[^{_SPACES}])?|[0-9-]([^+.]*[^{_SPACES}+.])?"
+_CLEAN_DATE = r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?)?"
 _EXACT_BELOW = {"FLOAT": 2**24, "DOUBLE": 2**53}
 _ISO_DATE = r"[12][0-9]{3}[-/.][0-9]{1,2}([-/.][0-9]{1,2}([ T].*)?)?"
 _COMPACT_DATE = r"[12][0-9]{3}(0[1-9]|1[0-2])([0-9]{2}(T?[0-9]{4,6}Z?)?)?"
@@ -22,6 +26,8 @@ _NAMED_MONTHS = [
 
 class Kind(Enum):
     KEY = "key"  # canonical text
+    ID = "id"  # as KEY, or where all files store whole numbers, a BIGINT whose digits are that text
+    CODE = "code"  # as ID, but text may be left as stored, for a caller that cleans each distinct spelling once
     NUMBER = "number"  # a double that is never NaN
     MONTH = "month"  # as `month_number` counts them
     YEAR_OR_MONTH = "time"  # for windows of whole years, where a bare year will do
@@ -37,16 +43,29 @@ class Stored:
     csv: CsvFormat
     semicolons: bool  # as spreadsheets save CSV where the decimal mark is a comma
 
+    @property
+    def is_whole(self) -> bool:
+        return self.type in _FIT_BIGINT and not self.csv.missing
+
     def read(self, kind: Kind) -> str:
-        if kind is Kind.KEY:
+        if kind is Kind.CODE and self.type == "VARCHAR":  # scientific notation is still refused here
+            return f"CASE WHEN contains({self.sql}, '+') THEN {self._key()} ELSE {self.sql} END"
+        if kind in (Kind.KEY, Kind.ID, Kind.CODE):
             return self._key()
         return self._number() if kind is Kind.NUMBER else self._month(bare_years=kind is Kind.YEAR_OR_MONTH)
 
     @property
     def _text(self) -> str:
-        listed = ", ".join(literal(missing.strip()) for missing in ("", *self.csv.missing))
-        bare = f"trim({self.sql}::VARCHAR, {_SPACES})"
-        return f"CASE WHEN {bare} NOT IN ({listed}) THEN {bare} END"
+        bare = f"trim({self.sql}::VARCHAR, {literal(_SPACES)})"
+        return f"CASE WHEN {self._not_missing(bare)} THEN {bare} END"
+
+    def _not_missing(self, text: str) -> str:
+        return f"{text} NOT IN ({', '.join(literal(missing.strip()) for missing in ('', *self.csv.missing))})"
+
+    def _is_clean(self, pattern: str) -> str:
+        """Whether the cell is there, and fits a pattern that allows no space around it."""
+        fits = f"regexp_full_match({self.sql}::VARCHAR, {literal(pattern)})"
+        return f"{fits} AND {self._not_missing(f'{self.sql}::VARCHAR')}" if self.csv.missing else fits
 
     def _refuse(self, complaint: str) -> str:
         before, after = f": column {self.name!r} holds '", f"', {complaint}"
@@ -65,7 +84,8 @@ class Stored:
             return rf"regexp_replace({self.sql}::VARCHAR, '\.0*$|(\.[0-9]*[1-9])0+$', '\1')"
         text = self._text
         rounded = self._refuse("a code that was turned into scientific notation; export the column as text")
-        return rf"""CASE WHEN contains({self.sql}::VARCHAR, '+')
+        return rf"""CASE WHEN {self._is_clean(_CLEAN_KEY)} THEN {self.sql}::VARCHAR
+            WHEN contains({self.sql}::VARCHAR, '+')
                 AND regexp_full_match({text}, '[0-9]([.,][0-9]+)?[eE]\+[0-9]+') THEN {rounded}
             WHEN contains({self.sql}::VARCHAR, '.') THEN regexp_replace({text}, {literal(POINT_ZERO)}, '\1')
             ELSE {text} END"""
@@ -76,7 +96,8 @@ class Stored:
             return f"nullif({self.sql}::DOUBLE, 'NaN'::DOUBLE)"
         text = self._text
         if numeric:
-            return f"CASE WHEN {text} IS NOT NULL THEN nullif({self.sql}::DOUBLE, 'NaN'::DOUBLE) END"
+            there = self._not_missing(f"{self.sql}::VARCHAR")
+            return f"CASE WHEN {there} THEN nullif({self.sql}::DOUBLE, 'NaN'::DOUBLE) END"
         point, group = (",", ".") if self.csv.decimal == "," else (".", ",")
         signed = rf"regexp_replace(replace({text}, '−', '-'), '^\((.*)\)$', '-\1')"
         bare = rf"regexp_replace({signed}, '^(-?)\s*\p{{Sc}}\s*|[\s\pZ]*\p{{Sc}}$', '\1')"
@@ -90,13 +111,21 @@ class Stored:
             unclear = self._refuse('which is ambiguous; set decimal = "." or decimal = ","')
             ambiguous = f"WHEN regexp_full_match({bare}, '[+-]?[1-9][0-9]{{0,2}}[.,][0-9]{{3}}') THEN {unclear}"
         direct = f"try_cast({self.sql}::VARCHAR AS DOUBLE)"
-        return f"""nullif(CASE WHEN {text} IS NULL THEN NULL {ambiguous}
+        return f"""CASE {self._clean_number(point, bool(ambiguous))} ELSE nullif(CASE
+            WHEN {text} IS NULL THEN NULL {ambiguous}
             WHEN {direct} IS NOT NULL AND NOT contains({text}, '{group}') THEN {direct}
             WHEN regexp_full_match({bare}, {literal(grouped)}) THEN replace({ungrouped}, ',', '.')::DOUBLE
             WHEN contains({text}, '{group}') THEN {refusal}
-            ELSE coalesce(try_cast(replace({bare}, ',', '.') AS DOUBLE), {refusal}) END, 'NaN'::DOUBLE)"""
+            ELSE coalesce(try_cast(replace({bare}, ',', '.') AS DOUBLE), {refusal}) END, 'NaN'::DOUBLE) END"""
+
+    def _clean_number(self, point: str, ambiguous: bool) -> str:
+        decimals = "[0-9]{1,2}" if ambiguous else "[0-9]+"
+        text = f"{self.sql}::VARCHAR" if point == "." else f"replace({self.sql}::VARCHAR, ',', '.')"
+        return f"WHEN {self._is_clean(f'-?[0-9]{{1,30}}([{point}]{decimals})?')} THEN {text}::DOUBLE"
 
     def _month(self, bare_years: bool) -> str:
+        if self.type == "TIMESTAMP WITH TIME ZONE":  # the calendar of zones is slow, and UTC needs none
+            return _month_of(f"make_timestamp(epoch_us({self.sql}))" if self.csv.timezone == "UTC" else self.sql)
         if self.type.startswith(("DATE", "TIMESTAMP")):
             return _month_of(self.sql)
         text = self._key()
@@ -114,9 +143,11 @@ class Stored:
                 THEN try_strptime(regexp_extract(translate({text}, '/.', '--'), '^[0-9-]+'), ['%Y-%m-%d', '%Y-%m'])
             WHEN regexp_full_match({text}, '{_COMPACT_DATE}') THEN try_strptime(left({text}, 6), '%Y%m')
             ELSE try_strptime({text}, {literals(_NAMED_MONTHS)}) END"""
-        return f"""CASE WHEN {text} IS NULL THEN NULL WHEN regexp_full_match({text}, '[12][0-9]{{3}}') THEN {yearly}
-            WHEN year({parsed}) >= 1000 THEN {_month_of(parsed)} ELSE {refusal} END"""
+        day = f"try_cast(left({self.sql}::VARCHAR, 10) AS DATE)"
+        return f"""coalesce(CASE WHEN {self._is_clean(_CLEAN_DATE)} THEN {_month_of(day)} END, CASE
+            WHEN {text} IS NULL THEN NULL WHEN regexp_full_match({text}, '[12][0-9]{{3}}') THEN {yearly}
+            WHEN year({parsed}) >= 1000 THEN {_month_of(parsed)} ELSE {refusal} END)"""
 
 
 def _month_of(moment: str) -> str:
-    return f"(12 * year({moment}) + month({moment}) - 1)"
+    return f"(12 + date_diff('month', DATE '0001-01-01', {moment}::DATE))"
