@@ -1,0 +1,1 @@
+"""The whole product at nationwide scale."""

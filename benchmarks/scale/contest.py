@@ -1,0 +1,85 @@
+"""The whole `veilmark run` against OpenDP's Polars API and PipelineDP."""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from benchmarks.boxplots.report import table, target
+from benchmarks.peers import peer_python
+from benchmarks.scale.data import QUANTILES, Contest
+from benchmarks.scale.measure import measure, run
+
+HERE = Path(__file__).parent
+PEERS = ("OpenDP", "PipelineDP")
+CAPS = (2, 3, 4, 6, 8)  # rows kept of each unit, or `max_weight`
+
+
+def peers(scale):
+    case = Contest(round(10_000_000 * scale), round(1000 * scale))
+    truth, costs, caps, errors = sorted_regions(case), {}, {}, {}
+    for library in ("Veilmark", *PEERS):
+        caps[library] = best_cap(library)
+        costs[library], (draws,) = drawn(library, case, [caps[library]])
+        errors[library] = rank_error(truth, draws)
+    table(
+        f"{case.rows:,} rows in {case.regions:,} regions",
+        ["library", "bound on a unit", "CPU s", "peak MB", "rank error"],
+        [
+            [name, caps[name], f"{cost.cpu:.1f}", f"{cost.megabytes:.0f}", f"{errors[name]:.3f}"]
+            for name, cost in costs.items()
+        ],
+    )
+    time = costs["Veilmark"].cpu / min(costs[name].cpu for name in PEERS)
+    error = errors["Veilmark"] / min(errors[name] for name in PEERS)
+    return [
+        target("CPU time / the faster peer's", time, at_most=1 / 3),
+        target("CPU time / the faster peer's, as an aim", time, at_most=0.1),
+        target("rank error / the better peer's", error, at_most=1 / 3),
+    ]
+
+
+def best_cap(library):
+    """The bound on a unit that gives the least error on a few regions of the same size. This is not timed."""
+    pilot = Contest(300_000, 30)
+    truth = sorted_regions(pilot)
+    errors = [rank_error(truth, draws) for draws in drawn(library, pilot, CAPS)[1]]
+    print(
+        library, "by bound:", *(f"{cap}: {error:.3f}" for cap, error in zip(CAPS, errors, strict=True)), file=sys.stderr
+    )
+    return CAPS[np.argmin(errors)]
+
+
+def drawn(library, case, caps):
+    """The cost of the last process, and the regions' quantiles for each cap."""
+    if library not in PEERS:
+        costs, draws = zip(*(run_ours(case, cap) for cap in caps), strict=True)
+        return costs[-1], draws
+    job = {"path": str(case.file()), "regions": case.regions, "bounds": case.bounds, "epsilon": case.epsilon}
+    jobs = json.dumps([job | {"quantiles": QUANTILES, "cap": cap} for cap in caps])
+    cost = measure(peer_python("scale", HERE / "requirements.txt"), HERE / "run_peer.py", library, jobs)
+    return cost, json.loads(cost.output)
+
+
+def run_ours(case, cap):
+    with tempfile.TemporaryDirectory() as store:
+        cost = run(case.spec(max_weight=cap), store, "all")
+        published = pq.read_table(f"{json.loads(cost.output)['location']}/{case.epsilon}/value.parquet")
+    return cost, published["value"].to_numpy().reshape(case.regions, -1)
+
+
+def sorted_regions(case):
+    rows = pq.read_table(case.file(), columns=["region", "value"]).to_pandas()
+    return [np.sort(values) for _, values in rows.groupby("region")["value"]]
+
+
+def rank_error(truth, draws):
+    """In percentile points, against the plain quantiles of all rows."""
+    errors = []
+    for values, drawn in zip(truth, np.sort(draws), strict=True):
+        below, through = (np.searchsorted(values, drawn, side) / len(values) for side in ("left", "right"))
+        errors.append(np.abs(np.clip(QUANTILES, below, through) - QUANTILES))
+    return 100 * float(np.mean(errors))
