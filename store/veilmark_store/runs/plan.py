@@ -63,6 +63,12 @@ class Plan(Record):
     def task_count(self) -> int:
         return self.scans + self.buckets + len(self.privatize_tasks) + 1
 
+    @property
+    def draw_seconds(self) -> float:
+        """A rough cost of all the privatize tasks together."""
+        per_region = sum(statistic.seconds_per_region() for statistic in self.release.statistics)
+        return per_region * len(self.region_map.regions) * len(self.amounts)
+
     def budget(self, tier: int, statistic: Statistic, batch: str) -> Budget:
         """What one statistic spends on one batch. The regions share one part; the all-regions figure has the rest."""
         part = statistic.overall_fraction if batch == ALL_REGIONS else 1 - statistic.overall_fraction

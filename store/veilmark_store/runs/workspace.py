@@ -11,7 +11,7 @@ from veilmark_store.records import Record
 from veilmark_store.runs.identity import RunId
 from veilmark_store.runs.tasks import MAX_ATTEMPTS
 
-_PACK_BYTES = 32 * 2**20
+_PACK_BYTES = 16 * 2**20
 
 Span = tuple[str, int, int]  # an object's key, and a range of its bytes
 
@@ -41,23 +41,23 @@ class Output:
 
     def __init__(self, objects: Objects, folder: str) -> None:
         self._objects, self._folder = objects, folder
-        self._pack = bytearray()
-        self._packs = 0
+        self._pack: list[bytes] = []
+        self._size = self._packs = 0
         self.parts: dict[str, list[Span]] = {}
         self.tally: Counter[str] = Counter()
 
     def add(self, part: str, data: bytes) -> None:
         """A part may be given in many pieces."""
-        start = len(self._pack)
-        self._pack += data
-        self.parts.setdefault(part, []).append((self._key, start, len(self._pack)))
-        if len(self._pack) >= _PACK_BYTES:
+        self.parts.setdefault(part, []).append((self._key, self._size, self._size + len(data)))
+        self._pack.append(data)
+        self._size += len(data)
+        if self._size >= _PACK_BYTES:
             self.flush()
 
     def flush(self) -> None:
-        if self._pack:
-            self._objects.create(self._key, bytes(self._pack))
-            self._pack.clear()
+        if self._size:
+            self._objects.create(self._key, b"".join(self._pack))
+            self._pack, self._size = [], 0
             self._packs += 1
 
     @property

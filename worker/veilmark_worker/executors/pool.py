@@ -12,17 +12,21 @@ from typing import Self
 # Unlike multiprocessing, loky neither forks a threaded process nor runs the caller's script again.
 import loky
 
+from veilmark_store.objects import open_objects
+from veilmark_store.runs.plan import Plan
+from veilmark_store.runs.records import RunRecords
 from veilmark_store.runs.tasks import Task
 from veilmark_worker.tasks import perform
 
 _MAX_PROCESSES = 8
+_SECONDS_WORTH_SHARING = 1.0  # about what a process costs to start
 # Tasks are the unit of parallel work.
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
 class PoolExecutor:
     def __init__(self, processes: int | None = None) -> None:
-        self._processes = processes or min(_MAX_PROCESSES, loky.cpu_count())
+        self._processes = processes or 0
         self._pool: loky.ProcessPoolExecutor | None = None
         self._futures: dict[str, Future[str | None]] = {}
 
@@ -37,6 +41,7 @@ class PoolExecutor:
 
     def send(self, task: Task) -> None:
         if self._pool is None:
+            self._processes = self._processes or _processes_for(task)
             self._pool = loky.ProcessPoolExecutor(
                 self._processes, initializer=_start, initargs=(os.getpid(),), env=ONE_THREAD
             )
@@ -63,6 +68,12 @@ class PoolExecutor:
             # Idle processes exit by themselves; busy ones are not waited for.
             self._pool.shutdown(kill_workers=bool(self.active(())))
             self._pool = None
+
+
+def _processes_for(task: Task) -> int:
+    plan = None if task.is_study else RunRecords(open_objects(task.store), task.run).get(f"plan-{task.plan}", Plan)
+    is_small = plan is not None and plan.scans == 1 and plan.draw_seconds < _SECONDS_WORTH_SHARING
+    return 1 if is_small else min(_MAX_PROCESSES, int(loky.cpu_count()))
 
 
 def _start(parent: int) -> None:

@@ -29,23 +29,25 @@ def unpack(words: Ints, shape: Sequence[int]) -> Ints:
     return codes
 
 
-def summed(keys: Ints, ticks: Ints) -> tuple[Ints, Ints]:
+def summed(keys: Ints, ticks: Ints, *, sorted_runs: bool = False) -> tuple[Ints, Ints]:
     """The distinct rows of words, in order, each with the sum of its ticks."""
-    if keys.shape[1] == 1 and len(keys) and (order := _quick_order(keys[:, 0])) is not None:
-        ordered = keys[:, 0][order]
-        starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
-        return ordered[starts, None], np.add.reduceat(ticks[order], starts)
-    histogram = Histogram.of(keys[:, 0] if keys.shape[1] == 1 else keys, ticks)
-    return histogram.cells.reshape(-1, keys.shape[1]), histogram.ticks
+    if keys.shape[1] > 1 or not len(keys):
+        histogram = Histogram.of(keys, ticks)
+        return histogram.cells, histogram.ticks
+    order = np.argsort(keys[:, 0], kind="stable") if sorted_runs else _order(keys[:, 0])  # a stable sort merges runs
+    ordered = keys[:, 0][order]
+    lasts = np.append(ordered[1:] != ordered[:-1], True)
+    # The running total may wrap around, and wraps back in the differences: the sums are exact.
+    return ordered[lasts][:, None], np.diff(np.cumsum(ticks[order])[lasts], prepend=0)
 
 
-def _quick_order(keys: Ints) -> Ints | None:
-    """As `argsort`, if each key and its position fit in one number: NumPy sorts those three times as fast."""
+def _order(keys: Ints) -> Ints:
+    """As `argsort`. Where a key and its position fit in one number, NumPy sorts those twice as fast."""
     regions, cells = keys >> CELL_BITS, keys & CELL_MASK
     regions -= regions.min()
     cell_bits, position_bits = int(cells.max()).bit_length(), len(keys).bit_length()
     if int(regions.max()).bit_length() + cell_bits + position_bits > 63:
-        return None
+        return np.argsort(keys)
     packed = regions
     packed <<= cell_bits
     packed |= cells

@@ -52,7 +52,7 @@ def _merged(pieces: Iterable[bytes], words: int) -> tuple[Ints, Ints]:
 
     def merge() -> None:
         keys[:], ticks[:] = [np.concatenate(keys)], [np.concatenate(ticks)]
-        keys[0], ticks[0] = summed(keys[0], ticks[0])
+        keys[0], ticks[0] = summed(keys[0], ticks[0], sorted_runs=True)
 
     for piece in pieces:
         weights, *columns = (column.to_numpy() for column in from_bytes(piece).columns)

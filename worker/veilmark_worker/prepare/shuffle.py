@@ -13,6 +13,7 @@ from veilmark_worker.prepare.grains import Grain
 from veilmark_worker.reading.sql import Connection
 from veilmark_worker.tables import from_bytes, to_bytes
 
+HELD_BYTES = 64 * 2**20
 _HASH_PROBE = "hash probe"
 # One task may hold as text the id that another holds as a number. Text that can be a number sorts before ':'.
 _HASH_OF_TEXT = """CASE WHEN unit < ':' AND try_cast(unit AS BIGINT) IS NOT NULL THEN hash(try_cast(unit AS BIGINT))
@@ -41,20 +42,20 @@ def gather(workspace: Workspace, scans: list[Done], grains: list[Grain], bucket:
 
 
 class Bucket:
-    """The partial sums of some whole units, by grain. They wait on the task's own disk."""
+    """The partial sums of some whole units, by grain. Those beyond `HELD_BYTES` wait on the task's own disk."""
 
     def __init__(self, connection: Connection, folder: Path) -> None:
         self._connection, self._folder, self._numbers = connection, folder, count()
-        self._files: dict[str, list[Path]] = {}
+        self._pieces: dict[str, list[bytes | Path]] = {}
+        self._bytes = 0
         self._schemas: dict[str, pa.Schema] = {}
 
     def __contains__(self, grain: str) -> bool:
-        return grain in self._files
+        return grain in self._pieces
 
     def add(self, grain: str, piece: bytes) -> None:
-        file = self._folder / f"piece-{next(self._numbers)}"
-        file.write_bytes(piece)
-        self._files.setdefault(grain, []).append(file)
+        self._bytes += len(piece)
+        self._pieces.setdefault(grain, []).append(piece if self._bytes <= HELD_BYTES else self._saved(piece))
         schema = pa.ipc.open_stream(piece).schema
         # What any piece holds in a wider type is widened in all: an id to its digits, and a sum to 128 bits.
         self._schemas[grain] = pa.schema(
@@ -65,7 +66,13 @@ class Bucket:
     def stream(self, grain: str) -> str:
         """The name of a view of the grain's rows, which can be read only once."""
         name, schema = f"stream_{next(self._numbers)}", self._schemas[grain]
-        pieces = (from_bytes(file.read_bytes()).cast(schema) for file in self._files[grain])
+        stored = (piece.read_bytes() if isinstance(piece, Path) else piece for piece in self._pieces[grain])
+        pieces = (from_bytes(piece).cast(schema) for piece in stored)
         reader = pa.RecordBatchReader.from_batches(schema, (batch for piece in pieces for batch in piece.to_batches()))
         self._connection.register(name, reader.__arrow_c_stream__())
         return name
+
+    def _saved(self, piece: bytes) -> Path:
+        file = self._folder / f"piece-{next(self._numbers)}"
+        file.write_bytes(piece)
+        return file
