@@ -11,7 +11,8 @@ from veilmark_store.errors import BadData
 from veilmark_store.locations import is_remote
 
 _WILDCARD = re.compile(r"[*?\[]")
-_DATA_NAME = re.compile(r"(\.(parquet|parq|pq|csv|tsv|txt)(\.(gz|zst|bz2))?|^[^.]+)$", re.IGNORECASE)
+_TABLE_LOGS = {"_delta_log", ".hoodie"}
+_DATA_SUFFIX = re.compile(r"\.(parquet|parq|pq|csv|tsv|txt)(\.(gz|zst|bz2))?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, order=True)
@@ -42,11 +43,15 @@ def list_input(path: str) -> Listing:
     files, markers = [], []
     for file in sorted(_below(root)):
         parts = file.location[len(root) + 1 :].split("/")
+        if _TABLE_LOGS.intersection(parts) or (parts[-2:-1] == ["metadata"] and parts[-1].endswith(".metadata.json")):
+            raise BadData(
+                f"{root} holds a Delta, Hudi or Iceberg table, whose files keep old rows; export it as Parquet"
+            )
         if parts[-1] == "_SUCCESS":
             markers.append(file.location)
         elif _is_data(parts, pattern) and file.size:
             files.append(file)
-    return Listing(_once_each(files), markers)
+    return Listing(_without_copies(_once_each(files)), markers)
 
 
 def find_marker(path: str, marker: str) -> bool:
@@ -105,7 +110,8 @@ def _is_data(parts: list[str], pattern: list[str]) -> bool:
     if any(part.startswith(("_", ".", "~$")) and "=" not in part for part in parts):
         return False
     named_by_pattern = bool(pattern) and not pattern[-1].endswith("*") and fnmatchcase(parts[-1], pattern[-1])
-    return _matches(parts, pattern) and (named_by_pattern or _DATA_NAME.search(parts[-1]) is not None)
+    looks_like_data = "." not in parts[-1] or _DATA_SUFFIX.search(parts[-1]) is not None
+    return _matches(parts, pattern) and (named_by_pattern or looks_like_data)
 
 
 def _matches(parts: list[str], pattern: list[str]) -> bool:
@@ -127,8 +133,6 @@ def _below(root: str) -> Iterator[InputFile]:
         if {"ledger", "private"} <= set(folders) or os.path.basename(folder) == "veilmark-store":
             folders.clear()  # a store inside the data folder holds results, not rows
             continue
-        if {"_delta_log", ".hoodie"} & set(folders):
-            raise BadData(f"{folder} is a Delta or Hudi table, whose files hold old rows too; export it as Parquet")
         yield from filter(None, (pin(f"{folder}/{name}") for name in names))
 
 
@@ -140,6 +144,18 @@ def _once_each(files: list[InputFile]) -> list[InputFile]:
         if real == file.location or real not in by_target:
             by_target[real] = file
     return sorted(by_target.values())
+
+
+def _without_copies(files: list[InputFile]) -> list[InputFile]:
+    """Where each row is a unit, a row that is read twice loses twice the ε."""
+    by_stem: dict[str, InputFile] = {}
+    for file in files:
+        if (first := by_stem.setdefault(_DATA_SUFFIX.sub("", file.location), file)) != file:
+            raise BadData(
+                f"{first.location} and {file.location} look like the same rows in two formats; "
+                'keep one, or choose with a glob such as path = "sales/**/*.parquet"'
+            )
+    return files
 
 
 def _refuse_unreadable(error: OSError) -> None:
