@@ -2,21 +2,46 @@
 
 import json
 import logging
+import sys
+import threading
 import traceback
+import warnings
 from datetime import UTC, datetime
+from pathlib import Path
 
 from veilmark_store.errors import BadData, VeilmarkError
 
-_FIELDS = ("run", "request", "trigger", "task", "attempt", "seconds", "release", "spec", "state", "url", "cause")
+log = logging.getLogger("veilmark")
+
+_FIELDS = (
+    "run",
+    "request",
+    "entry",
+    "trigger",
+    "task",
+    "attempt",
+    "seconds",
+    "release",
+    "spec",
+    "state",
+    "url",
+    "cause",
+)
 
 
-def public_cause(error: Exception) -> str:
+def public_cause(error: BaseException) -> str:
     """Other libraries' messages may quote the data, so only their type and place are told."""
     if isinstance(error, BadData):
         return "the input was refused"
     if isinstance(error, VeilmarkError):
         return str(error)
-    return f"{type(error).__name__} in {traceback.extract_tb(error.__traceback__)[-1].name}"
+    places = [frame.name for frame in traceback.extract_tb(error.__traceback__)]
+    return " in ".join([type(error).__name__, *places[-1:]])
+
+
+def is_same_trouble(cause: str, earlier: str | None) -> bool:
+    """An outage is logged once, though its details name another key and duration each time."""
+    return earlier is not None and cause.partition(": ")[0] == earlier.partition(": ")[0]
 
 
 class JsonLines(logging.Formatter):
@@ -37,5 +62,20 @@ def log_as_json() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    log.setLevel(logging.INFO)
+    # Python itself would print these with their text. Capturing first stops Celery from doing so over this hook.
     logging.captureWarnings(True)
-    logging.getLogger("veilmark").setLevel(logging.INFO)
+    warnings.showwarning = _log_warning
+    threading.excepthook = lambda uncaught: _log_uncaught(uncaught.exc_value)
+    sys.unraisablehook = lambda uncaught: _log_uncaught(uncaught.exc_value)
+
+
+def _log_warning(
+    message: object, category: type[Warning], filename: str, lineno: int, file: object = None, line: object = None
+) -> None:
+    log.warning("python_warning", extra={"cause": f"{category.__name__} in {Path(filename).name}, line {lineno}"})
+
+
+def _log_uncaught(error: BaseException | None) -> None:
+    if error and not isinstance(error, SystemExit):
+        log.error("uncaught_error", extra={"cause": public_cause(error)})

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from veilmark_store.errors import BadData, VeilmarkError
 from veilmark_store.ledger import Charge, Ledger
+from veilmark_store.logs import public_cause
 from veilmark_store.objects import Objects, open_objects
 from veilmark_store.runs.events import Verdict
 from veilmark_store.runs.identity import RunId
@@ -26,7 +27,7 @@ def perform(task: Task) -> str | None:
     try:
         (_perform_for_study if task.is_study else _perform_for_run)(task)
     except Exception as error:
-        log.warning("task_unrecorded", extra=_context(task) | {"cause": public_cause(error)})
+        log.warning("task_unrecorded", extra=log_fields(task) | {"cause": public_cause(error)})
         return public_cause(error)
     return None
 
@@ -63,21 +64,24 @@ def _perform_for_study(task: Task) -> None:
             folder.sweep()
 
 
-def _context(task: Task) -> dict[str, object]:
+def log_fields(task: Task) -> dict[str, object]:
     return {"run": "study" if task.is_study else str(task.run), "task": task.name}
 
 
 def attempt(task: Task, workspace: Workspace, work: Callable[[Output], None]) -> None:
     if workspace.is_done(task.name) or (number := workspace.start(task.name, task.request)) is None:
         return
-    context = _context(task) | {"attempt": number}
+    context = log_fields(task) | {"attempt": number}
     log.info("task_started", extra=context)
     began = time.monotonic()
     try:
         output = workspace.output(task.name)
         work(output)
         workspace.finish(task.name, output, time.monotonic() - began)
-    except Exception as error:
+    except BaseException as error:
+        # A panic in a Rust library is no `Exception`, and each such library has a class of its own for it.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
         refused = isinstance(error, BadData)
         crash = Crash(
             refused=refused, cause=public_cause(error), details=str(error) if refused else traceback.format_exc()
@@ -86,15 +90,6 @@ def attempt(task: Task, workspace: Workspace, work: Callable[[Output], None]) ->
         workspace.note_crash(task.name, task.request, number, crash)
     else:
         log.info("task_done", extra=context | {"seconds": round(time.monotonic() - began, 3)})
-
-
-def public_cause(error: Exception) -> str:
-    """Other libraries' messages may quote the data, so only their type and place are told."""
-    if isinstance(error, BadData):
-        return "the input was refused"
-    if isinstance(error, VeilmarkError):
-        return str(error)
-    return f"{type(error).__name__} in {traceback.extract_tb(error.__traceback__)[-1].name}"
 
 
 def _work(task: Task, plan: Plan, workspace: Workspace, output: Output) -> None:

@@ -129,9 +129,9 @@ class Scheduler:
             with _surviving(release=name):
                 self._fire(watch, held, periods)
         for status in snapshot.runs:
-            if status.finished is None and (mine := held_here.get(status.run.release)):
+            if status.finished is None:
                 with _surviving(run=str(status.run)):
-                    self._resume(RunRecords(watch.objects, status.run), status, mine)
+                    self._resume(RunRecords(watch.objects, status.run), status, held_here.get(status.run.release))
         self._sweep(watch, snapshot)
         for summary in snapshot.budgets.values():
             self.view.copy_summary(summary)
@@ -145,12 +145,12 @@ class Scheduler:
                 _log_request(records.run, request)
                 self._lane(held).take(records, request)
 
-    def _resume(self, records: RunRecords, status: RunStatus, held: Held) -> None:
+    def _resume(self, records: RunRecords, status: RunStatus, held: Held | None) -> None:
         if status.state in ("published", "withdrawn"):
             # Whoever drove it has had time to finish, and must have been killed first.
             if (now() - status.since).total_seconds() > 10:
                 finish(records)
-        elif request := claims.request_to_drive(records, status, held.release):
+        elif held and (request := claims.request_to_drive(records, status, held.release)):
             self._lane(held).take(records, request)
 
     def _sweep(self, watch: Watch, snapshot: Snapshot) -> None:

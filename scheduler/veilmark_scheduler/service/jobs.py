@@ -14,7 +14,7 @@ from veilmark_scheduler.service import webhook
 from veilmark_scheduler.service.catalog import Catalog, Held
 from veilmark_store.errors import NotReady, Unavailable, VeilmarkError
 from veilmark_store.ledger import Ledger
-from veilmark_store.logs import public_cause
+from veilmark_store.logs import is_same_trouble, public_cause
 from veilmark_store.published import Published
 from veilmark_store.runs.events import Binding, Request
 from veilmark_store.runs.identity import RunId
@@ -109,7 +109,7 @@ class Job:
         if (found := account.charges.get(str(self.records.run))) is None:
             return None
         release = self.records.read(f"plan-{found[1].plan}", Plan).release
-        self._log(logging.INFO, "run_charged")
+        self._log(logging.INFO, "run_charged", entry=found[0])
         return release.model_copy(update={"dataset": release.dataset.model_copy(update={"budget": account.budget})})
 
     def _gives_up(self, error: Exception) -> bool:
@@ -125,7 +125,7 @@ class Job:
             crash = TaskFailed(f"the scheduler failed {self._crashes} times: {cause}", traceback.format_exc())
             failure = crash if self._crashes >= _MAX_CRASHES else None
         if failure is None:
-            if cause != self.trouble:
+            if not is_same_trouble(cause, self.trouble):
                 self._log(logging.WARNING, "run_delayed", cause=cause)
             self.trouble = cause
             return False

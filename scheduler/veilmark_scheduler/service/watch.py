@@ -10,7 +10,7 @@ from typing import Any
 
 from veilmark_store.errors import BadInput, NotFound, Unavailable, VeilmarkError
 from veilmark_store.ledger import Ledger, datasets
-from veilmark_store.logs import public_cause
+from veilmark_store.logs import is_same_trouble, public_cause
 from veilmark_store.objects import open_objects, probe
 from veilmark_store.published import Manifest, Published
 from veilmark_store.runs.records import RunRecords, numbered
@@ -133,7 +133,7 @@ class Watch:
             self._check()
             self.snapshot, self._failure = self._read(), None
         except Exception as error:
-            if (cause := public_cause(error)) != self._failure:
+            if not is_same_trouble(cause := public_cause(error), self._failure):
                 log.warning("store_unavailable", extra={"cause": cause})
             self._failure = cause
 

@@ -30,7 +30,13 @@ def celery_app(broker: str) -> Celery:
         worker_cancel_long_running_tasks_on_connection_loss=False,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        broker_transport_options={"socket_timeout": 10, "socket_connect_timeout": 5, "health_check_interval": 10},
+        broker_transport_options={
+            "socket_timeout": 10,
+            "socket_connect_timeout": 5,
+            "health_check_interval": 10,
+            # Leases tell what has died. An ack that goes through Redis can fail, and then its slot is never freed.
+            "ack_emulation": False,
+        },
     )
     return app
 

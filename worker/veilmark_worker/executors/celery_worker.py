@@ -1,5 +1,6 @@
 """A Celery worker."""
 
+import logging
 import os
 import socket
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 import loky
 import redis
 from celery import signals
+from celery.exceptions import WorkerLostError
 
 from veilmark_store.broker import connect
 from veilmark_store.leases import Leases
@@ -17,15 +19,13 @@ from veilmark_store.runs.tasks import Task
 from veilmark_worker.executors.celery_app import PERFORM, celery_app
 from veilmark_worker.executors.celery_heartbeat import Heartbeat, start_afresh
 from veilmark_worker.executors.pool import ONE_THREAD
-from veilmark_worker.tasks import log, perform
+from veilmark_worker.executors.temporary import own_temporary_folder
+from veilmark_worker.tasks import log, log_fields, perform
 
 
 def run_worker(broker: str, store: str | None, processes: int | None) -> int:
     """With a `store`, the worker uses no other, whatever a message says. Returns its exit code."""
-    log_as_json()
-    # Celery's remarks on stopping go to standard output, and would be the only lines that are not JSON.
-    with open(os.devnull, "wb") as nowhere:
-        os.dup2(nowhere.fileno(), 1)
+    _log_only_json()
     os.environ.update(ONE_THREAD)
     # Imported before the children are forked, so that no task pays for it.
     for module in ("prepare", "privatize", "publish"):
@@ -34,7 +34,7 @@ def run_worker(broker: str, store: str | None, processes: int | None) -> int:
 
     def deliver(message: dict[str, Any]) -> None:
         task = Task.model_validate(message | ({"store": store} if store else {}))
-        with suppress(redis.RedisError), leases.holding(task.id) as held:
+        with suppress(redis.RedisError), leases.holding(task.id) as held, own_temporary_folder():
             if held and (cause := perform(task)):
                 leases.note_trouble(task.id, cause)
 
@@ -44,7 +44,7 @@ def run_worker(broker: str, store: str | None, processes: int | None) -> int:
 
     name = f"veilmark-{os.getpid()}@{socket.gethostname()}"
     heartbeat = Heartbeat(Leases(connect(broker)), name)
-    signals.setup_logging.connect(lambda **_: None, weak=False)  # stops Celery from setting up its own
+    signals.task_failure.connect(_log_lost)
     signals.worker_ready.connect(on_ready, weak=False)
     signals.worker_shutting_down.connect(lambda **_: heartbeat.stop(), weak=False)
     app.task(name=PERFORM, shared=False)(deliver)
@@ -62,3 +62,19 @@ def run_worker(broker: str, store: str | None, processes: int | None) -> int:
         start_afresh()
     log.info("worker_stopped")
     return int(worker.exitcode or 0)
+
+
+def _log_only_json() -> None:
+    log_as_json()
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # stops Celery from setting up its own
+    # This one tells of a killed child, and passes nothing on to the root.
+    logging.getLogger("multiprocessing").handlers = list(logging.root.handlers)
+    # Celery's remarks on stopping go to standard output.
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+
+
+def _log_lost(args: list[Any], exception: BaseException, **_: object) -> None:
+    """Celery's own line names neither the run nor the task."""
+    if isinstance(exception, WorkerLostError):
+        log.warning("task_lost", extra=log_fields(Task.model_validate(args[0])) | {"cause": "its process was killed"})

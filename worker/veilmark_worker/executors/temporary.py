@@ -1,0 +1,41 @@
+"""A task's temporary files hold confidential rows, and a process that is killed cannot remove its own."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_PREFIX = "veilmark-task-"
+
+
+@contextmanager
+def own_temporary_folder() -> Iterator[None]:
+    """Keep this process's temporary files in one folder, and remove those that dead processes left."""
+    shared = Path(tempfile.gettempdir())
+    for left in shared.glob(f"{_PREFIX}*"):
+        with suppress(OSError), _locked(left):
+            shutil.rmtree(left)
+    draft = Path(tempfile.mkdtemp(prefix="veilmark-"))
+    with _locked(draft):
+        # Named only once it is locked, so that it never looks abandoned.
+        folder = draft.rename(shared / f"{_PREFIX}{draft.name.removeprefix('veilmark-')}")
+        tempfile.tempdir = str(folder)
+        try:
+            yield
+        finally:
+            tempfile.tempdir = str(shared)
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The lock ends with its process. Raises `OSError` while another holds it."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
