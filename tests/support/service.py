@@ -17,6 +17,13 @@ def bearer(token):
     return {"Authorization": f"Bearer {token}"}
 
 
+def events(process, event=None, **fields):
+    """The lines of a scheduler's or worker's log that have those values. Every whole line must be JSON."""
+    wanted = fields | ({"event": event} if event else {})
+    lines = map(json.loads, process.log.read_text().split("\n")[:-1])
+    return [line for line in lines if wanted.items() <= line.items()]
+
+
 class Calls:
     """Shorthands for whatever has an `http` client that holds the trigger token."""
 

@@ -3,7 +3,6 @@
 import json
 import re
 import signal
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -13,6 +12,7 @@ import httpx
 import pytest
 
 from tests.support.commands import VEILMARK, Worker, veilmark
+from tests.support.processes import descendants, living, needs_proc
 from tests.support.programs import program
 from tests.support.releases import write_spec
 from tests.support.servers import Process, eventually, free_ports
@@ -112,17 +112,7 @@ class Up(Process):
         return "Start a run" in self.log.read_text()
 
 
-def living():
-    """Each process's parent."""
-    listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid=,stat="], capture_output=True, text=True, check=True).stdout
-    return {int(pid): int(parent) for pid, parent, state in map(str.split, listing.splitlines()) if state[0] != "Z"}
-
-
-def descendants(pid, parents):
-    children = {child for child, parent in parents.items() if parent == pid}
-    return children.union(*(descendants(child, parents) for child in children))
-
-
+@needs_proc
 @pytest.mark.parametrize(("how", "code"), [(signal.SIGINT, 0), (signal.SIGKILL, -9)])
 def test_up_serves_with_the_token_it_prints_and_leaves_no_process(folder, how, code):
     write_spec(folder, regions=None)
@@ -132,7 +122,7 @@ def test_up_serves_with_the_token_it_prints_and_leaves_no_process(folder, how, c
             assert http.put("/v1/releases/prices/runs/2025-01").status_code == 202
             if how == signal.SIGINT:
                 eventually(lambda: http.get("/v1/releases/prices/runs/2025-01").json()["status"] == "published")
-        family = descendants(up.process.pid, living())
+        family = descendants(up.process.pid)
         assert len(family) >= 4
         assert stopped(up, how) == code
         eventually(lambda: not family & living().keys())
