@@ -24,9 +24,10 @@ def prepare(scale):
         "the same, with no `sum_per`": replace(plain, skewed=True, sums=False),
         "a tenth of the rows, as CSV": replace(plain, rows=plain.rows // 10, layout="csv"),
     }
-    costs = {
-        name: measure(sys.executable, "-m", "benchmarks.scale.stages", case.spec()) for name, case in cases.items()
-    }
+    costs = {}
+    for name, case in cases.items():
+        costs[name] = measure(sys.executable, "-m", "benchmarks.scale.stages", case.spec())
+        print(f"{name}: {costs[name].output.strip()}, {costs[name].megabytes:.0f} MB", file=sys.stderr)
     stages = {name: json.loads(cost.output) for name, cost in costs.items()}
     ratios = {name: each["prepare"] / each["bare"] for name, each in stages.items()}
     table(

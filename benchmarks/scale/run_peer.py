@@ -1,6 +1,6 @@
 """Runs in the peers' environment: reads a job as JSON, and writes each region's quantiles as JSON.
 
-Both get the most favourable terms: a logarithmic scale, and the knowledge that a unit is in one region.
+Both get the most favourable terms: a logarithmic scale, and a bound of one region for each unit, which loses no row.
 """
 
 import json
@@ -17,7 +17,8 @@ def opendp(path, regions, bounds, quantiles, epsilon, cap):
 
     dp.enable_features("contrib")
     # Its own `truncate_num_groups(1)` fails, so units are bounded before it sees the rows.
-    rows = pl.scan_parquet(path).filter(pl.int_range(pl.len()).over("unit") < cap).select("region", "value")
+    kept = (pl.col("region") == pl.col("region").first()) & (pl.int_range(pl.len()) < cap)
+    rows = pl.scan_parquet(path).filter(kept.over("unit")).select("region", "value")
     bounds_of_unit = [dp.polars.Bound(per_group=cap), dp.polars.Bound(by=["region"], per_group=cap, num_groups=1)]
     context = dp.Context.compositor(
         data=rows,

@@ -12,7 +12,7 @@ from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Output, Workspace
 from veilmark_worker.prepare.grains import grains_of
 from veilmark_worker.prepare.scan import partial_sums
-from veilmark_worker.prepare.shuffle import Bucket, gather, scatter
+from veilmark_worker.prepare.shuffle import Bucket, gather, narrowed, scatter
 from veilmark_worker.prepare.weigh import weigh
 from veilmark_worker.reading.source import Source
 from veilmark_worker.reading.sql import database
@@ -31,7 +31,7 @@ def scan_task(plan: Plan, files: Sequence[InputFile], output: Output) -> None:
             return
         held = Bucket(connection, folder)
         for grain, piece in partials:
-            held.add(grain, to_bytes(piece, compress=False))
+            held.add(grain, to_bytes(narrowed(piece), compress=False))
         weigh(connection, plan, grains, held, output)
 
 

@@ -75,19 +75,20 @@ class Grain:
     measures: tuple[Measure, ...]
 
     @property
+    def columns(self) -> list[str]:
+        return [column for measure in self.measures for column in measure.columns]
+
+    @property
     def merges(self) -> bool:
         return self.entity is not None or self.name == SIZES
 
     def partial_sums(self) -> str:
-        """SQL over the scanned rows. Its results from several scans can be put together and summed again."""
+        """SQL for a grain that merges rows. Its results from several scans can be put together and summed again."""
         if self.name == SIZES:
             entity = f"entity_{SIZES}" if self.entity else "NULL::VARCHAR"
             return f"SELECT unit, {entity} AS entity, count(*) AS rows FROM placed GROUP BY ALL"
-        columns = [column for measure in self.measures for column in measure.columns]
         counted = " OR ".join(f"({measure.present})" for measure in self.measures)
-        if self.entity is None:
-            return f"SELECT unit, region, {', '.join(columns)} FROM placed WHERE {counted}"
-        sums = ", ".join(f"sum({column}) AS {column}" for column in columns)
+        sums = ", ".join(f"sum({column}) AS {column}" for column in self.columns)
         return f"""SELECT unit, region, entity_{self.name} AS entity, {sums} FROM placed
             WHERE entity_{self.name} IS NOT NULL AND ({counted}) GROUP BY ALL"""
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import reduce
 
 import numpy as np
@@ -26,20 +25,23 @@ def partial_sums(
     connection: Connection, source: Source, plan: Plan, grains: list[Grain], tally: Counter[str]
 ) -> Iterator[tuple[str, pa.Table]]:
     """Pieces by the name of their grain. The tally is complete once they are all read."""
+    merging = [grain for grain in grains if grain.merges]
     chunk: list[pa.RecordBatch] = []
     for rows in _placed(source, plan, grains, tally):
-        chunk.append(rows)
         for grain in grains:
-            for measure in grain.measures:
-                tally.update(_tally(rows, grain, measure))
-        # Rows that are not merged gain nothing by waiting for more.
-        if sum(batch.get_total_buffer_size() for batch in chunk) >= CHUNK_BYTES or not any(
-            grain.merges for grain in grains
-        ):
-            yield from _summed(connection, chunk, grains)
+            present = [_present(rows, grain, measure) for measure in grain.measures]
+            for measure, mask in zip(grain.measures, present, strict=True):
+                tally.update(_tally(rows, measure, mask.true_count))
+            if not grain.merges and (mask := reduce(pc.or_, present)).true_count:
+                values = pa.table(rows.select(["unit", "region", *grain.columns]))
+                yield grain.name, values.filter(mask) if mask.false_count else values
+        if merging:
+            chunk.append(rows)
+        if sum(batch.get_total_buffer_size() for batch in chunk) >= CHUNK_BYTES:
+            yield from _summed(connection, chunk, merging)
             chunk.clear()
     if chunk:
-        yield from _summed(connection, chunk, grains)
+        yield from _summed(connection, chunk, merging)
 
 
 def scanned_columns(source: Source, plan: Plan, grains: list[Grain]) -> dict[str, str]:
@@ -90,11 +92,14 @@ def _placed(source: Source, plan: Plan, grains: list[Grain], tally: Counter[str]
             yield pa.record_batch({name: kept[held] for name, held in shared.items()} | {"region": kept["region"]})
 
 
-def _tally(rows: pa.RecordBatch, grain: Grain, measure: Measure) -> dict[str, int]:
+def _present(rows: pa.RecordBatch, grain: Grain, measure: Measure) -> pa.Array:
+    needed = [*measure.columns, f"entity_{grain.name}"] if grain.entity else measure.columns
+    return reduce(pc.and_, (rows[column].is_valid() for column in needed))
+
+
+def _tally(rows: pa.RecordBatch, measure: Measure, counted: int) -> dict[str, int]:
     name = measure.statistic.name
     wanted = rows[f"wanted_{measure.number}"].true_count if measure.statistic.where else len(rows)
-    needed = [*measure.columns, f"entity_{grain.name}"] if grain.entity else measure.columns
-    counted = reduce(pc.and_, (rows[column].is_valid() for column in needed)).true_count
     return {f"{name}.filtered": len(rows) - wanted, f"{name}.no_value": wanted - counted, f"{name}.counted": counted}
 
 
@@ -105,12 +110,4 @@ def _summed(connection: Connection, chunk: list[pa.RecordBatch], grains: list[Gr
         for grain in grains:
             sums = cursor.sql(grain.partial_sums())
             for piece in sums.to_arrow_reader(rows_at_once(len(sums.columns))):
-                yield grain.name, pa.table(list(map(_narrowed, piece.columns)), names=piece.column_names)
-
-
-def _narrowed(column: pa.Array) -> pa.Array:
-    """Sums have 128 bits, and seldom need them."""
-    if pa.types.is_decimal(column.type):
-        with suppress(pa.ArrowInvalid):
-            return column.cast(pa.int64())
-    return column
+                yield grain.name, pa.table(piece)

@@ -1,6 +1,7 @@
 """Moving partial sums between tasks, so that all of a unit's rows meet in one bucket."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import count, pairwise
 from pathlib import Path
 
@@ -27,10 +28,23 @@ def scatter(connection: Connection, partials: Iterable[tuple[str, pa.Table]], bu
         for grain, piece in partials:
             hashed = "hash(unit)" if piece["unit"].type == pa.int64() else _HASH_OF_TEXT
             chosen = cursor.from_arrow(piece).select(f"({hashed} % {buckets})::SMALLINT").to_arrow_table()[0].to_numpy()
-            ordered = piece.take(np.argsort(chosen, kind="stable"))
+            ordered = narrowed(piece).take(np.argsort(chosen, kind="stable"))
             for bucket, (start, stop) in enumerate(pairwise([0, *np.bincount(chosen).cumsum()])):
                 if start < stop:
                     output.add(f"{grain}/{bucket}", to_bytes(ordered[start:stop], compress=False))
+
+
+def narrowed(piece: pa.Table) -> pa.Table:
+    """Each column of whole numbers in the fewest bits that hold it. Sums have 128, and seldom need them."""
+    return pa.table(list(map(_narrowed, piece.columns)), names=piece.column_names)
+
+
+def _narrowed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_decimal(column.type) or pa.types.is_integer(column.type):
+        with suppress(pa.ArrowInvalid):
+            for bits in (pa.int64(), pa.int32(), pa.int16()):
+                column = column.cast(bits) if bits.bit_width < column.type.bit_width else column
+    return column
 
 
 def gather(workspace: Workspace, scans: list[Done], grains: list[Grain], bucket: int) -> Iterator[tuple[str, bytes]]:
@@ -48,7 +62,7 @@ class Bucket:
         self._connection, self._folder, self._numbers = connection, folder, count()
         self._pieces: dict[str, list[bytes | Path]] = {}
         self._bytes = 0
-        self._schemas: dict[str, pa.Schema] = {}
+        self._types: dict[str, dict[str, pa.DataType]] = {}
 
     def __contains__(self, grain: str) -> bool:
         return grain in self._pieces
@@ -56,16 +70,15 @@ class Bucket:
     def add(self, grain: str, piece: bytes) -> None:
         self._bytes += len(piece)
         self._pieces.setdefault(grain, []).append(piece if self._bytes <= HELD_BYTES else self._saved(piece))
-        schema = pa.ipc.open_stream(piece).schema
-        # What any piece holds in a wider type is widened in all: an id to its digits, and a sum to 128 bits.
-        self._schemas[grain] = pa.schema(
-            known if new.type == pa.int64() else new
-            for new, known in zip(schema, self._schemas.get(grain, schema), strict=True)
-        )
+        # Whole numbers get 64 bits, unless any piece needs more: then an id becomes its digits, and a sum gets 128.
+        types = self._types.setdefault(grain, {})
+        for column in pa.ipc.open_stream(piece).schema:
+            is_whole = pa.types.is_integer(column.type)
+            types[column.name] = types.get(column.name, pa.int64()) if is_whole else column.type
 
     def stream(self, grain: str) -> str:
         """The name of a view of the grain's rows, which can be read only once."""
-        name, schema = f"stream_{next(self._numbers)}", self._schemas[grain]
+        name, schema = f"stream_{next(self._numbers)}", pa.schema(self._types[grain])
         stored = (piece.read_bytes() if isinstance(piece, Path) else piece for piece in self._pieces[grain])
         pieces = (from_bytes(piece).cast(schema) for piece in stored)
         reader = pa.RecordBatchReader.from_batches(schema, (batch for piece in pieces for batch in piece.to_batches()))

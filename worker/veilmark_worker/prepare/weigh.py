@@ -57,7 +57,7 @@ def _finished(connection: Connection, grain: Grain, bucket: Bucket) -> _Rows:
 
 def _with_rows_of_unit(connection: Connection, plan: Plan, grain: Grain, rows: _Rows) -> str:
     """SQL for the rows, with what each measure's weight is divided by, or 0 where the row does not count."""
-    columns = ", ".join(column for measure in grain.measures for column in measure.columns)
+    columns = ", ".join(grain.columns)
     if plan.release.dataset.one_row_per_unit:
         ones = ", ".join(f"({each.counted})::BIGINT AS {each.divisor}" for each in grain.measures)
         return f"SELECT region, {columns}, {ones} FROM {rows()}"
@@ -84,7 +84,9 @@ def _weigh_measure(plan: Plan, measure: Measure, chunk: pa.RecordBatch, output: 
         kept = rows if counted.all() else rows.filter(counted)
         regions, divisors, *values = (column.to_numpy() for column in kept.columns)
         ticks = row_ticks(divisors, statistic.max_weight)
-        write_histograms(output, plan, statistic, regions.astype(np.int64), _words(measure, values, output), ticks)
+        write_histograms(
+            output, plan, statistic, regions.astype(np.int64, copy=False), _words(measure, values, output), ticks
+        )
 
 
 def _words(measure: Measure, columns: list[np.ndarray], output: Output) -> Ints:
