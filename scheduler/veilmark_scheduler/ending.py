@@ -16,7 +16,7 @@ from veilmark_store.spec import Release
 RESUME = "Run it again: it resumes, with no second charge."
 _NEXT_STEPS = {
     OverBudget: "Lower epsilon, or raise the budget with `veilmark budget set`; then run it again.",
-    Conflict: "Restore the spec's settings, or start a new revision.",
+    Conflict: "Settle the conflict as the cause says, then run it again.",
     BadInput: "Correct the spec or the map, then run it again.",
 }
 

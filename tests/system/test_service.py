@@ -117,6 +117,10 @@ def test_every_route_but_the_open_ones_wants_a_token_and_a_reader_changes_nothin
         assert http.request(method, url, auth=("", TRIGGER_TOKEN)).status_code == (200 if method == "get" else 401)
 
 
+def test_the_probes_also_answer_head(http):
+    assert [http.head(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
+
+
 def test_a_token_held_to_a_tier_sees_no_other(http, published):
     def get(path, **query):
         return http.get(f"/v1/releases/{published}/runs/2025-01{path}", params=query, headers=bearer(READ_TOKEN))
@@ -138,6 +142,8 @@ def test_a_token_held_to_a_tier_sees_no_other(http, published):
         ("PUT", "NAME/runs/..%2f..%2fprivate", 404),
         ("PUT", "NAME/runs/2025-02?revision=0", 422),
         ("PUT", "NAME/runs/2025-02?revision=2&reason=+", 422),
+        ("PUT", "NAME/runs/2025-02?revison=2&reason=typo", 422),
+        ("POST", "NAME/runs/2025-01/cancel?rev=2", 422),
         ("PUT", "unknown/runs/2025-01", 404),
         ("GET", "%2e%2e/runs", 422),
         ("GET", "NAME/runs/%00", 422),
@@ -161,6 +167,7 @@ def test_a_large_request_or_one_that_brings_a_spec_is_refused(http, published):
     assert http.put(path, content=iter([b" " * 9000] * 2)).status_code == 413
     assert http.put(path, params={"reason": "x" * 17_000}).status_code == 413
     assert http.put(path, json={"spec": "other.toml"}).status_code == 422
+    assert "Content-Type: application/json" in http.put(path, data={"reason": "a form"}).json()["detail"]
     lone_surrogate = {"content": rb'{"reason": "\ud800"}', "headers": {"Content-Type": "application/json"}}
     assert http.put(path, **lone_surrogate).status_code == 422
     assert http.get(path).status_code == 404

@@ -25,6 +25,7 @@ log = logging.getLogger("veilmark.scheduler")
 
 MAX_REQUEST_BYTES = 16 * 1024  # of the body, and again of the URL with the headers
 _CODES = {NotFound: 404, BadInput: 422, Conflict: 409, Unavailable: 503}
+_NOT_JSON = "the body must be a JSON object, sent with Content-Type: application/json"
 _HEADERS = [("X-Content-Type-Options", "nosniff"), ("Cache-Control", "no-store"), ("Referrer-Policy", "no-referrer")]
 
 
@@ -69,12 +70,14 @@ def create_app(scheduler: Scheduler, tokens: Tokens) -> FastAPI:
     app.include_router(routes.router)
     app.include_router(pages.router)
 
+    @app.head("/healthz", include_in_schema=False)  # some load balancers ask so
     @app.get("/healthz")
     async def health() -> dict[str, str]:
         """200 while the process serves requests."""
         return {"status": "ok"}
 
     # These two use threads of their own, since a store that hangs can tie up all of those that serve the routes.
+    @app.head("/readyz", include_in_schema=False)
     @app.get("/readyz", responses={503: {"description": "The store or Redis does not answer."}})
     async def readiness(response: Response) -> dict[str, bool]:
         """200 while the store and Redis both answer."""
@@ -124,7 +127,10 @@ class SizeLimit:
 
 async def _problem(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
-        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        problems = (
+            _NOT_JSON if each["loc"] == ("body",) else f"{'.'.join(map(str, each['loc']))}: {each['msg']}"
+            for each in error.errors()
+        )
         return JSONResponse({"detail": "; ".join(problems).encode(errors="replace").decode()}, 422)
     code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), 500)
     if code == 500:

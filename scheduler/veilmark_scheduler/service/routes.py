@@ -4,7 +4,7 @@ import logging
 import mimetypes
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from veilmark_scheduler.service.access import Reader, Service, Triggerer, allowed_tier, held_to_tier
 from veilmark_scheduler.service.core import Scheduler
@@ -20,7 +20,7 @@ from veilmark_scheduler.service.replies import (
     RunSummary,
 )
 from veilmark_scheduler.service.tokens import Caller
-from veilmark_store.errors import NotFound, Unavailable
+from veilmark_store.errors import BadInput, NotFound, Unavailable
 from veilmark_store.published import WEIGHTING_NOTE, Published
 from veilmark_store.runs.identity import MAX_REVISION, check_names
 from veilmark_store.runs.records import RunRecords
@@ -57,6 +57,7 @@ Revision = Annotated[int | None, Query(ge=1, le=MAX_REVISION, description="By de
 def start_run(
     caller: Triggerer,
     service: Service,
+    request: Request,
     response: Response,
     name: str,
     period: str,
@@ -65,6 +66,7 @@ def start_run(
     order: RunOrder | None = None,
 ) -> RunDetail:
     """Start a run, or find it. Repeating the call never charges twice."""
+    _check_parameters(request, "revision", "reason")
     given = reason or (order.reason if order else None) or ""
     status, started = service.trigger(name, period, revision, given.strip() or None)
     response.status_code = 202 if started else 200
@@ -78,8 +80,11 @@ def get_run(caller: Reader, service: Service, name: str, period: str, revision: 
 
 
 @router.post(f"{_RUN}/cancel", responses={409: {"model": Problem, "description": "The run is published."}})
-def cancel_run(caller: Triggerer, service: Service, name: str, period: str, revision: Revision = None) -> RunDetail:
+def cancel_run(
+    caller: Triggerer, service: Service, request: Request, name: str, period: str, revision: Revision = None
+) -> RunDetail:
     """Stop a run that is not published, for good. What it was charged is not refunded."""
+    _check_parameters(request, "revision")
     run = _status(service, name, period, revision).run
     RunRecords(service.watch_of(name).objects, run).cancel()
     log.info("run_cancelled", extra={"run": str(run)})
@@ -176,6 +181,12 @@ def get_budget(_: Reader, service: Service, dataset: str) -> Budget:
 def summary(service: Scheduler, status: RunStatus) -> dict[str, Any]:
     delay = service.delay_of(status.run) if status.state in ("queued", "running") else None
     return status.summary() | ({"cause": delay, "next_step": "The scheduler keeps trying."} if delay else {})
+
+
+def _check_parameters(request: Request, *known: str) -> None:
+    """A mistyped revision must not start or cancel another run than the one that was meant."""
+    if unknown := request.query_params.keys() - set(known):
+        raise BadInput(f"there is no parameter {min(unknown)[:100]!r}; this route takes {' and '.join(known)}")
 
 
 def _runs(service: Scheduler, name: str, period: str | None) -> list[RunStatus]:

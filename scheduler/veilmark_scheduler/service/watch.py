@@ -6,12 +6,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from veilmark_store.errors import BadInput, NotFound, Unavailable, VeilmarkError
 from veilmark_store.ledger import Ledger, datasets
 from veilmark_store.logs import is_same_trouble, public_cause
 from veilmark_store.objects import open_objects, probe
+from veilmark_store.periods import Period
 from veilmark_store.published import Manifest, Published
 from veilmark_store.runs.records import RunRecords, numbered
 from veilmark_store.runs.status import RunStatus, StatusReader
@@ -145,7 +147,8 @@ class Watch:
         for name in datasets(self.objects):
             with _noting(problems), suppress(NotFound):
                 snapshot.budgets[name] = self.budget(name)
-        for name, run in {each.run.release: each.run for each in runs if each.state == "published"}.items():
+        published = sorted((each for each in runs if each.state == "published"), key=_recency)
+        for name, run in {each.run.release: each.run for each in published}.items():
             known = self.snapshot.latest.get(name)
             with _noting(problems):
                 same = known and (known.period, known.revision) == (run.period, run.revision)
@@ -153,6 +156,13 @@ class Watch:
         with _noting(problems):
             snapshot.studies.extend(stand_in_accuracy(self.objects))
         return snapshot
+
+
+def _recency(status: RunStatus) -> tuple[datetime, int]:
+    """A label such as `week-9` has no order of its own, so there the time of publication decides."""
+    with suppress(BadInput):
+        return Period.parse(status.run.period).end, status.run.revision
+    return status.since, status.run.revision
 
 
 @contextmanager

@@ -5,7 +5,8 @@ from contextlib import nullcontext, suppress
 
 import pytest
 
-from tests.support.releases import Inline, write_spec
+from tests.support.releases import Inline, run_inline, write_spec
+from tests.support.servers import eventually
 from tests.support.service import Webhook
 from veilmark import _driving
 from veilmark._stores import release_and_store
@@ -15,6 +16,7 @@ from veilmark_scheduler.service.catalog import Catalog
 from veilmark_scheduler.service.core import Scheduler
 from veilmark_scheduler.service.jobs import Context, Job
 from veilmark_scheduler.service.metrics import Metrics
+from veilmark_scheduler.service.watch import Watch
 from veilmark_store.broker import connect
 from veilmark_store.errors import BadInput, NotReady, OverBudget
 from veilmark_store.ledger import Ledger
@@ -161,6 +163,18 @@ def test_a_store_that_ignores_create_if_absent_is_refused_at_the_start(folder, r
     with pytest.raises(BadInput, match="create-if-absent"):
         scheduler.start()
     scheduler.stop()
+
+
+@pytest.mark.parametrize(
+    ("periods", "newest"), [(["week-9", "week-10"], "week-10"), (["2025-02", "2025-01"], "2025-02")]
+)
+def test_accuracy_is_that_of_the_latest_period_or_else_of_the_last_publication(folder, records, periods, newest):
+    for period in periods:
+        run_inline(write_spec(folder, {"time": None}, regions=None), period)
+    watch = Watch(records.objects.url)
+    watch.start()
+    assert eventually(lambda: watch.fresh().latest)["prices"].period == newest
+    watch.stop()
 
 
 def test_a_stand_in_study_and_the_queue_are_exported(folder, records, redis_server):
