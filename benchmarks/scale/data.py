@@ -19,16 +19,17 @@ _ZIPS, _REGIONS = 30_000, 3_000
 
 @dataclass(frozen=True)
 class Nation:
-    """A year of sales in random order: three agents for every hundred rows, ten to an office."""
+    """A year of sales in random order, by agents who are ten to an office."""
 
     rows: int
+    agents: int
     text_ids: bool = False
     layout: str = "months"  # or "file" or "csv"
     skewed: bool = False  # one unit has half the rows, and so has one region
     sums: bool = True  # or else each sale counts by itself
 
     def spec(self):
-        words = [self.rows, "text" if self.text_ids else "whole", self.layout, "skewed" * self.skewed]
+        words = [self.rows, self.agents, "text" if self.text_ids else "whole", self.layout, "skewed" * self.skewed]
         folder = _made("-".join(map(str, filter(None, ["nation", *words]))), self._write)
         statistics = [
             {"name": f"{per}_{value}", "kind": "quantiles", "value": value, "bounds": [100, 1e10]}
@@ -61,7 +62,7 @@ class Nation:
                 pq.write_table(table, partition / "part-0.parquet")
 
     def _agents(self, rng):
-        count = self.rows * 3 // 100
+        count = self.agents
         offices = count // 10
         brokerage = (offices // 3 * rng.random(offices) ** 3).astype(np.int64)  # a few are very large
         code = rng.integers(0, _ZIPS, offices)

@@ -10,19 +10,23 @@ from benchmarks.boxplots.report import table, target
 from benchmarks.scale.data import PERIOD, Nation
 from benchmarks.scale.measure import measure, run
 
-ROWS = 50_000_000
+
+def nationwide(scale):
+    return Nation(round(50_000_000 * scale), round(1_500_000 * scale))
 
 
 def prepare(scale):
-    plain = Nation(round(ROWS * scale))
+    plain = nationwide(scale)
+    tenth = replace(plain, rows=plain.rows // 10)
     cases = {
         "monthly partitions": plain,
-        "a tenth of the rows": replace(plain, rows=plain.rows // 10),
+        "a tenth of the rows": tenth,
+        "a tenth of the rows and of the agents": replace(tenth, agents=plain.agents // 10),
         "text ids": replace(plain, text_ids=True),
         "one file": replace(plain, layout="file"),
         "one unit and one region with half the rows each": replace(plain, skewed=True),
         "the same, with no `sum_per`": replace(plain, skewed=True, sums=False),
-        "a tenth of the rows, as CSV": replace(plain, rows=plain.rows // 10, layout="csv"),
+        "a tenth of the rows, as CSV": replace(tenth, layout="csv"),
     }
     costs = {}
     for name, case in cases.items():
@@ -43,19 +47,20 @@ def prepare(scale):
         ],
     )
     full = [name for name, case in cases.items() if case.rows == plain.rows]
-    grown = stages["monthly partitions"]["prepare"] / stages["a tenth of the rows"]["prepare"]
+    grown = {name: stages["monthly partitions"]["prepare"] / stages[name]["prepare"] for name in list(cases)[1:3]}
     return [
         *(target(f"prepare / bare scan: {name}", ratios[name], at_most=12) for name in full),
         target("peak MB in prepare and privatize", max(cost.megabytes for cost in costs.values()), at_most=750),
-        target("prepare's growth over ten times the rows", grown, at_most=12),
+        *(target(f"prepare's growth from {name}", times, at_most=12) for name, times in grown.items()),
     ]
 
 
 def growth(scale):
     costs, rows = [], []
-    for count in (round(ROWS * scale) // 10, round(ROWS * scale)):
+    plain = nationwide(scale)
+    for count in (plain.rows // 10, plain.rows):
         with tempfile.TemporaryDirectory() as store:
-            costs.append(cost := run(Nation(count).spec(), store, PERIOD))
+            costs.append(cost := run(replace(plain, rows=count).spec(), store, PERIOD))
             stages = finished(store)
         spent = [f"{seconds:.1f} ({stages['task_counts'][stage]})" for stage, seconds in in_order(stages)]
         rows.append([f"{count:,}", f"{cost.wall:.0f}", f"{cost.cpu:.0f}", round(cost.megabytes), *spent])

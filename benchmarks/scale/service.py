@@ -10,9 +10,9 @@ from pathlib import Path
 
 from benchmarks import scrape
 from benchmarks.boxplots.report import table, target
-from benchmarks.scale.data import PERIOD, Nation
+from benchmarks.scale.data import PERIOD
 from benchmarks.scale.measure import VEILMARK, measure, run
-from benchmarks.scale.nation import ROWS, finished
+from benchmarks.scale.nation import finished, nationwide
 from tests.support.commands import Worker
 from tests.support.releases import sales, write_months, write_spec
 from tests.support.servers import Redis
@@ -24,11 +24,12 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 
 
 def workers(scale):
-    spec = Nation(round(ROWS * scale)).spec()
+    case = nationwide(scale)
+    spec = case.spec()
     load = os.getloadavg()[0]
     one, two = (on_celery(spec, count) for count in (1, 2))
     table(
-        f"{round(ROWS * scale):,} rows on Celery, from a load of {load:.1f}",
+        f"{case.rows:,} rows on Celery, from a load of {load:.1f}",
         ["workers", "wall s", "in tasks s", "of which in the store s", "the command's CPU s"],
         [[count, *(f"{seconds:.1f}" for seconds in each)] for count, each in enumerate((one, two), 1)],
     )
