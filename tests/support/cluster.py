@@ -41,12 +41,13 @@ class Cluster(ExitStack):
         self.scheduler, self._second = self.schedulers
         self.blows, self.on_write = [], lambda key, answered: None
         self._seaweed, self._lock = seaweed, threading.Lock()
-        self._chores, self._second_is_awake = [], True
+        self._chores, self._comebacks, self._second_is_awake = [], [], True
         self._refusing_until = self._hanging_until = 0
 
     def __enter__(self):
         with ExitStack() as stack:
             stack.enter_context(self.redis)
+            stack.callback(lambda: [comeback.join() for comeback in self._comebacks])
             for process in (*self.workers, *self.schedulers):
                 relay = stack.enter_context(Relay(self._seaweed))
                 relay.passes = lambda request, answered, process=process: self._passes(process, request, answered)
@@ -81,7 +82,11 @@ class Cluster(ExitStack):
 
     def restart_redis(self, _, seconds):
         self.redis.process.kill()
-        self._chores.append(lambda: (time.sleep(seconds / 4), _restart(self.redis)))
+        # On a thread of its own, since a worker that is being started again waits for it.
+        comeback = threading.Timer(seconds / 4, _restart, [self.redis])
+        comeback.start()
+        self._comebacks.append(comeback)
+        self._chores.append(comeback.join)
 
     def store_refuses(self, _, seconds):
         self._refusing_until = max(self._refusing_until, time.monotonic() + seconds)
