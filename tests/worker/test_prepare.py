@@ -146,7 +146,7 @@ def test_only_local_parquet_files_are_split_and_small_ones_are_grouped(tmp_path)
 
 def test_ids_that_differ_only_in_their_last_bit_or_as_text_stay_apart(tmp_path):
     large = pa.array([2**63, 2**63 + 1, 2**63 - 1], pa.uint64())
-    write_parts(tmp_path, *({"brokerage": ids} for ids in ([2**63 - 1, 2**63 - 2, 7], large, ["7", "07", "+7", "7e0"])))
+    write_parts(tmp_path, *({"brokerage": ids} for ids in ([2**63 - 1, 2**63 - 2, 7], large, ["7", "08", "+7", "7e0"])))
     spec = write_spec(tmp_path, NO_TIME, statistic=[HOMES | {"max_weight": 1}], regions=None)
     assert weights(prepared(spec, buckets=5)[0], "homes") == {"all": 8}
 
@@ -206,9 +206,19 @@ def test_every_spelling_of_an_id_is_one_unit(tmp_path, buckets):
     write_parts(
         tmp_path, *({"brokerage": ids} for ids in [*spellings, *typed, pa.array(["103378"]).dictionary_encode()])
     )
-    (tmp_path / "sales" / "more.csv").write_text("Brokerage\n103378.0\n0103378\n")
+    (tmp_path / "sales" / "more.csv").write_text('Brokerage\n103378.0\n"103378,0"\n103378\0\n0103379\n')
     spec = write_spec(tmp_path, NO_TIME, statistic=[HOMES | {"max_weight": 1}], regions=None)
     assert weights(prepared(spec, buckets=buckets)[0], "homes") == {"all": 2}
+
+
+@pytest.mark.parametrize("buckets", [0, 4])
+@pytest.mark.parametrize(
+    ("spelling", "cause"), [("00123", "both '00123' and '123'"), ("1.23E2", "scientific notation")]
+)
+def test_an_id_that_may_be_another_ones_spelling_is_refused(tmp_path, buckets, spelling, cause):
+    write_parts(tmp_path, {"brokerage": [123, 5]}, {"brokerage": [spelling, "6"]})
+    with pytest.raises(BadData, match=cause):
+        prepared(write_spec(tmp_path, NO_TIME, statistic=[HOMES], regions=None), buckets=buckets)
 
 
 def test_sums_are_exact_and_zeros_are_dropped_after_them(tmp_path):

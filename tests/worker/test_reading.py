@@ -44,6 +44,7 @@ def months(path, kind=Kind.MONTH, **settings):
     ("content", "settings"),
     [
         ("zip,price\n02134,1234.5\né,\n", {}),
+        ("zip,price\n02134,1234.5\n  \né,\n", {}),
         ("zip\tprice\n02134\t1234.5\né\t", {}),
         ("zip|price\r\n02134|1234.5\né|\r", {}),
         ("\ufeffzip,price\r02134,1.2345e+003\ré,NaN\r", {}),

@@ -76,6 +76,9 @@ class Bucket:
             is_whole = pa.types.is_integer(column.type)
             types[column.name] = types.get(column.name, pa.int64()) if is_whole else column.type
 
+    def has_text_units(self, grain: str) -> bool:
+        return bool(self._types[grain]["unit"] != pa.int64())
+
     def stream(self, grain: str) -> str:
         """The name of a view of the grain's rows, which can be read only once."""
         name, schema = f"stream_{next(self._numbers)}", pa.schema(self._types[grain])

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from veilmark_engine.weights import Ints, row_ticks
+from veilmark_store.errors import BadData
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Output
 from veilmark_store.spec.quantile import QuantileStatistic
@@ -23,10 +24,23 @@ def weigh(connection: Connection, plan: Plan, grains: list[Grain], bucket: Bucke
         _find_size_bands(connection, plan, bucket.stream(SIZES))
     for grain in grains:
         if grain.measures and grain.name in bucket:
+            if bucket.has_text_units(grain.name):
+                _refuse_lost_zeros(connection, plan, bucket.stream(grain.name))
             weighed = connection.sql(_with_rows_of_unit(connection, plan, grain, _finished(connection, grain, bucket)))
             for chunk in weighed.to_arrow_reader(rows_at_once(len(weighed.columns))):
                 for measure in grain.measures:
                     _weigh_measure(plan, measure, chunk, output)
+
+
+def _refuse_lost_zeros(connection: Connection, plan: Plan, rows: str) -> None:
+    """007 and 7 may be two units, or one whose zeros a file has lost. Either guess, if wrong, doubles its loss."""
+    numbers = f"SELECT unit FROM (SELECT DISTINCT unit FROM {rows} WHERE unit < ':') WHERE unit SIMILAR TO '[0-9]+'"
+    query = f"SELECT min(unit), max(unit) FROM ({numbers}) GROUP BY ltrim(unit, '0') HAVING count(*) > 1"
+    if pair := connection.execute(f"{query} LIMIT 1").fetchone():
+        raise BadData(
+            f"column {plan.release.dataset.unit!r} holds both {pair[0]!r} and {pair[1]!r}; if they are one unit, "
+            "spell it one way in every file, and if they are two, give them ids that differ by more than zeros"
+        )
 
 
 def _find_size_bands(connection: Connection, plan: Plan, sizes: str) -> None:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import shutil
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -95,6 +94,6 @@ def _open_csv(location: str, path: Path, csv_format: CsvFormat) -> OpenFile:
         delimiter = csv_format.delimiter or delimiter_of(first)
         names = csv_format.header or next(csv.reader([first], delimiter=delimiter, skipinitialspace=True))
         rows.write(first if csv_format.header else "")
-        shutil.copyfileobj(text, rows, 2**20)
+        rows.writelines("\n" if line.isspace() else line for line in text)
     layout = Layout(tuple(names), ("VARCHAR",) * len(names), delimiter)
     return OpenFile(location, copy, layout, above + (csv_format.header is None))

@@ -9,12 +9,13 @@ from veilmark_worker.reading.sql import literal, literals
 
 REFUSAL = "veilmark-refusal"
 
-_SPACES = " \t\n\r\u00a0\u202f"
+_SPACES = "\0 \t\n\r\u00a0\u202f"
 _FIT_BIGINT = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER")
 _WHOLE = (*_FIT_BIGINT, "HUGEINT", "UBIGINT")
 # Most text needs no cleaning, and one test for that costs a tenth of the cleaning.
-_CLEAN_KEY = f"[^{_SPACES}0-9-](.*[^{_SPACES}])?|[0-9-]([^+.]*[^{_SPACES}+.])?"
+_CLEAN_KEY = f"[^{_SPACES}0-9-](.*[^{_SPACES}])?|[0-9-]([^+.,]*[^{_SPACES}+.,])?"
 _CLEAN_DATE = r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?)?"
+_SCIENTIFIC = r"[0-9]([.,][0-9]+[eE]\+?|[eE]\+)[0-9]+"  # 1E5 alone may be a hexadecimal id
 _EXACT_BELOW = {"FLOAT": 2**24, "DOUBLE": 2**53}
 _ISO_DATE = r"[12][0-9]{3}[-/.][0-9]{1,2}([-/.][0-9]{1,2}([ T].*)?)?"
 _COMPACT_DATE = r"[12][0-9]{3}(0[1-9]|1[0-2])([0-9]{2}(T?[0-9]{4,6}Z?)?)?"
@@ -48,8 +49,9 @@ class Stored:
         return self.type in _FIT_BIGINT and not self.csv.missing
 
     def read(self, kind: Kind) -> str:
-        if kind is Kind.CODE and self.type == "VARCHAR":  # scientific notation is still refused here
-            return f"CASE WHEN contains({self.sql}, '+') THEN {self._key()} ELSE {self.sql} END"
+        if kind is Kind.CODE and self.type == "VARCHAR":  # a caller can clean neither 1E+5 nor 7,0
+            odd = f"contains({self.sql}, '+') OR contains({self.sql}, ',')"
+            return f"CASE WHEN {odd} THEN {self._key()} ELSE {self.sql} END"
         if kind in (Kind.KEY, Kind.ID, Kind.CODE):
             return self._key()
         return self._number() if kind is Kind.NUMBER else self._month(bare_years=kind is Kind.YEAR_OR_MONTH)
@@ -84,10 +86,11 @@ class Stored:
             return rf"regexp_replace({self.sql}::VARCHAR, '\.0*$|(\.[0-9]*[1-9])0+$', '\1')"
         text = self._text
         rounded = self._refuse("a code that was turned into scientific notation; export the column as text")
+        comma_zero = "^(-?[0-9]+),0*$" if self.csv.decimal == "," else "^(-?[0-9]+),00?$"  # 1,000 may be a thousand
         return rf"""CASE WHEN {self._is_clean(_CLEAN_KEY)} THEN {self.sql}::VARCHAR
-            WHEN contains({self.sql}::VARCHAR, '+')
-                AND regexp_full_match({text}, '[0-9]([.,][0-9]+)?[eE]\+[0-9]+') THEN {rounded}
+            WHEN regexp_full_match({text}, '{_SCIENTIFIC}') THEN {rounded}
             WHEN contains({self.sql}::VARCHAR, '.') THEN regexp_replace({text}, {literal(POINT_ZERO)}, '\1')
+            WHEN contains({self.sql}::VARCHAR, ',') THEN regexp_replace({text}, '{comma_zero}', '\1')
             ELSE {text} END"""
 
     def _number(self) -> str:
