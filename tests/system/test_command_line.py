@@ -98,6 +98,18 @@ def test_a_run_that_is_killed_after_its_charge_resumes_from_a_plain_script(folde
     assert len(list(folder.glob("veilmark-store/ledger/sales/*"))) == 2
 
 
+def test_ctrl_c_during_a_scan_leaves_no_copy_of_the_rows(tmp_path):
+    (tmp_path / "temporary").mkdir()
+    (tmp_path / "sales.csv").write_text("brokerage,state,price\n" + 'a,CA,"$1,000"\n' * 2_000_000)
+    spec = write_spec(tmp_path, {"path": "sales.csv", "time": None})
+    with Process([*VEILMARK, "run", spec], tmp_path / "log", {"TMPDIR": str(tmp_path / "temporary")}) as run:
+        eventually(lambda: list(tmp_path.glob("temporary/**/*.csv")))
+        os.killpg(run.process.pid, signal.SIGINT)
+        assert run.process.wait() != 0
+    assert "Traceback" not in run.log.read_text()
+    assert not list(tmp_path.glob("temporary/veilmark*"))
+
+
 def test_only_a_terminal_gets_the_progress_bar_and_the_true_counts(folder):
     controller, terminal = pty.openpty()
     command = [*VEILMARK, "run", write_spec(folder), "--period", "2025-01"]

@@ -8,14 +8,14 @@ from contextlib import contextmanager
 import loky
 
 from veilmark_store.errors import VeilmarkError
-from veilmark_worker.executors.pool import _MAX_PROCESSES, ONE_THREAD, _follow_parent
+from veilmark_worker.executors.pool import MAX_PROCESSES, ONE_THREAD, follow_parent
 
 
 @contextmanager
 def process_pool() -> Iterator[Executor]:
     """However it is left, no trial is waited for."""
-    processes = min(_MAX_PROCESSES, loky.cpu_count())
-    pool = loky.ProcessPoolExecutor(processes, initializer=_follow_parent, initargs=(os.getpid(),), env=ONE_THREAD)
+    processes = min(MAX_PROCESSES, loky.cpu_count())
+    pool = loky.ProcessPoolExecutor(processes, initializer=follow_parent, initargs=(os.getpid(),), env=ONE_THREAD)
     try:
         yield pool
     except BrokenExecutor:

@@ -16,9 +16,10 @@ from veilmark_store.objects import open_objects
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.records import RunRecords
 from veilmark_store.runs.tasks import Task
+from veilmark_worker.executors.temporary import own_temporary_folder, remove_abandoned_folders
 from veilmark_worker.tasks import perform
 
-_MAX_PROCESSES = 8
+MAX_PROCESSES = 8
 _SECONDS_WORTH_SHARING = 1.0  # about what a process costs to start
 # Tasks are the unit of parallel work.
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
@@ -46,7 +47,7 @@ class PoolExecutor:
                 self._processes, initializer=_start, initargs=(os.getpid(),), env=ONE_THREAD
             )
         try:
-            self._futures[task.id] = self._pool.submit(perform, task)
+            self._futures[task.id] = self._pool.submit(_perform, task)
         except BrokenExecutor:
             self._stop()  # a process was killed; the task is sent again, to a new pool
 
@@ -68,16 +69,22 @@ class PoolExecutor:
             # Idle processes exit by themselves; busy ones are not waited for.
             self._pool.shutdown(kill_workers=bool(self.active(())))
             self._pool = None
+            remove_abandoned_folders()
+
+
+def _perform(task: Task) -> str | None:
+    with own_temporary_folder():
+        return perform(task)
 
 
 def _processes_for(task: Task) -> int:
     plan = None if task.is_study else RunRecords(open_objects(task.store), task.run).get(f"plan-{task.plan}", Plan)
     is_small = plan is not None and plan.scans == 1 and plan.draw_seconds < _SECONDS_WORTH_SHARING
-    return 1 if is_small else min(_MAX_PROCESSES, int(loky.cpu_count()))
+    return 1 if is_small else min(MAX_PROCESSES, int(loky.cpu_count()))
 
 
 def _start(parent: int) -> None:
-    _follow_parent(parent)
+    follow_parent(parent)
     _spare_pandas()
 
 
@@ -96,7 +103,7 @@ class _WithoutPandas:
             raise ModuleNotFoundError(name)
 
 
-def _follow_parent(parent: int) -> None:
+def follow_parent(parent: int) -> None:
     """Leave Ctrl-C to the parent, and do not outlive it."""
 
     def watch() -> None:

@@ -15,9 +15,7 @@ _PREFIX = "veilmark-task-"
 def own_temporary_folder() -> Iterator[None]:
     """Keep this process's temporary files in one folder, and remove those that dead processes left."""
     shared = Path(tempfile.gettempdir())
-    for left in shared.glob(f"{_PREFIX}*"):
-        with suppress(OSError), _locked(left):
-            shutil.rmtree(left)
+    remove_abandoned_folders()
     draft = Path(tempfile.mkdtemp(prefix="veilmark-"))
     with _locked(draft):
         # Named only once it is locked, so that it never looks abandoned.
@@ -28,6 +26,12 @@ def own_temporary_folder() -> Iterator[None]:
         finally:
             tempfile.tempdir = str(shared)
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def remove_abandoned_folders() -> None:
+    for left in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        with suppress(OSError), _locked(left):
+            shutil.rmtree(left)
 
 
 @contextmanager
