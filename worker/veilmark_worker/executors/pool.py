@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from typing import Self
 
@@ -47,7 +47,7 @@ class PoolExecutor:
                 self._processes, initializer=_start, initargs=(os.getpid(),), env=ONE_THREAD
             )
         try:
-            self._futures[task.id] = self._pool.submit(_perform, task)
+            self._futures[task.id] = self._pool.submit(_in_own_folder, perform, task)
         except BrokenExecutor:
             self._stop()  # a process was killed; the task is sent again, to a new pool
 
@@ -72,9 +72,9 @@ class PoolExecutor:
             remove_abandoned_folders()
 
 
-def _perform(task: Task) -> str | None:
+def _in_own_folder(work: Callable[[Task], str | None], task: Task) -> str | None:
     with own_temporary_folder():
-        return perform(task)
+        return work(task)
 
 
 def _processes_for(task: Task) -> int:
