@@ -5,7 +5,7 @@ import secrets
 
 from veilmark_engine.weights import MAX_ROWS
 from veilmark_scheduler.admission import check_binding, check_not_cancelled
-from veilmark_scheduler.planner import draft_plan, named
+from veilmark_scheduler.planner import MAX_RESULT_ROWS, draft_plan, named
 from veilmark_scheduler.survey import survey
 from veilmark_store.errors import BadData
 from veilmark_store.inputs.listing import list_input
@@ -17,6 +17,8 @@ from veilmark_store.runs.records import RunRecords
 from veilmark_store.runs.tally import Tally
 from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec import Release
+from veilmark_store.spec.statistic import Statistic
+from veilmark_store.spec.table import TableStatistic
 
 
 class Preparation:
@@ -56,9 +58,10 @@ class Preparation:
     def check(self, tally: Tally) -> None:
         if self.input_changed():
             raise BadData("the input changed while it was being read")
-        for name, fates in tally.statistics.items():
-            if fates["counted"] >= MAX_ROWS:
-                raise BadData(f"statistic {name!r} has {fates['counted']:,} rows; the limit is {MAX_ROWS:,}")
+        for statistic in self._release.statistics:
+            rows, most = tally.statistics[statistic.name]["counted"], self._most_rows(statistic)
+            if rows > most:
+                raise BadData(f"statistic {statistic.name!r} has {rows:,} rows; the limit is {most:,}")
         limit = self._release.dataset.max_dropped
         if tally.exceeds(limit):
             raise BadData(
@@ -87,6 +90,13 @@ class Preparation:
         # If this is over budget the scratch stays, since another request may still be allowed to charge it.
         self._ledger.charge(self.plan.charge(scheduled=self._scheduled, reason=self._reason))
         return opened
+
+    def _most_rows(self, statistic: Statistic) -> int:
+        """Synthetic rows are about as many as the real ones, and must fit in memory after the charge."""
+        if isinstance(statistic, TableStatistic) and (statistic.rows or statistic.wide):
+            unbounded = len(self.plan.region_map.regions) * statistic.max_rows > MAX_RESULT_ROWS
+            return MAX_RESULT_ROWS if unbounded else MAX_ROWS
+        return MAX_ROWS
 
     def _settle(self, *, sealed: bool) -> bool:
         return self._records.settle(f"verdict-{self.plan.id}", Verdict(sealed=sealed)).sealed

@@ -1,10 +1,11 @@
 """Refusing stand-in data that is real: a study of it leaves no note in the ledger, and its accuracy is exported."""
 
 import hashlib
+import os
 from contextlib import suppress
 
-from veilmark_store.errors import BadData, BadInput, Conflict
-from veilmark_store.inputs.listing import InputFile, Listing, covers, list_input, target
+from veilmark_store.errors import BadInput, Conflict
+from veilmark_store.inputs.listing import InputFile, Listing, covers, list_input, split_pattern, target
 from veilmark_store.ledger.sources import Sources
 from veilmark_store.locations import is_remote
 from veilmark_store.objects import Objects
@@ -26,9 +27,8 @@ def check_stand_in(objects: Objects, real: Dataset, path: str, listing: Listing)
 
 def _local_files(path: str) -> list[InputFile]:
     """The real data may be out of reach, which is one reason to use a stand-in."""
-    with suppress(BadData):
-        return [] if is_remote(path) else list_input(path).files
-    return []
+    in_reach = not is_remote(path) and os.access(split_pattern(path)[0], os.R_OK)
+    return list_input(path).files if in_reach else []
 
 
 def _shares_content(ours: list[InputFile], theirs: list[InputFile]) -> bool:

@@ -197,10 +197,11 @@ def test_refused_input_binds_nothing_and_its_details_stay_private(folder):
     assert run_inline(write_spec(folder), "2025-01").status == "published"
 
 
-def test_more_rows_than_ticks_can_hold_are_refused_before_the_charge(folder, monkeypatch):
-    monkeypatch.setattr("veilmark_scheduler.preparation.MAX_ROWS", 100)
+@pytest.mark.parametrize(("limit", "statistic"), [("MAX_ROWS", PRICE), ("MAX_RESULT_ROWS", MIX | {"rows": True})])
+def test_more_rows_than_a_draw_can_hold_are_refused_before_the_charge(folder, monkeypatch, limit, statistic):
+    monkeypatch.setattr(f"veilmark_scheduler.preparation.{limit}", 100)
     with pytest.raises(BadData, match="the limit is 100"):
-        run_inline(write_spec(folder), "2025-01")
+        run_inline(write_spec(folder, statistic=[statistic]), "2025-01")
     assert charges(folder) == []
 
 

@@ -184,6 +184,8 @@ def test_a_ledger_that_lost_its_end_refills_nothing(tmp_path, lost):
         (tmp_path / ledger.chain.key(number)).unlink()
     with pytest.raises(VeilmarkError, match=r"000000002\.json was written but is gone"):
         opened(tmp_path).charge(charge("b", 1))
+    with pytest.raises(VeilmarkError, match="is gone"):
+        Ledger(open_objects(str(tmp_path)), "sales").note_study("prices", "a")
 
 
 def test_a_long_ledger_opens_from_its_packs(tmp_path):

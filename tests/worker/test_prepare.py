@@ -211,14 +211,35 @@ def test_every_spelling_of_an_id_is_one_unit(tmp_path, buckets):
     assert weights(prepared(spec, buckets=buckets)[0], "homes") == {"all": 2}
 
 
-@pytest.mark.parametrize("buckets", [0, 4])
+@pytest.mark.parametrize("buckets", [0, 7])
 @pytest.mark.parametrize(
-    ("spelling", "cause"), [("00123", "both '00123' and '123'"), ("1.23E2", "scientific notation")]
+    ("stored", "text", "cause"),
+    [
+        (123, "00123", "both '00123' and '123'"),
+        (103378, "103,378", "both '103,378' and '103378'"),
+        (Decimal("7.10"), "7.10", "both '7.1' and '7.10'"),
+        ("1" * 21, "0" + "1" * 21, "both"),
+        (123, "1.23E2", "scientific notation"),
+    ],
 )
-def test_an_id_that_may_be_another_ones_spelling_is_refused(tmp_path, buckets, spelling, cause):
-    write_parts(tmp_path, {"brokerage": [123, 5]}, {"brokerage": [spelling, "6"]})
+def test_an_id_that_may_be_another_ones_spelling_is_refused(tmp_path, buckets, stored, text, cause):
+    write_parts(tmp_path, {"brokerage": [stored]}, {"brokerage": [text, "6"]})
     with pytest.raises(BadData, match=cause):
         prepared(write_spec(tmp_path, NO_TIME, statistic=[HOMES], regions=None), buckets=buckets)
+
+
+def test_text_that_is_stored_as_bytes_is_the_same_unit(tmp_path):
+    write_parts(tmp_path, {"brokerage": ["Zoë"]}, {"brokerage": ["Zoë".encode(), b"\xff"]})
+    spec = write_spec(tmp_path, NO_TIME, statistic=[HOMES | {"max_weight": 1}], regions=None)
+    assert weights(prepared(spec, buckets=3)[0], "homes") == {"all": 2}
+
+
+@pytest.mark.parametrize("kind", [pa.int32(), pa.float32(), pa.float64(), pa.decimal128(12, 2)])
+def test_a_number_that_stands_for_no_value_is_missing_in_every_type(tmp_path, kind):
+    columns = {"brokerage": [-1, 2, 3], "price": [5000, -999, 6000]}
+    write_parts(tmp_path, {name: pa.array(numbers, pa.int32()).cast(kind) for name, numbers in columns.items()})
+    spec = write_spec(tmp_path, NO_TIME | {"missing": ["-1", "-999", "N"]}, regions=None)
+    assert values(spec, prepared(spec)[0]) == [6000]
 
 
 def test_sums_are_exact_and_zeros_are_dropped_after_them(tmp_path):

@@ -1,5 +1,6 @@
 """A dataset's ledger: read, look for this run, check the cap, create the next number, and on a conflict start again."""
 
+from collections.abc import Callable
 from fractions import Fraction
 
 from veilmark_store.errors import BadInput, NotFound, VeilmarkError
@@ -55,8 +56,7 @@ class Ledger:
 
     def register(self, dataset: Dataset) -> bool:
         """Fix the dataset's terms at first use, and tell whether this call did."""
-        self._check_not_cut_short()
-        opened = self.chain.extend(lambda: None if self._caught_up().is_open else Entry(event=Terms.of(dataset)))
+        opened = self._append(lambda: None if self._caught_up().is_open else Entry(event=Terms.of(dataset)))
         self._caught_up().check_terms(dataset)
         return opened
 
@@ -70,8 +70,7 @@ class Ledger:
             account.check_fits(charge)
             return Entry(event=charge)
 
-        self._check_not_cut_short()
-        self.chain.extend(decide)
+        self._append(decide)
         number, first = self._caught_up().charges[charge.run]
         self._objects.create(f"{self._receipts}/{number:09}", b"")
         return number, first
@@ -89,12 +88,16 @@ class Ledger:
             return Entry(event=BudgetChange(budget=budget, reserve=kept, reason=reason))
 
         self.open_account()
-        self.chain.extend(decide)
+        self._append(decide)
         return self._caught_up()
 
     def note_study(self, release: str, period: str) -> None:
         """A study may come before the first run, and fixes no terms."""
-        self.chain.extend(lambda: Entry(event=Study(release=release, period=period)))
+        self._append(lambda: Entry(event=Study(release=release, period=period)))
+
+    def _append(self, decide: Callable[[], Entry | None]) -> bool:
+        self._check_not_cut_short()  # any entry that took a lost one's number would hide the loss
+        return self.chain.extend(decide)
 
     def _check_not_cut_short(self) -> None:
         """A hash chain cannot show that its end is gone, but receipts that are kept elsewhere can."""

@@ -17,8 +17,12 @@ from veilmark_worker.tables import from_bytes, to_bytes
 HELD_BYTES = 64 * 2**20
 _HASH_PROBE = "hash probe"
 # One task may hold as text the id that another holds as a number. Text that can be a number sorts before ':'.
-_HASH_OF_TEXT = """CASE WHEN unit < ':' AND try_cast(unit AS BIGINT) IS NOT NULL THEN hash(try_cast(unit AS BIGINT))
-    ELSE hash(unit) END"""
+# Other spellings of a number, such as 007 and 1,007, go to its bucket too, where they can be refused.
+BARE_UNIT = "ltrim(replace(unit, ',', ''), '0')"
+_HASH_OF_TEXT = f"""CASE WHEN unit >= ':' THEN hash(unit)
+    WHEN try_cast(unit AS BIGINT) IS NOT NULL THEN hash(try_cast(unit AS BIGINT))
+    WHEN try_cast({BARE_UNIT} AS BIGINT) IS NOT NULL THEN hash(try_cast({BARE_UNIT} AS BIGINT))
+    ELSE hash({BARE_UNIT}) END"""
 
 
 def scatter(connection: Connection, partials: Iterable[tuple[str, pa.Table]], buckets: int, output: Output) -> None:

@@ -12,7 +12,7 @@ from veilmark_store.runs.workspace import Output
 from veilmark_store.spec.quantile import QuantileStatistic
 from veilmark_worker.prepare.grains import SIZES, Grain, Measure
 from veilmark_worker.prepare.histograms import write_histograms
-from veilmark_worker.prepare.shuffle import Bucket
+from veilmark_worker.prepare.shuffle import BARE_UNIT, Bucket
 from veilmark_worker.reading.sql import Connection, rows_at_once
 from veilmark_worker.statistics import quantile
 
@@ -25,21 +25,22 @@ def weigh(connection: Connection, plan: Plan, grains: list[Grain], bucket: Bucke
     for grain in grains:
         if grain.measures and grain.name in bucket:
             if bucket.has_text_units(grain.name):
-                _refuse_lost_zeros(connection, plan, bucket.stream(grain.name))
+                _refuse_respelled_numbers(connection, plan, bucket.stream(grain.name))
             weighed = connection.sql(_with_rows_of_unit(connection, plan, grain, _finished(connection, grain, bucket)))
             for chunk in weighed.to_arrow_reader(rows_at_once(len(weighed.columns))):
                 for measure in grain.measures:
                     _weigh_measure(plan, measure, chunk, output)
 
 
-def _refuse_lost_zeros(connection: Connection, plan: Plan, rows: str) -> None:
-    """007 and 7 may be two units, or one whose zeros a file has lost. Either guess, if wrong, doubles its loss."""
-    numbers = f"SELECT unit FROM (SELECT DISTINCT unit FROM {rows} WHERE unit < ':') WHERE unit SIMILAR TO '[0-9]+'"
-    query = f"SELECT min(unit), max(unit) FROM ({numbers}) GROUP BY ltrim(unit, '0') HAVING count(*) > 1"
+def _refuse_respelled_numbers(connection: Connection, plan: Plan, rows: str) -> None:
+    """007 and 7 may be two units, or one that a file spells otherwise. Either guess, if wrong, doubles its loss."""
+    numbers = f"SELECT unit FROM (SELECT DISTINCT unit FROM {rows} WHERE unit < ':') WHERE unit SIMILAR TO '[0-9.,]+'"
+    number = f"CASE WHEN contains(unit, '.') THEN rtrim({BARE_UNIT}, '0') ELSE {BARE_UNIT} END"
+    query = f"SELECT min(unit), max(unit) FROM ({numbers}) GROUP BY {number} HAVING count(*) > 1"
     if pair := connection.execute(f"{query} LIMIT 1").fetchone():
         raise BadData(
             f"column {plan.release.dataset.unit!r} holds both {pair[0]!r} and {pair[1]!r}; if they are one unit, "
-            "spell it one way in every file, and if they are two, give them ids that differ by more than zeros"
+            "spell it one way in every file, and if they are two, give them ids that differ by more than zeros or commas"
         )
 
 

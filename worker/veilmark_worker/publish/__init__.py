@@ -73,7 +73,7 @@ def _files(
 
 def _parquet(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink)
+    pq.write_table(table.combine_chunks(), sink)  # the chunks follow the tasks, and so the input's size
     return bytes(sink.getvalue())
 
 

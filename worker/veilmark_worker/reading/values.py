@@ -1,6 +1,6 @@
 """SQL that reads a stored column as a key, a number or a month, and refuses what it would have to guess."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from veilmark_store.spec.dataset import CsvFormat
@@ -49,6 +49,15 @@ class Stored:
         return self.type in _FIT_BIGINT and not self.csv.missing
 
     def read(self, kind: Kind) -> str:
+        if self.type == "BLOB":  # older writers do not mark text as text
+            text = f"coalesce(try(decode({self.sql})), {self.sql}::VARCHAR)"
+            return replace(self, sql=text, type="VARCHAR").read(kind)
+        if self.csv.missing and (self.type in _EXACT_BELOW or self.type.startswith("DECIMAL")):
+            # Compared as numbers, since -999 is stored as -999.0.
+            as_float = "FLOAT" if self.type == "FLOAT" else "DOUBLE"
+            listed = f"list_transform({literals(self.csv.missing)}, lambda text: try_cast(text AS {as_float}))"
+            present = f"(CASE WHEN NOT list_contains({listed}, {self.sql}::{as_float}) THEN {self.sql} END)"
+            return replace(self, sql=present, csv=self.csv.model_copy(update={"missing": ()})).read(kind)
         if kind is Kind.CODE and self.type == "VARCHAR":  # a caller can clean neither 1E+5 nor 7,0
             odd = f"contains({self.sql}, '+') OR contains({self.sql}, ',')"
             return f"CASE WHEN {odd} THEN {self._key()} ELSE {self.sql} END"
