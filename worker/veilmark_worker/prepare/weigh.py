@@ -40,7 +40,7 @@ def _refuse_respelled_numbers(connection: Connection, plan: Plan, rows: str) -> 
     if pair := connection.execute(f"{query} LIMIT 1").fetchone():
         raise BadData(
             f"column {plan.release.dataset.unit!r} holds both {pair[0]!r} and {pair[1]!r}; if they are one unit, "
-            "spell it one way in every file, and if they are two, give them ids that differ by more than zeros or commas"
+            "spell it one way in every file, and if they are two, give them ids that are not the same number"
         )
 
 
