@@ -67,7 +67,7 @@ def quantiles(
     ticks = np.full(present.sum(), TICKS) if units is None else _ticks(units, present, weight)
     mechanism = JointQuantiles(grid, tuple(sorted(levels.tolist())), weight, budget)
     histogram = Histogram.of(grid.cells(numbers[present]), ticks)
-    count = float(mechanism.noisy_counts([histogram])[0])
+    (count,) = mechanism.noisy_counts([histogram])
     as_asked = np.argsort(np.argsort(levels))
     return Quantiles(levels, mechanism.draw(histogram, count)[as_asked], mechanism.margins(count)[as_asked])
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veilmark_engine.accounting import Budget
 from veilmark_engine.weights import Floats, Ints
@@ -46,9 +47,11 @@ def softmax_choices(log_weights: Floats) -> Ints:
     return np.asarray(np.argmax(log_weights - log_weights.max(axis=1, keepdims=True) + gumbels, axis=1))
 
 
-def survives(nats: float) -> bool:
-    """True with probability exp(−nats), however small that is."""
-    return nats <= 0 or softmax_choice(np.array([-nats, math.log(-math.expm1(-nats))])) == 0
+def survives(nats: Floats | float) -> NDArray[np.bool_]:
+    """For each, independently, true with probability exp(−nats), however small that is."""
+    nats = np.maximum(nats, 0.0)
+    with np.errstate(divide="ignore"):
+        return np.asarray(softmax_choices(np.column_stack([-nats, np.log(-np.expm1(-nats))])) == 0)
 
 
 def integers(lows: Ints, highs: Ints) -> Ints:

@@ -37,7 +37,8 @@ class _Case:
     def withheld(self, tier: Fraction) -> list[float]:
         if not (statistic := self.box_plot):
             return []
-        margins = statistic.joint(self.release.budget_for(tier, statistic)).margins(self.units * self.unit_weight)
+        joint = statistic.joint(self.release.budget_for(tier, statistic))
+        margins = joint.expected_margins(self.units * self.unit_weight)
         figures = zip(statistic.quantiles, margins, statistic.margin_limits, strict=True)
         return [quantile for quantile, margin, limit in figures if margin >= limit]
 

@@ -56,7 +56,7 @@ def test_a_step_gives_its_multiples():
     assert set(drawn) <= set(np.arange(1, 5.5, 0.5))
 
 
-@pytest.mark.parametrize(("rows", "epsilon"), [(112, 1.25), (2000, 0.5)])
+@pytest.mark.parametrize(("rows", "epsilon"), [(112, 1.25), (2000, 0.5), (5000, 0.5)])
 def test_margins_cover_nine_errors_in_ten_without_being_loose(rows, epsilon):
     values = np.sort(np.random.default_rng(3).lognormal(13, 1, rows))
     results = [veilmark.quantiles(values, epsilon=epsilon, bounds=(0, 1e9)) for _ in range(400)]

@@ -85,7 +85,7 @@ def test_the_far_tail_of_the_gumbel_noise_has_its_law():
 
 
 def test_survival_has_the_stated_probability():
-    survivors = sum(noise.survives(0.7) for _ in range(DRAWS))
+    survivors = noise.survives(np.full(DRAWS, 0.7)).sum()
     assert stats.binomtest(survivors, DRAWS, math.exp(-0.7)).pvalue > BY_CHANCE
     assert noise.survives(0)
     assert not noise.survives(math.inf)

@@ -51,8 +51,8 @@ def test_every_cell_has_prior_mass_and_is_found_by_it(grid):
     assert (below[:, 1:] >= through[:, :-1]).all()
     whole = np.zeros_like(cells), np.full_like(cells, grid.size)
     for scale in range(len(below)):
-        assert np.array_equal(prior.cell_at(scale, below[scale], *whole), cells)
-        assert np.array_equal(prior.cell_at(scale, through[scale] - 1, *whole), cells)
+        assert np.array_equal(prior.cell_at(np.full(len(cells), scale), below[scale], *whole), cells)
+        assert np.array_equal(prior.cell_at(np.full(len(cells), scale), through[scale] - 1, *whole), cells)
 
 
 def test_numbers_with_few_digits_come_back_exactly():

@@ -9,14 +9,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 
 from tests.support.laws import BY_CHANCE, fit
 from veilmark_engine.accounting import Budget
-from veilmark_engine.quantiles import joint
-from veilmark_engine.quantiles.envelope import Ordered, Unordered
+from veilmark_engine.quantiles import joint, spaced
+from veilmark_engine.quantiles.balance import Balance
+from veilmark_engine.quantiles.envelope import Envelope
 from veilmark_engine.quantiles.grid import Grid
-from veilmark_engine.quantiles.joint import JointQuantiles
+from veilmark_engine.quantiles.joint import Count, JointQuantiles
 from veilmark_engine.quantiles.line import Line, Points
 from veilmark_engine.quantiles.prior import prior_for
 from veilmark_engine.quantiles.selection import attempt, excess
@@ -32,10 +33,15 @@ def histogram(weights):
 
 
 def exact_law(weights, targets, rate, parts=1):
-    """The chance of each ordered tuple of cells, or of `parts` equal parts of cells, from the L1 score."""
-    slices = np.array(list(itertools.combinations_with_replacement(range(3 * SLICES), len(targets) - 1)))
+    """The chance of each ordered tuple of cells, or of `parts` equal parts of cells, from the L1 score.
+
+    `targets` may have several rows, and then the one that scores least counts.
+    """
+    targets = np.atleast_2d(targets)
+    slices = np.array(list(itertools.combinations_with_replacement(range(3 * SLICES), targets.shape[1] - 1)))
     ranks = np.interp((slices + 0.5) / SLICES, np.arange(4), np.append(0, np.cumsum(weights)))
-    score = np.abs(np.diff(ranks, prepend=0, append=sum(weights)) - targets).sum(axis=1)
+    gaps = np.diff(ranks, prepend=0, append=sum(weights))
+    score = np.min([np.abs(gaps - row).sum(axis=1) for row in targets], axis=0)
     repeats = np.array([math.prod(map(math.factorial, Counter(row).values())) for row in slices.tolist()])
     masses = np.diff(prior_for(GRID).mass_below(np.arange(4))).astype(float)
     density = masses[:, slices // SLICES].prod(axis=2).sum(axis=0) / repeats * np.exp(-rate * score / 2)
@@ -56,55 +62,126 @@ def test_the_whole_mechanism_follows_its_law_at_its_epsilon_and_no_other():
 
     def law(epsilon):
         noisy = stats.laplace.ppf((np.arange(100) + 0.5) / 100, sum(weights), max_weight / (0.15 * epsilon)).clip(0)
-        return sum(exact_law(weights, n * np.array([0.4, 0.2, 0.4]), 0.85 * epsilon / max_weight, 2) for n in noisy)
+        return sum(exact_law(weights, n * np.array([0.4, 0.2, 0.4]), 0.84 * epsilon / max_weight, 2) for n in noisy)
 
     assert fit(seen, law(epsilon)) > BY_CHANCE
     assert fit(seen, law(1.3 * epsilon)) < BY_CHANCE
     assert fit(seen, law(0.7 * epsilon)) < BY_CHANCE
 
 
-@pytest.mark.parametrize("kind", [Ordered, Unordered])
 @pytest.mark.parametrize("targets", [(2.5, 0.75, 1.25, 3), (2, 0.5, 1, 2.5)], ids=["count too high", "count too low"])
-def test_coarse_proposals_of_either_kind_leave_the_law_exact(kind, targets):
+def test_coarse_proposals_leave_the_law_exact(targets):
     weights, targets = [2.5, 0, 4.25], np.array(targets, dtype=float)
     line, prior = Line.of(histogram(weights), GRID.size), prior_for(GRID)
-    attempts = (attempt(line, prior, targets, 2.5, kind, fineness=12) for _ in itertools.count())
+    attempts = (attempt(line, prior, targets, 2.5, fineness=12) for _ in itertools.count())
     points = itertools.islice(filter(None, attempts), 1200)
     seen = tally(np.array([2 * point.cells + (point.parts > 0.5) for point in points]), parts=2)
     assert fit(seen, exact_law(weights, targets, 2.5, parts=2)) > BY_CHANCE
     assert fit(seen, exact_law(weights, targets, 1, parts=2)) < BY_CHANCE
 
 
-@pytest.mark.parametrize("kind", [Ordered, Unordered])
+def every_total(shares, weights):
+    return np.linspace(0, 3 * sum(weights), 600)[:, None] * shares
+
+
+@pytest.mark.parametrize("levels", [(0.3,), (0.4, 0.6)])
+def test_a_large_regions_draw_follows_its_law_at_its_epsilon_and_no_other(levels):
+    weights, epsilon, max_weight = [4.5, 11.25, 4], 1.6, 2
+    mechanism = JointQuantiles(GRID, levels, max_weight, Budget.of(epsilon))
+    points = [mechanism.draw_points(histogram(weights), Count(5000, large=True)) for _ in range(5000)]
+    seen = tally(np.array([4 * point.cells + (4 * point.parts).astype(int) for point in points]), parts=4)
+
+    def law(epsilon):
+        return exact_law(weights, every_total(np.diff([0, *levels, 1]), weights), 0.99 * epsilon / max_weight, 4)
+
+    assert fit(seen, law(epsilon)) > BY_CHANCE
+    assert fit(seen, law(1.3 * epsilon)) < BY_CHANCE
+    assert fit(seen, law(0.7 * epsilon)) < BY_CHANCE
+
+
+@pytest.mark.parametrize("total", [None, 7.5, 6], ids=["no count", "count too high", "count too low"])
+def test_coarse_bins_for_spaced_points_leave_the_law_exact_as_they_are_split(total, monkeypatch):
+    monkeypatch.setattr(spaced, "_POINT_EDGES", (-np.inf, -1.0, 0.5, np.inf))
+    monkeypatch.setattr(spaced, "_TOTAL_EDGES", (-np.inf, 1.0, np.inf))
+    monkeypatch.setattr(spaced, "_BATCHES", 1)
+    weights, shares = [2.5, 0, 4.25], np.array([0.3, 0.1, 0.2, 0.4])
+    line, prior = Line.of(histogram(weights), GRID.size), prior_for(GRID)
+    batches = (itertools.islice(spaced.attempts(line, prior, Balance(shares, total), 2.5), 20) for _ in range(10**6))
+    points = itertools.islice(filter(None, itertools.chain.from_iterable(batches)), 1200)
+    seen = tally(np.array([2 * point.cells + (point.parts > 0.5) for point in points]), parts=2)
+    targets = every_total(shares, weights) if total is None else total * shares
+    assert fit(seen, exact_law(weights, targets, 2.5, parts=2)) > BY_CHANCE
+    assert fit(seen, exact_law(weights, targets, 1, parts=2)) < BY_CHANCE
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(st.floats(-3000, 3000) | st.floats(-5, 5), min_size=3, max_size=3))
+def test_the_least_bound_for_spaced_points_is_below_their_score(offsets):
+    balance, edges = Balance(np.array([0.05, 0.45, 0.1, 0.4]), nudge=0.3), spaced._POINT_EDGES
+    bounds = spaced.Bounds(tuple(balance.shares), edges, spaced._TOTAL_EDGES)
+    least = bounds.penalties(np.searchsorted(edges, [offsets]) - 1).min()
+    score = 2 * balance.score(balance.centres(1e5) + np.array([offsets]), 1e5)[0]
+    assert least <= score + 1e-9
+    assert least >= score - 4 or max(map(abs, offsets)) > 2
+
+
+def test_a_chains_sums_match_listing_every_tuple_of_bins():
+    bounds = spaced.Bounds((0.2, 0.3, 0.1, 0.4), (-np.inf, -900, -2, 0, 1, 700, np.inf), (-np.inf, -1, 3, np.inf))
+    log_masses = np.arange(18.0).reshape(3, 1, 6) ** 1.5
+    bins = np.array(list(itertools.product(range(6), repeat=3)))
+    listed = special.logsumexp(log_masses[range(3), 0, bins].sum(axis=1) - bounds.penalties(bins), axis=1)
+    assert spaced.Chain(bounds, log_masses)._whole[:, 0] == pytest.approx(listed, rel=1e-12)
+
+
+@pytest.mark.parametrize("weights", [[0, 0, 0], [0, 1 / 64, 0], [1, 2, 3]])
+def test_a_small_region_that_seemed_large_still_gets_its_draw(weights):
+    mechanism = JointQuantiles(GRID, (0.05, 0.25, 0.5, 0.75, 0.95), 1, Budget.of(1))
+    values = mechanism.draw(histogram(weights), Count(mechanism.large_from, large=True))
+    assert set(values) <= {0, 1, 2}
+    assert (np.diff(values) >= 0).all()
+
+
 @pytest.mark.parametrize("targets", [(3, 0.2, 2.5, 2), (1, 0.2, 2.5, 1)])
-def test_an_envelopes_sums_match_listing_every_tuple_of_bins(kind, targets):
+def test_an_envelopes_sums_match_listing_every_tuple_of_bins(targets):
     edges, targets = np.array([0, 0, 0.5, 1, 2.5, 2.75, 4, 6, 6.0]), np.array(targets)
     masses = np.arange(1.0, 9) ** 2
     expected = np.zeros(8)
     for bins in map(np.array, itertools.product(range(8), repeat=3)):
-        if kind is Ordered and (np.diff(bins) < 0).any():
+        if (np.diff(bins) < 0).any():
             continue
         widest = np.append(edges[bins + 1], 6) - np.append(0, edges[bins])
         narrowest = np.append(edges[bins], 6) - np.append(0, edges[bins + 1])
         penalty = (narrowest - targets if targets.sum() >= 6 else targets - widest).clip(0)[:-1].sum()
-        orders = math.prod(map(math.factorial, np.bincount(bins))) if kind is Ordered else 1
+        orders = math.prod(map(math.factorial, np.bincount(bins)))
         expected[bins[-1]] += masses[bins].prod() * math.exp(-penalty) / orders
-    envelope = kind(edges, np.log(masses)[None], targets)
-    sums = np.exp(envelope._runs[-1]).sum(axis=0) if kind is Ordered else np.exp(envelope._weights[-1])
+    envelope = Envelope(edges, np.log(masses)[None], targets)
+    sums = np.exp(envelope._runs[-1]).sum(axis=0)
     assert sums[0] == pytest.approx(expected, rel=1e-12)
 
 
 @pytest.mark.parametrize(("budget", "law"), [(Budget.of(2), "laplace"), (Budget(Fraction(1, 2), True), "norm")])
-def test_the_count_spends_its_share_for_a_unit_of_full_weight(budget, law):
-    counts = JointQuantiles(GRID, (0.5,), 3, budget).noisy_counts([histogram([1.5, 0, 2])] * 10_000)
-    scale = 3 / math.sqrt(2 * 0.15 * 0.5) if budget.zcdp else 3 / (0.15 * 2)
-    assert stats.kstest(counts, getattr(stats, law)(3.5, scale).cdf).pvalue > BY_CHANCE
-    assert stats.kstest(counts, getattr(stats, law)(3.5, scale / 1.4).cdf).pvalue < BY_CHANCE
+@pytest.mark.parametrize(("total", "share"), [(3.5, 0.15), (50_000, 0.01)], ids=["small", "large"])
+def test_the_count_spends_its_share_for_a_unit_of_full_weight(budget, law, total, share):
+    counts = JointQuantiles(GRID, (0.5,), 3, budget).noisy_counts([histogram([1.5, 0, total - 1.5])] * 10_000)
+    scale = 3 / math.sqrt(2 * share * 0.5) if budget.zcdp else 3 / (share * 2)
+    weights = [count.weight for count in counts]
+    assert stats.kstest(weights, getattr(stats, law)(total, scale).cdf).pvalue > BY_CHANCE
+    assert stats.kstest(weights, getattr(stats, law)(total, scale / 1.4).cdf).pvalue < BY_CHANCE
+
+
+def test_whether_a_region_is_large_follows_its_rough_count_alone():
+    mechanism = JointQuantiles(GRID, (0.5,), 3, Budget.of(2))
+    counts = mechanism.noisy_counts([histogram([mechanism.large_from - 150, 0, 0])] * 10_000)
+    large = [count.weight for count in counts if count.large]
+    chance = math.exp(-150 / (3 / (0.01 * 2))) / 2
+    assert fit([len(large), len(counts) - len(large)], [chance, 1 - chance]) > BY_CHANCE
+    assert min(large) >= mechanism.large_from
 
 
 def test_in_zcdp_the_selection_costs_an_eighth_of_its_squared_range():
-    rate = JointQuantiles(GRID, (0.5,), 3, Budget(Fraction(1, 2), zcdp=True)).rate
-    assert (3 * rate) ** 2 / 8 == pytest.approx(0.85 * 0.5)
+    mechanism = JointQuantiles(GRID, (0.5,), 3, Budget(Fraction(1, 2), zcdp=True))
+    assert (3 * mechanism.rate) ** 2 / 8 == pytest.approx(0.84 * 0.5)
+    assert (3 * mechanism.large_rate) ** 2 / 8 == pytest.approx(0.99 * 0.5)
 
 
 weights_of_cells = st.lists(st.integers(0, 640).map(lambda n: n / 64), min_size=3, max_size=3)
@@ -120,9 +197,21 @@ def points_at(places):
 def test_a_unit_lowers_any_outcomes_log_weight_by_at_most_its_weight_times_the_rate(others, unit, places, count):
     mechanism = JointQuantiles(GRID, (0.1, 0.5, 0.6), 30, Budget.of(2))
     without, with_unit = (
-        mechanism.log_weight(histogram(weights), count, points_at(places)) for weights in (others, np.add(others, unit))
+        mechanism.log_weight(histogram(weights), Count(count), points_at(places))
+        for weights in (others, np.add(others, unit))
     )
-    assert -1e-12 <= without - with_unit <= 0.85 * 2 * sum(unit) / 30 + 1e-12
+    assert -1e-12 <= without - with_unit <= 0.84 * 2 * sum(unit) / 30 + 1e-12
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(weights_of_cells, weights_of_cells, places)
+def test_in_a_large_region_a_unit_moves_a_log_weight_either_way_by_at_most_half_of_that(others, unit, places):
+    mechanism = JointQuantiles(GRID, (0.1, 0.5, 0.6), 30, Budget.of(2))
+    without, with_unit = (
+        mechanism.log_weight(histogram(weights), Count(30_000, large=True), points_at(places))
+        for weights in (others, np.add(others, unit))
+    )
+    assert abs(without - with_unit) <= 0.99 * 2 * sum(unit) / 30 / 2 + 1e-12
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)
@@ -144,8 +233,8 @@ def test_many_quantiles_spend_half_the_selections_budget_in_each_round(monkeypat
         return select(line, prior, targets, rate)
 
     monkeypatch.setattr(joint, "select", recording)
-    JointQuantiles(GRID, tuple(np.arange(1, 20) / 20), 2, Budget.of(4)).draw(histogram([10, 20, 5]), 35)
-    assert sum(total * rate for total, rate in calls) == pytest.approx(35 * 0.85 * 4 / 2)
+    JointQuantiles(GRID, tuple(np.arange(1, 20) / 20), 2, Budget.of(4)).draw(histogram([10, 20, 5]), Count(35))
+    assert sum(total * rate for total, rate in calls) == pytest.approx(35 * 0.84 * 4 / 2)
 
 
 def test_the_score_counts_only_weight_beyond_a_target():

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from veilmark_engine.accounting import Budget
+from veilmark_engine.quantiles.joint import Count
 from veilmark_engine.weights import TICKS, Histogram
 from veilmark_store.spec.quantile import QuantileStatistic
 from veilmark_worker.statistics import quantile
@@ -95,6 +96,13 @@ def test_equal_regions_get_independent_noise():
 def test_a_whisker_that_often_falls_outside_the_data_is_withheld():
     box = statistic(max_weight=1)
     joint, region = box.joint(Budget.of(1)), histogram(box, PRICES[:220])
-    outside = [joint.draw(region, 220)[0] < PRICES[:220].min() for _ in range(400)]
+    outside = [joint.draw(region, Count(220))[0] < PRICES[:220].min() for _ in range(400)]
     assert np.mean(outside) > 0.01
-    assert joint.margins(220)[0] >= box.margin_limits[0] > joint.margins(220)[2]
+    assert joint.expected_margins(220)[0] >= box.margin_limits[0] > joint.expected_margins(220)[2]
+
+
+@pytest.mark.parametrize("margin", [0.01, 0.3, 0.5, 0.6, 0.7, 5])
+def test_the_weight_for_a_margin_is_the_least_that_gives_it_in_small_and_large_regions(margin):
+    box, budget = statistic(quantiles=[0.25, 0.5, 0.75]), Budget.of(1)
+    weight = box.weight_needed(budget, margin)
+    assert box.expected_margin(1.01 * weight, budget) <= margin < box.expected_margin(0.99 * weight, budget)

@@ -3,32 +3,42 @@
 Ranks and targets here are in nats: already multiplied by the mechanism's rate.
 """
 
-import math
-from abc import ABC, abstractmethod
-from collections import Counter
-
 import numpy as np
 
 from veilmark_engine import noise
 from veilmark_engine.weights import Floats, Ints
 
 
-class Envelope(ABC):
+class Envelope:
     """Points weighted by the prior and by exp(−the least penalty that their bins allow).
 
-    The gaps' total excess over their targets and their total shortfall differ by a constant, so either gives the
-    same law. The bound is tighter for the one that can reach zero.
+    It proposes points only in order, so it is tight however they crowd together. The gaps' total excess over their
+    targets and their total shortfall differ by a constant, so either gives the same law. The bound is tighter for
+    the one that can reach zero.
     """
 
-    def __init__(self, edges: Floats, targets: Floats) -> None:
+    def __init__(self, edges: Floats, log_masses: Floats, targets: Floats) -> None:
         self._targets, self._total = targets, float(edges[-1])
         self._by_excess = self._total <= targets.sum()
         # The end of its bin at which a point flatters the gap before it, and the gap after it.
         self._arrive, self._leave = (edges[:-1], edges[1:]) if self._by_excess else (edges[1:], edges[:-1])
+        # _runs[j][k, scale, bin]: the log weight of points 0 to j, when exactly the last k + 1 of them share that bin.
+        self._runs = [(log_masses - self._penalty(self._arrive, targets[0]))[None]]
+        for point, target in enumerate(targets[1:-1], start=1):
+            entered = self._enter(np.logaddexp.reduce(self._runs[-1]), target)
+            orderings = np.log(np.arange(2, point + 2))[:, None, None]
+            stayed = self._runs[-1] - self._penalty(self._arrive - self._leave, target) - orderings
+            self._runs.append(np.concatenate([entered[None], stayed]) + log_masses)
 
-    @abstractmethod
     def draw(self) -> tuple[int, Ints]:
         """A scale of the prior and each point's bin, drawn from the last point back."""
+        run, scale, at = _choose(self._runs[-1] - self._penalty(self._total - self._leave, self._targets[-1]))
+        bins = [at] * (run + 1)
+        while left := len(self._runs) - len(bins):
+            penalties = self._penalty(self._arrive[at] - self._leave[:at], self._targets[left])
+            run, at = _choose(self._runs[left - 1][:, scale, :at] - penalties)
+            bins += [at] * (run + 1)
+        return scale, np.array(bins[::-1])
 
     def overshoot(self, bins: Ints, ranks: Floats) -> float:
         """By how many nats the bound exceeds the law, at points of these ranks in these bins."""
@@ -39,71 +49,15 @@ class Envelope(ABC):
     def _penalty(self, gaps: Floats, targets: Floats | float) -> Floats:
         return np.maximum(gaps - targets if self._by_excess else targets - gaps, 0.0)
 
-    def _tilts(self, target: float) -> tuple[Ints, tuple[Floats, Floats], tuple[Floats, Floats]]:
-        """For each bin, how many bins lie more than `target` before it; then, for those and for the rest, the two
-        terms that −penalty splits into: one of the bin left, and one of the bin reached."""
-        ideal, flat = self._arrive - target, (np.zeros(1), np.zeros(1))
-        far, near = ((self._leave, -ideal), flat) if self._by_excess else (flat, (-self._leave, ideal))
-        return np.searchsorted(self._leave, ideal), far, near
-
-
-class Ordered(Envelope):
-    """Proposes points only in order, so it is tight however they crowd together."""
-
-    def __init__(self, edges: Floats, log_masses: Floats, targets: Floats) -> None:
-        super().__init__(edges, targets)
-        # _runs[j][k, scale, bin]: the log weight of points 0 to j, when exactly the last k + 1 of them share that bin.
-        self._runs = [(log_masses - self._penalty(self._arrive, targets[0]))[None]]
-        for point, target in enumerate(targets[1:-1], start=1):
-            entered = self._enter(np.logaddexp.reduce(self._runs[-1]), target)
-            orderings = np.log(np.arange(2, point + 2))[:, None, None]
-            stayed = self._runs[-1] - self._penalty(self._arrive - self._leave, target) - orderings
-            self._runs.append(np.concatenate([entered[None], stayed]) + log_masses)
-
-    def draw(self) -> tuple[int, Ints]:
-        run, scale, at = _choose(self._runs[-1] - self._penalty(self._total - self._leave, self._targets[-1]))
-        bins = [at] * (run + 1)
-        while left := len(self._runs) - len(bins):
-            penalties = self._penalty(self._arrive[at] - self._leave[:at], self._targets[left])
-            run, at = _choose(self._runs[left - 1][:, scale, :at] - penalties)
-            bins += [at] * (run + 1)
-        return scale, np.array(bins[::-1])
-
     def _enter(self, weights: Floats, target: float) -> Floats:
         """For each bin, the log of the sum over earlier bins of weight × exp(−penalty of the gap between)."""
-        bins, (split, far, near) = np.arange(len(self._leave)), self._tilts(target)
-        split = np.minimum(split, bins)
+        bins, ideal, flat = np.arange(len(self._leave)), self._arrive - target, (np.zeros(1), np.zeros(1))
+        # For the bins more than `target` before, and for the rest, −penalty is a term of the bin left plus one of this.
+        far, near = ((self._leave, -ideal), flat) if self._by_excess else (flat, (-self._leave, ideal))
+        split = np.minimum(np.searchsorted(self._leave, ideal), bins)
         return np.logaddexp(
             _prefix_sums(weights + far[0], split) + far[1], _range_sums(weights + near[0], split, bins) + near[1]
         )
-
-
-class Unordered(Envelope):
-    """Proposes points in any order, and rejects the wrong ones. It is quicker, and as tight when they lie far apart."""
-
-    def __init__(self, edges: Floats, log_masses: Floats, targets: Floats) -> None:
-        super().__init__(edges, targets)
-        # _weights[j][scale, bin]: the log weight of points 0 to j, when point j is in that bin.
-        self._weights = [log_masses - self._penalty(self._arrive, targets[0])]
-        for target in targets[1:-1]:
-            split, far, near = self._tilts(target)
-            before = _prefix_sums(self._weights[-1] + far[0], split) + far[1]
-            after = _prefix_sums((self._weights[-1] + near[0])[:, ::-1], len(split) - split) + near[1]
-            self._weights.append(np.logaddexp(before, after) + log_masses)
-
-    def draw(self) -> tuple[int, Ints]:
-        scale, *bins = _choose(self._weights[-1] - self._penalty(self._total - self._leave, self._targets[-1]))
-        for weights, target in zip(self._weights[-2::-1], self._targets[-2:0:-1], strict=True):
-            bins.append(
-                noise.softmax_choice(weights[scale] - self._penalty(self._arrive[bins[-1]] - self._leave, target))
-            )
-        return scale, np.array(bins[::-1])
-
-    def overshoot(self, bins: Ints, ranks: Floats) -> float:
-        if (bins[1:] < bins[:-1]).any():
-            return math.inf
-        # k points in one bin were proposed in any of k! orders.
-        return super().overshoot(bins, ranks) + sum(math.lgamma(k + 1) for k in Counter(bins.tolist()).values())
 
 
 def _choose(log_weights: Floats) -> list[int]:

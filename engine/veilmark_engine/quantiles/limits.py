@@ -9,7 +9,8 @@ from veilmark_engine.errors import BadInput
 
 BOX_PLOT = (0.05, 0.25, 0.5, 0.75, 0.95)
 FIVE_NUMBERS = (0.0, 0.25, 0.5, 0.75, 1.0)
-COUNT_SHARE = Fraction(15, 100)  # of the joint mechanism's budget
+# Of the joint mechanism's budget: a rough count tells the large regions, and the others then get a closer one.
+ROUGH_SHARE, COUNT_SHARE = Fraction(1, 100), Fraction(15, 100)
 MOST_QUANTILES = 99
 MOST_DIGITS = 9
 MOST_SIMULATED_ROWS = 100_000

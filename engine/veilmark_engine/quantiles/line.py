@@ -43,15 +43,24 @@ class Line:
         after = self.ranks[np.searchsorted(self.occupied, points.cells, side="right")]
         return before + points.parts * (after - before)
 
+    def first_at(self, ranks: Floats) -> Points:
+        """The first point that has each of these ranks or more, or else the line's end."""
+        # One stop before the data and one after them catch the ranks that lie outside.
+        stops = np.searchsorted(self.ranks, ranks)
+        cells = np.concatenate([[self.first], self.occupied, [self.last]])[stops]
+        parts, inside = (stops > 0).astype(np.float64), (stops > 0) & (stops < len(self.ranks))
+        before, after = self.ranks[stops[inside] - 1], self.ranks[stops[inside]]
+        parts[inside] = (ranks[inside] - before) / (after - before)
+        return Points(cells, parts)
+
     def cut_at(self, ranks: Floats) -> tuple[Points, Floats]:
         """The line's ends, the data's ends and a point at each of these increasing inner ranks; and all their ranks."""
         if self.total == 0:
             return Points(np.array([self.first, self.last]), np.array([0.0, 1.0])), np.zeros(2)
-        ranks = np.concatenate([[0.0], ranks, [self.total]])
-        index = np.maximum(np.searchsorted(self.ranks, ranks) - 1, 0)
-        parts = (ranks - self.ranks[index]) / (self.ranks[index + 1] - self.ranks[index])
-        cells = np.concatenate([[self.first], self.occupied[index], [self.last]])
-        return Points(cells, np.concatenate([[0.0], parts, [1.0]])), np.concatenate([[0.0], ranks, [self.total]])
+        ranks = np.concatenate([[0.0, 0.0], ranks, [self.total, self.total]])
+        cuts = self.first_at(ranks)
+        cuts.cells[[1, -1]], cuts.parts[-1] = (self.occupied[0], self.last), 1.0
+        return cuts, ranks
 
     def split(self, points: Points) -> list["Line"]:
         """The lines between these ordered points, which share out every row's weight."""

@@ -13,7 +13,8 @@ _PLAIN_CELL = 32  # marks; so each degree of roundness has a thirty-second of th
 _ZERO_SHARE = 1 / 32
 _BOUND_SHARE = 1 / 256
 _KNEES = (1e-9, 3e-3)  # each logarithmic scale turns linear below this part of the larger bound
-_SEARCH_WAYS = np.arange(65)
+_EVERY_SCALE = slice(None)
+_SEARCH_WAYS = np.arange(17)
 
 
 @dataclass(frozen=True)
@@ -30,18 +31,18 @@ class Prior:
     mass_per_mark: Ints  # scale × stretch
     offsets: Ints  # scale × stretch: the mass below a cell, less mass_per_mark × the marks below it
 
-    def mass_below(self, cells: Ints) -> Ints:
-        """For each scale, the mass of all cells before each of these."""
+    def mass_below(self, cells: Ints, scales: Ints | slice = _EVERY_SCALE) -> Ints:
+        """The mass of all cells before each of these: on every scale, or each on its own."""
         stretch = np.searchsorted(self.starts[1:-1], cells, side="right")
         marks = _marks_below(cells, self.first_code, self.strides)
-        return self.offsets[:, stretch] + self.mass_per_mark[:, stretch] * marks
+        return self.offsets[scales, stretch] + self.mass_per_mark[scales, stretch] * marks
 
-    def cell_at(self, scale: int, masses: Ints, low: Ints, high: Ints) -> Ints:
-        """The cell that holds each cumulative mass, known to be from `low` up to but not including `high`."""
+    def cell_at(self, scales: Ints, masses: Ints, low: Ints, high: Ints) -> Ints:
+        """The cell that holds each cumulative mass on its scale, known to be from `low` to before `high`."""
         rows = np.arange(len(masses))
         while (high - low > 1).any():
             probes = low[:, None] + (high - low)[:, None] * _SEARCH_WAYS // _SEARCH_WAYS[-1]
-            above = (self.mass_below(probes)[scale] <= masses[:, None]).sum(axis=1)
+            above = (self.mass_below(probes, scales[:, None]) <= masses[:, None]).sum(axis=1)
             low, high = probes[rows, above - 1], probes[rows, above]
         return low
 

@@ -4,17 +4,23 @@ The law has the density prior(points) · exp(−rate · excess), where the exces
 The bins below follow the data, but they shape only the proposals: what is accepted has that law whatever they are.
 """
 
+from itertools import islice
+
 import numpy as np
 
 from veilmark_engine import noise
-from veilmark_engine.quantiles.envelope import Ordered, Unordered
+from veilmark_engine.quantiles import spaced
+from veilmark_engine.quantiles.balance import Balance
+from veilmark_engine.quantiles.bins import Bins
+from veilmark_engine.quantiles.envelope import Envelope
 from veilmark_engine.quantiles.line import Line, Points
 from veilmark_engine.quantiles.prior import Prior
-from veilmark_engine.weights import Floats, Ints
+from veilmark_engine.weights import Floats
 
 _BINS_PER_POINT = 5  # on each side of every point's likeliest rank
 _REACH = 2.5  # nats; half of those bins lie within three times this of that rank
 _TRIES = 8  # before the bins are halved
+_SPACED_TRIES = 4  # batches, before the slower sampler that keeps points in order
 _FAR_APART = 8.0  # nats between points, beyond which their order seldom binds
 
 
@@ -26,26 +32,33 @@ def excess(line: Line, points: Points, targets: Floats) -> float:
 
 def select(line: Line, prior: Prior, targets: Floats, rate: float) -> Points:
     """One point between each pair of gaps. A unit of weight w loses at most rate · w."""
-    fineness = _BINS_PER_POINT * len(targets)
-    far_apart = (rate * targets[1:-1] > _FAR_APART).all()
-    points = attempt(line, prior, targets, rate, Unordered, 2 * fineness) if far_apart else None
+    points, fineness = None, _BINS_PER_POINT * len(targets)
+    if (rate * targets[1:-1] > _FAR_APART).all():
+        # The excess and the balance at the targets' total differ by a constant, so the law is the same.
+        balance = Balance(targets / targets.sum(), float(targets.sum()))
+        points = next(filter(None, islice(spaced.attempts(line, prior, balance, rate), _SPACED_TRIES)), None)
     while points is None:
-        points = attempt(line, prior, targets, rate, Ordered, fineness)
+        points = attempt(line, prior, targets, rate, fineness)
         fineness *= 2
     return points
 
 
-def attempt(
-    line: Line, prior: Prior, targets: Floats, rate: float, kind: type[Ordered | Unordered], fineness: int
-) -> Points | None:
+def select_uncounted(line: Line, prior: Prior, balance: Balance, rate: float) -> Points:
+    """As `select`, with the balance as its score. It is slow unless the points lie far apart."""
+    return next(filter(None, spaced.attempts(line, prior, balance, rate)))
+
+
+def attempt(line: Line, prior: Prior, targets: Floats, rate: float, fineness: int) -> Points | None:
     """A draw from the law, or None if a few proposals were all rejected."""
     cuts, ranks = line.cut_at(_inner_ranks(line.total, targets, rate, fineness))
-    bins = _Bins(prior, cuts)
-    envelope = kind(rate * ranks, bins.log_masses, rate * targets)
+    bins = Bins(prior, cuts)
+    envelope = Envelope(rate * ranks, bins.log_masses, rate * targets)
     for _ in range(_TRIES):
         scale, chosen = envelope.draw()
-        points = bins.draw(scale, chosen)
-        if noise.survives(envelope.overshoot(chosen, rate * line.rank_of(points))):
+        drawn = bins.draw(np.full_like(chosen, scale), chosen)
+        order = np.lexsort([drawn.parts, drawn.cells])
+        points = Points(drawn.cells[order], drawn.parts[order])
+        if noise.survives(envelope.overshoot(chosen, rate * line.rank_of(points))).item():
             return points
     return None
 
@@ -59,32 +72,3 @@ def _inner_ranks(total: float, targets: Floats, rate: float, fineness: int) -> F
     borders = np.concatenate([[0.0], (centres[:-1] + centres[1:]) / 2, [total]])
     nearest = ranks[(ranks > borders[:-1, None]) & (ranks < borders[1:, None])]
     return np.unique(np.concatenate([nearest, borders]))[1:-1]
-
-
-class _Bins:
-    """The prior between consecutive cuts: the rest of one cell, then whole cells, then the start of another."""
-
-    def __init__(self, prior: Prior, cuts: Points) -> None:
-        self._prior, self._cuts = prior, cuts
-        self._below, self._through = prior.mass_below(np.stack([cuts.cells, cuts.cells + 1])).swapaxes(0, 1)
-        own, apart = self._through - self._below, cuts.cells[1:] > cuts.cells[:-1]
-        self._head_ends = np.where(apart, 1.0, cuts.parts[1:])
-        head = own[:, :-1] * (self._head_ends - cuts.parts[:-1])
-        body = (self._below[:, 1:] - self._through[:, :-1]) * apart
-        tail = own[:, 1:] * cuts.parts[1:] * apart
-        with np.errstate(divide="ignore"):
-            self._log_pieces = np.log(np.stack([head, body, tail], axis=-1))
-            self.log_masses: Floats = np.log(head + body + tail)
-
-    def draw(self, scale: int, bins: Ints) -> Points:
-        """A point from the prior within each of these bins, in order."""
-        pieces = noise.softmax_choices(self._log_pieces[scale, bins])
-        first, last = self._cuts.cells[bins], self._cuts.cells[bins + 1]
-        cells, inner = np.where(pieces == 0, first, last), pieces == 1
-        masses = noise.integers(self._through[scale, bins[inner]], self._below[scale, bins[inner] + 1])
-        cells[inner] = self._prior.cell_at(scale, masses, first[inner] + 1, last[inner])
-        low = np.where(pieces == 0, self._cuts.parts[bins], 0.0)
-        high = np.choose(pieces, [self._head_ends[bins], 1.0, self._cuts.parts[bins + 1]])
-        parts = low + (high - low) * noise.uniforms(len(bins))
-        order = np.lexsort([parts, cells])
-        return Points(cells[order], parts[order])

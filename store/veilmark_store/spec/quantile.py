@@ -97,7 +97,7 @@ class QuantileStatistic(Statistic):
 
     @property
     def mechanism(self) -> str:
-        return f"{self.method}_quantiles/v1"
+        return "joint_quantiles/v2" if self.sampler is None else "sampled_quantiles/v1"
 
     @property
     def guarantee(self) -> Guarantee:
@@ -132,7 +132,7 @@ class QuantileStatistic(Statistic):
 
         `budget` is what the regions' draw spends. The sampled method has no margin, and gets the joint one's.
         """
-        return float(self.joint(budget).margins(weight).max())
+        return float(self.joint(budget).expected_margins(weight).max())
 
     def weight_needed(self, budget: Budget, margin: float | None = None) -> float:
         """The total weight that gives a region this margin.
@@ -143,12 +143,12 @@ class QuantileStatistic(Statistic):
         if margin is not None:
             if not margin > 0:
                 raise BadInput("a margin must be above 0 percentile points")
-            return self.joint(budget).accuracy.weight_for(margin)
+            return self.joint(budget).weight_for(margin)
         distances = [limits.to_nearer_end(quantile) for quantile in self.quantiles]
         furthest_out = min((distance for distance in distances if distance >= 25), default=max(distances))
         # A looser max_margin would be met by regions that publish only noise, so it does not lower the weight.
         limit = min(furthest_out, self.max_margin or 100)
-        return self.joint(budget).accuracy.weight_for(limit, reliably=True)
+        return self.joint(budget).weight_for(limit, reliably=True)
 
     def describe(self) -> list[str]:
         low, high = (f"{bound:,.15g}" for bound in self.bounds)
@@ -160,7 +160,8 @@ class QuantileStatistic(Statistic):
         levels = ", ".join(f"{100 * quantile:g}%" for quantile in self.quantiles)
         sentences = [
             f"The quantiles at {levels} are drawn together by the exponential mechanism, "
-            f"after {float(limits.COUNT_SHARE):.0%} of the budget buys a noisy total weight for each region.",
+            f"after {float(limits.ROUGH_SHARE):.0%} of the budget buys a rough total weight for each region. "
+            f"Unless that shows the region to be large, another {float(limits.COUNT_SHARE):.0%} buys a closer one.",
             "Margins, and the choice to withhold a value, use only noised and public figures.",
         ]
         if self.overall_share:

@@ -58,13 +58,15 @@ def _joint() -> list[Case]:
     by_agent = [median[0] | {"sum_per": "agent"}]
     two_rounds = _quantiles(quantiles=[step / 12 for step in range(1, 12)], max_margin=100)
     tie = {"value": np.full(40, _TIED)}
-    large = {"value": np.concatenate([_prices(400)["value"], np.full(600, 500_000), np.full(1000, _TIED)])}
+    spaced = {"value": np.concatenate([_prices(400)["value"], np.full(600, 500_000), np.full(1000, _TIED)])}
+    large = {"value": np.concatenate([np.zeros(4000), np.full(6, _TIED), np.full(4000, _HIGHEST)])}
     return [
         case("an outlier", box_plot, _prices(100), 1200),
         case("an outlier, 11 quantiles", two_rounds, _prices(100), 300),
         case("a heavy tie", median, tie, 8000, QUARTER_NOISE, control=True),
         case("a heavy tie, with δ", median, tie, 1200, delta=DELTA),
-        case("ties in a large region", box_plot, large, 1200, value=500_000),
+        case("ties far apart", box_plot, spaced, 1200, value=500_000),
+        case("a tie in a large region", median, large, 3000, QUARTER_NOISE),
         case("a unit with many rows", by_agent, tie, 1200, NO_WEIGHTING, control=True, rows=300),
         case("a unit in many regions", median, tie, 120, PER_REGION, regions=40),
         case("an empty region", _quantiles(quantiles=[0.5], overall_share=0.5), _prices(0), 400),
