@@ -2,6 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from veilmark_store.spec import Release
 from veilmark_store.spec.fields import Condition
@@ -36,14 +42,12 @@ class Measure:
     def drops_zeros(self) -> bool:
         return isinstance(self.statistic, QuantileStatistic) and self.statistic.zeros == "drop"
 
-    @property
-    def counted(self) -> str:
-        """Whether a row counts, once its sum is finished."""
-        return f"{self.present} AND {self.columns[0]} <> 0" if self.drops_zeros else self.present
-
-    @property
-    def divisor(self) -> str:
-        return f"rows_of_unit_{self.number}"
+    def counted(self, rows: pa.Table) -> NDArray[np.bool_]:
+        """Which rows count, once their sums are finished."""
+        tests = [rows[column].is_valid() for column in self.columns]
+        if self.drops_zeros:
+            tests.append(pc.not_equal(rows[self.columns[0]], 0))
+        return np.asarray(reduce(pc.and_kleene, tests).to_numpy())
 
     def expressions(self, source: Source) -> list[str]:
         statistic = self.statistic

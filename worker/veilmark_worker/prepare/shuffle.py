@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from veilmark_store.errors import VeilmarkError
 from veilmark_store.runs.workspace import Done, Output, Workspace
@@ -32,7 +33,7 @@ def scatter(connection: Connection, partials: Iterable[tuple[str, pa.Table]], bu
         for grain, piece in partials:
             hashed = "hash(unit)" if piece["unit"].type == pa.int64() else _HASH_OF_TEXT
             chosen = cursor.from_arrow(piece).select(f"({hashed} % {buckets})::SMALLINT").to_arrow_table()[0].to_numpy()
-            ordered = narrowed(piece).take(np.argsort(chosen, kind="stable"))
+            ordered = narrowed(piece).take(pc.array_sort_indices(chosen))
             for bucket, (start, stop) in enumerate(pairwise([0, *np.bincount(chosen).cumsum()])):
                 if start < stop:
                     output.add(f"{grain}/{bucket}", to_bytes(ordered[start:stop], compress=False))
@@ -83,12 +84,16 @@ class Bucket:
     def has_text_units(self, grain: str) -> bool:
         return bool(self._types[grain]["unit"] != pa.int64())
 
+    def pieces(self, grain: str) -> Iterator[pa.Table]:
+        schema = pa.schema(self._types[grain])
+        for piece in self._pieces[grain]:
+            yield from_bytes(piece.read_bytes() if isinstance(piece, Path) else piece).cast(schema)
+
     def stream(self, grain: str) -> str:
         """The name of a view of the grain's rows, which can be read only once."""
-        name, schema = f"stream_{next(self._numbers)}", pa.schema(self._types[grain])
-        stored = (piece.read_bytes() if isinstance(piece, Path) else piece for piece in self._pieces[grain])
-        pieces = (from_bytes(piece).cast(schema) for piece in stored)
-        reader = pa.RecordBatchReader.from_batches(schema, (batch for piece in pieces for batch in piece.to_batches()))
+        name = f"stream_{next(self._numbers)}"
+        batches = (batch for piece in self.pieces(grain) for batch in piece.to_batches())
+        reader = pa.RecordBatchReader.from_batches(pa.schema(self._types[grain]), batches)
         self._connection.register(name, reader.__arrow_c_stream__())
         return name
 

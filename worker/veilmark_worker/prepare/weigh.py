@@ -1,6 +1,6 @@
 """Finishing the sums of whole units, and weighing their rows."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -13,23 +13,21 @@ from veilmark_store.spec.quantile import QuantileStatistic
 from veilmark_worker.prepare.grains import SIZES, Grain, Measure
 from veilmark_worker.prepare.histograms import write_histograms
 from veilmark_worker.prepare.shuffle import BARE_UNIT, Bucket
+from veilmark_worker.prepare.units import Rows, each_row_a_unit, with_rows_of_unit
 from veilmark_worker.reading.sql import Connection, rows_at_once
 from veilmark_worker.statistics import quantile
-
-_Rows = Callable[[], str]  # makes SQL for one pass over the rows
 
 
 def weigh(connection: Connection, plan: Plan, grains: list[Grain], bucket: Bucket, output: Output) -> None:
     if SIZES in bucket:
         _find_size_bands(connection, plan, bucket.stream(SIZES))
+    divided = each_row_a_unit if plan.release.dataset.one_row_per_unit else with_rows_of_unit
     for grain in grains:
         if grain.measures and grain.name in bucket:
             if bucket.has_text_units(grain.name):
                 _refuse_respelled_numbers(connection, plan, bucket.stream(grain.name))
-            weighed = connection.sql(_with_rows_of_unit(connection, plan, grain, _finished(connection, grain, bucket)))
-            for chunk in weighed.to_arrow_reader(rows_at_once(len(weighed.columns))):
-                for measure in grain.measures:
-                    _weigh_measure(plan, measure, chunk, output)
+            for measure, chunk, divisors in divided(_finished(connection, grain, bucket), grain.measures):
+                _weigh_measure(plan, measure, chunk, divisors, output)
 
 
 def _refuse_respelled_numbers(connection: Connection, plan: Plan, rows: str) -> None:
@@ -53,8 +51,8 @@ def _find_size_bands(connection: Connection, plan: Plan, sizes: str) -> None:
     connection.execute(f"CREATE TEMP TABLE bands AS SELECT unit, {band} AS region FROM {sizes} GROUP BY unit")
 
 
-def _finished(connection: Connection, grain: Grain, bucket: Bucket) -> _Rows:
-    def rows() -> str:
+def _finished(connection: Connection, grain: Grain, bucket: Bucket) -> Rows:
+    def placed() -> str:
         stream = bucket.stream(grain.name)
         if SIZES not in bucket:
             return stream
@@ -63,41 +61,27 @@ def _finished(connection: Connection, grain: Grain, bucket: Bucket) -> _Rows:
             FROM {stream} AS part JOIN bands ON part.unit::VARCHAR = bands.unit::VARCHAR)"""
 
     if not grain.entity:
-        return rows
+        return (lambda: _read(connection, placed())) if SIZES in bucket else (lambda: bucket.pieces(grain.name))
     totals = ", ".join(f"{each.finished(f'sum({each.columns[0]})')} AS {each.columns[0]}" for each in grain.measures)
-    sums = f"SELECT unit, region, {totals} FROM {rows()} GROUP BY unit, region, entity"
+    sums = f"SELECT unit, region, {totals} FROM {placed()} GROUP BY unit, region, entity"
     connection.execute(f"CREATE OR REPLACE TEMP TABLE sums AS {sums}")
-    return lambda: "sums"
+    return lambda: _read(connection, "sums")
 
 
-def _with_rows_of_unit(connection: Connection, plan: Plan, grain: Grain, rows: _Rows) -> str:
-    """SQL for the rows, with what each measure's weight is divided by, or 0 where the row does not count."""
-    columns = ", ".join(grain.columns)
-    if plan.release.dataset.one_row_per_unit:
-        ones = ", ".join(f"({each.counted})::BIGINT AS {each.divisor}" for each in grain.measures)
-        return f"SELECT region, {columns}, {ones} FROM {rows()}"
-    # Counted over all regions together: that is what lets the regions share one ε. Light units need no dividing.
-    counts = ", ".join(f"count(CASE WHEN {each.counted} THEN 1 END) AS {each.divisor}" for each in grain.measures)
-    heavy = " OR ".join(f"{each.divisor} > {each.statistic.max_weight}" for each in grain.measures)
-    connection.execute(
-        f"CREATE OR REPLACE TEMP TABLE heavy AS SELECT unit, {counts} FROM {rows()} GROUP BY unit HAVING {heavy}"
-    )
-    divisors = ", ".join(
-        f"CASE WHEN {each.counted} THEN coalesce({each.divisor}, 1) ELSE 0 END AS {each.divisor}"
-        for each in grain.measures
-    )
-    return f"SELECT region, {columns}, {divisors} FROM {rows()} LEFT JOIN heavy USING (unit)"
+def _read(connection: Connection, table: str) -> Iterator[pa.Table]:
+    rows = connection.sql(f"FROM {table}")
+    return map(pa.table, rows.to_arrow_reader(rows_at_once(len(rows.columns))))
 
 
-def _weigh_measure(plan: Plan, measure: Measure, chunk: pa.RecordBatch, output: Output) -> None:
-    statistic, rows = measure.statistic, chunk.select(["region", measure.divisor, *measure.columns])
-    counted = rows[measure.divisor].to_numpy() > 0
+def _weigh_measure(plan: Plan, measure: Measure, chunk: pa.Table, divisors: Ints, output: Output) -> None:
+    statistic, rows, counted = measure.statistic, chunk.select(["region", *measure.columns]), divisors > 0
     if measure.drops_zeros:
         present = len(rows) - rows[measure.columns[0]].null_count
         output.tally[f"{statistic.name}.zeros"] += present - int(np.count_nonzero(counted))
-    if counted.any():
-        kept = rows if counted.all() else rows.filter(counted)
-        regions, divisors, *values = (column.to_numpy() for column in kept.columns)
+    if not counted.all():
+        rows, divisors = rows.filter(counted), divisors[counted]
+    if len(rows):
+        regions, *values = (column.to_numpy() for column in rows.columns)
         ticks = row_ticks(divisors, statistic.max_weight)
         write_histograms(
             output, plan, statistic, regions.astype(np.int64, copy=False), _words(measure, values, output), ticks

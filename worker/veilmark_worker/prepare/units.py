@@ -1,0 +1,90 @@
+"""How many rows each row's unit has. They are counted over all regions, which is what lets the regions share one ε."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from veilmark_engine.weights import Ints
+from veilmark_worker.prepare.grains import Measure
+from veilmark_worker.prepare.numbering import Numbering
+from veilmark_worker.reading.sql import rows_at_once
+
+Rows = Callable[[], Iterator[pa.Table]]  # makes one pass over all the rows of some units
+Divided = Iterator[tuple[Measure, pa.Table, Ints]]  # rows, and their units' rows that count; 0 where a row does not
+_Numbered = Iterable[tuple[pa.Table, Ints]]  # rows, and a small number for each one's unit
+
+_CHUNKS_HELD = 8  # which is all of most buckets
+_IDS_PER_ROW = 4  # whole numbers that lie closer together than this serve as their own numbers
+
+
+def with_rows_of_unit(rows: Rows, measures: Sequence[Measure]) -> Divided:
+    first_pass, second_pass = _two_passes(rows)
+    counts = [np.zeros(0, np.int64) for _ in measures]
+    for load, numbers in first_pass:
+        for position, measure in enumerate(measures):
+            counts[position] = _added(counts[position], numbers, measure.counted(load))
+    for load, numbers in second_pass:
+        for start, chunk in _chunks(load):
+            for count, measure in zip(counts, measures, strict=True):
+                yield measure, chunk, count.take(numbers[start : start + len(chunk)]) * measure.counted(chunk)
+
+
+def each_row_a_unit(rows: Rows, measures: Sequence[Measure]) -> Divided:
+    for load in _loads(rows):
+        for _, chunk in _chunks(load):
+            for measure in measures:
+                yield measure, chunk, measure.counted(chunk).astype(np.int64)
+
+
+def _added(counts: Ints, numbers: Ints, counted: NDArray[np.bool_]) -> Ints:
+    more = np.bincount(numbers if counted.all() else numbers[counted], minlength=max(len(counts), numbers.max() + 1))
+    more[: len(counts)] += counts
+    return more
+
+
+def _two_passes(rows: Rows) -> tuple[_Numbered, _Numbered]:
+    first = next(_loads(rows), None)
+    if first is None or not _is_full(len(first), first.num_columns):
+        held = [] if first is None else [(first, _numbers(first["unit"]))]
+        return held, held
+    units = Numbering()
+
+    def numbered() -> _Numbered:
+        for load in _loads(rows):
+            yield load, units.numbers(load["unit"]).to_numpy()
+
+    return numbered(), numbered()
+
+
+def _numbers(units: pa.ChunkedArray) -> Ints:
+    if pa.types.is_integer(units.type):
+        low, high = pc.min_max(units).as_py().values()
+        if high - low < _IDS_PER_ROW * len(units):
+            return np.asarray(units.to_numpy() - low)
+    return np.asarray(Numbering().numbers(units))
+
+
+def _loads(rows: Rows) -> Iterator[pa.Table]:
+    """Each is full, but for the last."""
+    held: list[pa.Table] = []
+    count = 0
+    for piece in rows():
+        held.append(piece)
+        count += len(piece)
+        if _is_full(count, piece.num_columns):
+            yield pa.concat_tables(held)
+            held, count = [], 0
+    if count:
+        yield pa.concat_tables(held)
+
+
+def _is_full(rows: int, columns: int) -> bool:
+    return rows >= _CHUNKS_HELD * rows_at_once(columns)
+
+
+def _chunks(load: pa.Table) -> Iterator[tuple[int, pa.Table]]:
+    size = rows_at_once(load.num_columns)
+    return ((start, load.slice(start, size)) for start in range(0, len(load), size))
