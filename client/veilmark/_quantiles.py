@@ -69,7 +69,7 @@ def quantiles(
     histogram = Histogram.of(grid.cells(numbers[present]), ticks)
     (count,) = mechanism.noisy_counts([histogram])
     as_asked = np.argsort(np.argsort(levels))
-    return Quantiles(levels, mechanism.draw(histogram, count)[as_asked], mechanism.margins(count)[as_asked])
+    return Quantiles(levels, mechanism.draw([histogram], [count])[0, as_asked], mechanism.margins(count)[as_asked])
 
 
 def _numbers(given: ArrayLike, name: str) -> Floats:

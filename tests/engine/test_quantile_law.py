@@ -15,6 +15,7 @@ from tests.support.laws import BY_CHANCE, fit
 from veilmark_engine.accounting import Budget
 from veilmark_engine.quantiles import joint, spaced
 from veilmark_engine.quantiles.balance import Balance
+from veilmark_engine.quantiles.chain import Bounds, Chain
 from veilmark_engine.quantiles.envelope import Envelope
 from veilmark_engine.quantiles.grid import Grid
 from veilmark_engine.quantiles.joint import Count, JointQuantiles
@@ -57,7 +58,7 @@ def test_the_whole_mechanism_follows_its_law_at_its_epsilon_and_no_other():
     weights, epsilon, max_weight = [4.5, 11.25, 4], 1.6, 2
     mechanism = JointQuantiles(GRID, (0.4, 0.6), max_weight, Budget.of(epsilon))
     counts = mechanism.noisy_counts([histogram(weights)] * 4000)
-    points = [mechanism.draw_points(histogram(weights), count) for count in counts]
+    points = mechanism.draw_points([histogram(weights)] * len(counts), counts)
     seen = tally(np.array([2 * point.cells + (point.parts > 0.5) for point in points]), parts=2)
 
     def law(epsilon):
@@ -86,24 +87,30 @@ def every_total(shares, weights):
 
 @pytest.mark.parametrize("levels", [(0.3,), (0.4, 0.6)])
 def test_a_large_regions_draw_follows_its_law_at_its_epsilon_and_no_other(levels):
-    weights, epsilon, max_weight = [4.5, 11.25, 4], 1.6, 2
+    regions, epsilon, max_weight = ([4.5, 11.25, 4], [9, 2.5, 6]), 1.6, 2
     mechanism = JointQuantiles(GRID, levels, max_weight, Budget.of(epsilon))
-    points = [mechanism.draw_points(histogram(weights), Count(5000, large=True)) for _ in range(5000)]
-    seen = tally(np.array([4 * point.cells + (4 * point.parts).astype(int) for point in points]), parts=4)
+    points = mechanism.draw_points(list(map(histogram, regions)) * 4000, [Count(5000, large=True)] * 8000)
+    for position, weights in enumerate(regions):
+        seen = tally(np.array([4 * each.cells + (4 * each.parts).astype(int) for each in points[position::2]]), parts=4)
+        totals = every_total(np.diff([0, *levels, 1]), weights)
+        right, *wrong = (exact_law(weights, totals, 0.99 * off * epsilon / max_weight, 4) for off in (1, 1.3, 0.7))
+        assert fit(seen, right) > BY_CHANCE
+        assert all(fit(seen, law) < BY_CHANCE for law in wrong)
 
-    def law(epsilon):
-        return exact_law(weights, every_total(np.diff([0, *levels, 1]), weights), 0.99 * epsilon / max_weight, 4)
 
-    assert fit(seen, law(epsilon)) > BY_CHANCE
-    assert fit(seen, law(1.3 * epsilon)) < BY_CHANCE
-    assert fit(seen, law(0.7 * epsilon)) < BY_CHANCE
+def test_large_and_small_regions_drawn_together_each_get_their_own_values():
+    mechanism = JointQuantiles(GRID, (0.3, 0.6), 1, Budget.of(1))
+    regions = [histogram(np.eye(3)[region % 3] * (400 if region % 4 else 40_000)) for region in range(150)]
+    counts = mechanism.noisy_counts(regions)
+    assert 0 < sum(count.large for count in counts) < len(counts)
+    assert mechanism.draw(regions, counts).tolist() == [[region % 3] * 2 for region in range(150)]
 
 
 @pytest.mark.parametrize("total", [None, 7.5, 6], ids=["no count", "count too high", "count too low"])
 def test_coarse_bins_for_spaced_points_leave_the_law_exact_as_they_are_split(total, monkeypatch):
     monkeypatch.setattr(spaced, "_POINT_EDGES", (-np.inf, -1.0, 0.5, np.inf))
     monkeypatch.setattr(spaced, "_TOTAL_EDGES", (-np.inf, 1.0, np.inf))
-    monkeypatch.setattr(spaced, "_BATCHES", 1)
+    monkeypatch.setattr(spaced, "_ROUNDS_UNSPLIT", 1)
     weights, shares = [2.5, 0, 4.25], np.array([0.3, 0.1, 0.2, 0.4])
     line, prior = Line.of(histogram(weights), GRID.size), prior_for(GRID)
     batches = (itertools.islice(spaced.attempts(line, prior, Balance(shares, total), 2.5), 20) for _ in range(10**6))
@@ -118,25 +125,25 @@ def test_coarse_bins_for_spaced_points_leave_the_law_exact_as_they_are_split(tot
 @given(st.lists(st.floats(-3000, 3000) | st.floats(-5, 5), min_size=3, max_size=3))
 def test_the_least_bound_for_spaced_points_is_below_their_score(offsets):
     balance, edges = Balance(np.array([0.05, 0.45, 0.1, 0.4]), nudge=0.3), spaced._POINT_EDGES
-    bounds = spaced.Bounds(tuple(balance.shares), edges, spaced._TOTAL_EDGES)
+    bounds = Bounds(tuple(balance.shares), edges, spaced._TOTAL_EDGES)
     least = bounds.penalties(np.searchsorted(edges, [offsets]) - 1).min()
-    score = 2 * balance.score(balance.centres(1e5) + np.array([offsets]), 1e5)[0]
+    score = 2 * balance.score(balance.centres(1e5) + np.array([offsets]), np.array([1e5]))[0]
     assert least <= score + 1e-9
     assert least >= score - 4 or max(map(abs, offsets)) > 2
 
 
 def test_a_chains_sums_match_listing_every_tuple_of_bins():
-    bounds = spaced.Bounds((0.2, 0.3, 0.1, 0.4), (-np.inf, -900, -2, 0, 1, 700, np.inf), (-np.inf, -1, 3, np.inf))
-    log_masses = np.arange(18.0).reshape(3, 1, 6) ** 1.5
+    bounds = Bounds((0.2, 0.3, 0.1, 0.4), (-np.inf, -900, -2, 0, 1, 700, np.inf), (-np.inf, -1, 3, np.inf))
+    log_masses = np.arange(18.0).reshape(3, 6) ** 1.5
     bins = np.array(list(itertools.product(range(6), repeat=3)))
-    listed = special.logsumexp(log_masses[range(3), 0, bins].sum(axis=1) - bounds.penalties(bins), axis=1)
-    assert spaced.Chain(bounds, log_masses)._whole[:, 0] == pytest.approx(listed, rel=1e-12)
+    listed = special.logsumexp(log_masses[range(3), bins].sum(axis=1) - bounds.penalties(bins), axis=1)
+    assert Chain(bounds, log_masses[None, None]).whole[0] == pytest.approx(listed, rel=1e-12)
 
 
 @pytest.mark.parametrize("weights", [[0, 0, 0], [0, 1 / 64, 0], [1, 2, 3]])
 def test_a_small_region_that_seemed_large_still_gets_its_draw(weights):
     mechanism = JointQuantiles(GRID, (0.05, 0.25, 0.5, 0.75, 0.95), 1, Budget.of(1))
-    values = mechanism.draw(histogram(weights), Count(mechanism.large_from, large=True))
+    (values,) = mechanism.draw([histogram(weights)], [Count(mechanism.large_from, large=True)])
     assert set(values) <= {0, 1, 2}
     assert (np.diff(values) >= 0).all()
 
@@ -233,7 +240,7 @@ def test_many_quantiles_spend_half_the_selections_budget_in_each_round(monkeypat
         return select(line, prior, targets, rate)
 
     monkeypatch.setattr(joint, "select", recording)
-    JointQuantiles(GRID, tuple(np.arange(1, 20) / 20), 2, Budget.of(4)).draw(histogram([10, 20, 5]), Count(35))
+    JointQuantiles(GRID, tuple(np.arange(1, 20) / 20), 2, Budget.of(4)).draw([histogram([10, 20, 5])], [Count(35)])
     assert sum(total * rate for total, rate in calls) == pytest.approx(35 * 0.84 * 4 / 2)
 
 

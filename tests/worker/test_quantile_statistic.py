@@ -96,7 +96,7 @@ def test_equal_regions_get_independent_noise():
 def test_a_whisker_that_often_falls_outside_the_data_is_withheld():
     box = statistic(max_weight=1)
     joint, region = box.joint(Budget.of(1)), histogram(box, PRICES[:220])
-    outside = [joint.draw(region, Count(220))[0] < PRICES[:220].min() for _ in range(400)]
+    outside = joint.draw([region] * 400, [Count(220)] * 400)[:, 0] < PRICES[:220].min()
     assert np.mean(outside) > 0.01
     assert joint.expected_margins(220)[0] >= box.margin_limits[0] > joint.expected_margins(220)[2]
 

@@ -19,9 +19,9 @@ class Balance:
     total: float | None = None
     nudge: float = 0.0  # every point is scored as if this much more weight lay before it
 
-    def score(self, ranks: Floats, weight: float) -> Floats:
-        """For each row of points' ranks, on a line of this weight."""
-        gaps = np.diff(ranks + self.nudge, prepend=0.0, append=weight)
+    def score(self, ranks: Floats, weights: Floats) -> Floats:
+        """For each row of points' ranks, on a line of that row's weight."""
+        gaps = np.diff(ranks + self.nudge, prepend=0.0, append=weights[:, None])
         # The sum is convex in the total and straight between these, where one of its terms is 0.
         totals = gaps / self.shares if self.total is None else np.full((len(gaps), 1), self.total)
         return np.asarray(np.abs(gaps[:, None] - totals[..., None] * self.shares).sum(axis=2).min(axis=1) / 2)

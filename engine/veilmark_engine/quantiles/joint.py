@@ -1,6 +1,8 @@
 """All of a region's quantiles in one draw: steered by a noisy count or, in a large region, by no count at all."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,11 +16,13 @@ from veilmark_engine.quantiles.grid import Grid
 from veilmark_engine.quantiles.limits import COUNT_SHARE, ROUGH_SHARE
 from veilmark_engine.quantiles.line import Line, Points
 from veilmark_engine.quantiles.prior import prior_for
-from veilmark_engine.quantiles.selection import excess, select, select_uncounted
+from veilmark_engine.quantiles.selection import excess, select
+from veilmark_engine.quantiles.spaced import draw_together
 from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
 
 MOST_AT_ONCE = 9
 _MOST_UNCOUNTED = 7  # with more quantiles, a draw with no count is slow and gains little
+_REGIONS_TOGETHER = 16
 # Beyond this many nats in a region, floats would blur the law. A lower rate is only more private.
 _MOST_NATS = 2.0**36
 # Aiming this far below each rank settles a quantile that falls between two rows on the lower, as ε grows.
@@ -78,11 +82,13 @@ class JointQuantiles:
         weights[~large] = noise.measure(totals[~large], self.max_weight * TICKS, self.budget.share(COUNT_SHARE)) / TICKS
         return list(map(Count, weights.tolist(), large.tolist()))
 
-    def draw(self, histogram: Histogram, count: Count) -> Floats:
-        """The second stage: the quantiles' values, given the region's noisy count."""
+    def draw(self, histograms: Sequence[Histogram], counts: Sequence[Count]) -> Floats:
+        """The second stage: a row of the quantiles' values for each region, given its noisy count."""
         if self.rounds == 1:
-            return self.grid.values(self.draw_points(histogram, count).cells)
-        return self.grid.values(self._cells_in_two_rounds(Line.of(histogram, self.grid.size), count))
+            cells = [points.cells for points in self.draw_points(histograms, counts)]
+        else:
+            cells = list(map(self._cells_in_two_rounds, map(self._line, histograms), counts))
+        return np.array(list(map(self.grid.values, cells))).reshape(len(counts), len(self.quantiles))
 
     def margins(self, count: Count) -> Floats:
         return (self._large_accuracy if count.large else self._accuracy).margins(count.weight)
@@ -97,19 +103,30 @@ class JointQuantiles:
             return counted
         return max(large_from, self._large_accuracy.weight_for(margin, reliably=reliably))
 
-    def draw_points(self, histogram: Histogram, count: Count) -> Points:
-        """The draw of a single round, before it is reduced to values. It is just as private."""
-        line, prior = Line.of(histogram, self.grid.size), prior_for(self.grid)
-        if count.large:
-            return select_uncounted(line, prior, self._balance(count), self._rate_at(count))
-        return select(line, prior, self._targets(count), self._rate_at(count))
+    def draw_points(self, histograms: Sequence[Histogram], counts: Sequence[Count]) -> list[Points]:
+        """The draws of a single round, before they are reduced to values. They are just as private."""
+        prior, drawn, alike = prior_for(self.grid), dict[int, Points](), defaultdict(list)
+        for region, (histogram, count) in enumerate(zip(histograms, counts, strict=True)):
+            if count.large:
+                alike[self._rate_at(count), self._large_nudge(count)].append(region)
+            else:
+                drawn[region] = select(self._line(histogram), prior, self._targets(count), self._rate_at(count))
+        for (rate, nudge), regions in alike.items():
+            for start in range(0, len(regions), _REGIONS_TOGETHER):
+                some = regions[start : start + _REGIONS_TOGETHER]
+                lines = [self._line(histograms[region]) for region in some]
+                drawn.update(
+                    zip(some, draw_together(lines, prior, Balance(self._shares, nudge=nudge), rate), strict=True)
+                )
+        return [drawn[region] for region in range(len(counts))]
 
     def log_weight(self, histogram: Histogram, count: Count, points: Points) -> float:
         """The log-density of `draw_points` against the prior, up to a constant of the histogram and the count."""
-        line = Line.of(histogram, self.grid.size)
-        if count.large:
-            return -self._rate_at(count) * float(self._balance(count).score(line.rank_of(points)[None], line.total)[0])
-        return -self._rate_at(count) * excess(line, points, self._targets(count))
+        line = self._line(histogram)
+        if not count.large:
+            return -self._rate_at(count) * excess(line, points, self._targets(count))
+        balance = Balance(self._shares, nudge=self._large_nudge(count))
+        return -self._rate_at(count) * float(balance.score(line.rank_of(points)[None], np.array([line.total]))[0])
 
     @cached_property
     def _shares(self) -> Floats:
@@ -125,6 +142,9 @@ class JointQuantiles:
         deviation = noise.deviation(self.max_weight, self.budget.share(ROUGH_SHARE))
         return Accuracy(self.quantiles, self.large_rate, deviation, steered=False)
 
+    def _line(self, histogram: Histogram) -> Line:
+        return Line.of(histogram, self.grid.size)
+
     def _nats(self, budget: Budget) -> float:
         return float(budget.softmax_epsilon / self.max_weight)
 
@@ -134,8 +154,8 @@ class JointQuantiles:
     def _nudge(self, count: Count) -> float:
         return min(_NUDGE_WEIGHT, _NUDGE_NATS / self._rate_at(count))
 
-    def _balance(self, count: Count) -> Balance:
-        return Balance(self._shares, nudge=min(self._nudge(count), self.quantiles[0] * count.weight / 2))
+    def _large_nudge(self, count: Count) -> float:
+        return min(self._nudge(count), self.quantiles[0] * count.weight / 2)
 
     def _targets(self, count: Count) -> Floats:
         """The weight that belongs in each gap."""

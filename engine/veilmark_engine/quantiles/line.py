@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
 
@@ -13,6 +14,9 @@ class Points:
 
     cells: Ints
     parts: Floats
+
+    def __getitem__(self, rows: int | NDArray[np.bool_]) -> "Points":
+        return Points(self.cells[rows], self.parts[rows])
 
 
 @dataclass(frozen=True)
@@ -29,10 +33,12 @@ class Line:
 
     @classmethod
     def of(cls, histogram: Histogram, size: int) -> "Line":
-        order = np.argsort(histogram.cells, kind="stable")
-        order = order[histogram.ticks[order] > 0]
-        ticks = np.concatenate([[0], np.cumsum(histogram.ticks[order])])
-        return cls(0, size - 1, histogram.cells[order].astype(np.int64), ticks / TICKS)
+        cells, ticks = histogram.cells, histogram.ticks
+        if not ticks.all() or (cells[1:] < cells[:-1]).any():
+            order = np.argsort(cells)
+            order = order[ticks[order] > 0]
+            cells, ticks = cells[order], ticks[order]
+        return cls(0, size - 1, cells.astype(np.int64, copy=False), np.append(0, np.cumsum(ticks)) / TICKS)
 
     @property
     def total(self) -> float:

@@ -43,11 +43,6 @@ def select(line: Line, prior: Prior, targets: Floats, rate: float) -> Points:
     return points
 
 
-def select_uncounted(line: Line, prior: Prior, balance: Balance, rate: float) -> Points:
-    """As `select`, with the balance as its score. It is slow unless the points lie far apart."""
-    return next(filter(None, spaced.attempts(line, prior, balance, rate)))
-
-
 def attempt(line: Line, prior: Prior, targets: Floats, rate: float, fineness: int) -> Points | None:
     """A draw from the law, or None if a few proposals were all rejected."""
     cuts, ranks = line.cut_at(_inner_ranks(line.total, targets, rate, fineness))

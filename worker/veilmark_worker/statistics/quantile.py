@@ -20,8 +20,8 @@ def draw(statistic: QuantileStatistic, histograms: list[Histogram], budget: Budg
     values, margins = np.empty(shape), np.full(shape, np.nan)
     if statistic.sampler is None:
         joint = statistic.joint(budget)
-        for region, count in enumerate(joint.noisy_counts(histograms)):
-            values[region], margins[region] = joint.draw(histograms[region], count), joint.margins(count)
+        counts = joint.noisy_counts(histograms)
+        values, margins = joint.draw(histograms, counts), np.reshape(list(map(joint.margins, counts)), shape)
     else:
         sampled, grid = _sampled(statistic, statistic.sampler, budget), statistic.grid()
         for region, histogram in enumerate(histograms):
