@@ -15,25 +15,31 @@ from benchmarks.scale.measure import measure, run
 
 HERE = Path(__file__).parent
 PEERS = ("OpenDP", "PipelineDP")
+RUNS = {"Veilmark": 5, "OpenDP": 5, "PipelineDP": 1}  # the last takes minutes
 CAPS = (2, 3, 4, 6, 8)  # rows kept of each unit, or `max_weight`
 
 
 def peers(scale):
     case = Contest(round(10_000_000 * scale), round(1000 * scale))
-    truth, costs, caps, errors = sorted_regions(case), {}, {}, {}
-    for library in ("Veilmark", *PEERS):
-        caps[library] = best_cap(library)
-        costs[library], (draws,) = drawn(library, case, [caps[library]])
-        errors[library] = rank_error(truth, draws)
+    truth, caps = sorted_regions(case), {library: best_cap(library) for library in RUNS}
+    runs = {library: [] for library in RUNS}
+    for turn in range(max(RUNS.values())):  # in turns, since a shared machine's speed drifts
+        for library in (library for library, count in RUNS.items() if turn < count):
+            cost, (draws,) = drawn(library, case, [caps[library]])
+            runs[library].append((cost.cpu, cost.megabytes, rank_error(truth, draws)))
+            print(library, *(f"{figure:.4g}" for figure in runs[library][-1]), file=sys.stderr)
+    cpu, megabytes, errors = (
+        {library: np.mean(figures, axis=0)[column] for library, figures in runs.items()} for column in range(3)
+    )
     table(
         f"{case.rows:,} rows in {case.regions:,} regions",
-        ["library", "bound on a unit", "CPU s", "peak MB", "rank error"],
+        ["library", "runs", "bound on a unit", "CPU s", "peak MB", "rank error"],
         [
-            [name, caps[name], f"{cost.cpu:.1f}", f"{cost.megabytes:.0f}", f"{errors[name]:.3f}"]
-            for name, cost in costs.items()
+            [name, count, caps[name], f"{cpu[name]:.1f}", f"{megabytes[name]:.0f}", f"{errors[name]:.3f}"]
+            for name, count in RUNS.items()
         ],
     )
-    time = costs["Veilmark"].cpu / min(costs[name].cpu for name in PEERS)
+    time = cpu["Veilmark"] / min(cpu[name] for name in PEERS)
     error = errors["Veilmark"] / min(errors[name] for name in PEERS)
     return [
         target("CPU time / the faster peer's", time, at_most=1 / 3),
@@ -43,8 +49,8 @@ def peers(scale):
 
 
 def best_cap(library):
-    """The bound on a unit that gives the least error on a few regions of the same size. This is not timed."""
-    pilot = Contest(300_000, 30)
+    """The bound on a unit that gives the least error on fewer regions of the same size. This is not timed."""
+    pilot = Contest(600_000 * RUNS[library], 60 * RUNS[library])
     truth = sorted_regions(pilot)
     errors = [rank_error(truth, draws) for draws in drawn(library, pilot, CAPS)[1]]
     print(

@@ -93,6 +93,6 @@ class _Proposer:
 
 def _split(edges: Edges, bins: Ints, finest: float) -> Edges:
     """Quartering the bins that proposals fall in tightens the bounds where the prior has drawn the points far out."""
-    wide = (np.clip(edges[at : at + 2], -1e15, 1e15) for at in set(bins.tolist()) if edges[at + 1] - edges[at] > finest)
-    cuts = (cut for ends in wide for cut in np.sinh(np.linspace(*np.arcsinh(ends), 5)[1:-1]).tolist())
-    return tuple(sorted([*edges, *cuts]))
+    wide, spread = np.unique(bins[np.diff(edges)[bins] > finest]), np.arcsinh(np.clip(edges, -1e15, 1e15))
+    cuts = np.sinh(np.linspace(spread[wide], spread[wide + 1], 5)[1:-1])
+    return tuple(sorted([*edges, *cuts.ravel().tolist()]))
