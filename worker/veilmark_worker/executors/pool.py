@@ -23,6 +23,8 @@ MAX_PROCESSES = 8
 _SECONDS_WORTH_SHARING = 1.0  # about what a process costs to start
 # Tasks are the unit of parallel work.
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+# Prepare fills and frees large arrays, and huge pages spare it most page faults. Other C libraries ignore the setting.
+_HUGE_PAGES = "glibc.malloc.hugetlb=1"
 
 
 class PoolExecutor:
@@ -43,9 +45,8 @@ class PoolExecutor:
     def send(self, task: Task) -> None:
         if self._pool is None:
             self._processes = self._processes or _processes_for(task)
-            self._pool = loky.ProcessPoolExecutor(
-                self._processes, initializer=_start, initargs=(os.getpid(),), env=ONE_THREAD
-            )
+            env = ONE_THREAD | {"GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", _HUGE_PAGES)}
+            self._pool = loky.ProcessPoolExecutor(self._processes, initializer=_start, initargs=(os.getpid(),), env=env)
         try:
             self._futures[task.id] = self._pool.submit(_in_own_folder, perform, task)
         except BrokenExecutor:
