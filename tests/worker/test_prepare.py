@@ -121,6 +121,18 @@ def test_ids_held_as_numbers_by_one_task_and_as_text_by_another_give_the_same_hi
     assert prepared(spec) == expected == prepared(spec, buckets=7)
 
 
+@pytest.mark.parametrize("pieces", [nullcontext, in_small_pieces])
+@pytest.mark.parametrize("spacing", [3, 2**58])
+def test_ids_that_lie_far_apart_give_the_same_histograms(tmp_path, spacing, pieces):
+    table = random_sales(900)
+    spec = write_spec(tmp_path, NO_TIME, statistic=EVERY_KIND)
+    write_parts(tmp_path, table)
+    expected = prepared(spec)
+    write_parts(tmp_path, table.set_column(0, "brokerage", [table["brokerage"].to_numpy() * spacing]))
+    with pieces():
+        assert prepared(spec) == expected == prepared(spec, buckets=2)
+
+
 def test_a_file_split_between_tasks_gives_each_row_once(tmp_path, monkeypatch):
     (tmp_path / "sales").mkdir()
     table = random_sales(1001).append_column("file_row_number", [[0] * 1001])
