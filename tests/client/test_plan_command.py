@@ -120,11 +120,11 @@ def test_a_dataset_with_no_time_and_no_files_yet_is_told_how_many_runs_fit(tmp_p
 
 
 def test_the_expected_margin_is_the_one_that_a_run_publishes(tmp_path, plan):
-    prices = np.random.default_rng(0).lognormal(13, 1, 5000)
-    pd.DataFrame({"brokerage": np.arange(5000) // 5, "price": prices}).to_parquet(tmp_path / "sales.parquet")
+    prices = np.random.default_rng(0).lognormal(13, 1, 50_000)
+    pd.DataFrame({"brokerage": np.arange(50_000) // 5, "price": prices}).to_parquet(tmp_path / "sales.parquet")
     spec = write_spec(tmp_path, {"path": "sales.parquet", "time": None}, regions=None, epsilon=4)
-    (light,) = plan(spec, "--units", 1000)["accuracy"]
-    (heavy,) = plan(spec, "--units", 1000, "--rows-per-unit", 5)["accuracy"]
+    (light,) = plan(spec, "--units", 10_000)["accuracy"]
+    (heavy,) = plan(spec, "--units", 10_000, "--rows-per-unit", 5)["accuracy"]
     assert (light["unit_weight"], heavy["unit_weight"]) == (1, 3)
     assert light["margin_at_max_weight"] == heavy["margin"] < light["margin"] / 2.9
     assert run_inline(spec).table("price")["margin"].max() == pytest.approx(heavy["margin"], rel=0.06)

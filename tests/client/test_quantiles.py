@@ -66,6 +66,14 @@ def test_margins_cover_nine_errors_in_ten_without_being_loose(rows, epsilon):
     assert margins.mean() <= 3 * np.quantile(errors, 0.9)
 
 
+def test_margins_hold_in_large_regions_of_prices_rounded_to_thousands():
+    covered = []
+    for values in np.sort(np.random.default_rng(3).lognormal(13, 0.6, (100, 10_000)).round(-3)):
+        for result in (veilmark.quantiles(values, epsilon=1, bounds=(0, 1e9)) for _ in range(10)):
+            covered.append(rank_errors(values, result.values) <= result.margins)
+    assert np.mean(covered) >= 0.9
+
+
 @pytest.mark.parametrize(
     "values",
     [
@@ -97,7 +105,7 @@ def test_the_noise_grows_with_the_weight_that_a_unit_may_have():
     def margin(**arguments):
         return veilmark.quantiles(PRICES, epsilon=10, bounds=(0, 1e9), **arguments).margins[0]
 
-    assert margin(units=np.arange(2000), max_weight=20) > 10 * margin()
+    assert margin(units=np.arange(2000), max_weight=200) > 50 * margin()
 
 
 @pytest.mark.parametrize(

@@ -101,8 +101,10 @@ def test_a_whisker_that_often_falls_outside_the_data_is_withheld():
     assert joint.expected_margins(220)[0] >= box.margin_limits[0] > joint.expected_margins(220)[2]
 
 
+@pytest.mark.parametrize("levels", [[0.25, 0.5, 0.75], [eighth / 8 for eighth in range(1, 8)]])
 @pytest.mark.parametrize("margin", [0.01, 0.3, 0.5, 0.6, 0.7, 5])
-def test_the_weight_for_a_margin_is_the_least_that_gives_it_in_small_and_large_regions(margin):
-    box, budget = statistic(quantiles=[0.25, 0.5, 0.75]), Budget.of(1)
+def test_the_weight_for_a_margin_is_the_least_that_gives_it_in_small_and_large_regions(margin, levels):
+    box, budget = statistic(quantiles=levels), Budget.of(1)
     weight = box.weight_needed(budget, margin)
-    assert box.expected_margin(1.01 * weight, budget) <= margin < box.expected_margin(0.99 * weight, budget)
+    assert margin < box.expected_margin(0.99 * weight, budget)
+    assert all(box.expected_margin(times * weight, budget) <= margin for times in np.geomspace(1.01, 3, 50))

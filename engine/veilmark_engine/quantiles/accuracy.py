@@ -16,7 +16,8 @@ _HALF_A_ROW = 0.5
 _CAPTURE_NATS = 11.0
 # The noisy count falls further than this many deviations short in at most 3% of draws.
 RELIABLY = 2.0
-_UNSTEERED_DEVIATIONS = 2.0
+# Distinct values need 2. Rounded ones need more, as the empty space between ties draws points aside.
+_UNSTEERED_DEVIATIONS = 2.8
 
 
 @dataclass(frozen=True)

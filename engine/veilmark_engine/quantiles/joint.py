@@ -99,9 +99,9 @@ class JointQuantiles:
     def weight_for(self, margin: float, *, reliably: bool = False) -> float:
         """The total weight beyond which margins are below this many points: typically, or in nearly every draw."""
         large_from = self.large_from + (RELIABLY * self._large_accuracy.count_deviation if reliably else 0)
-        if (counted := self._accuracy.weight_for(margin, reliably=reliably)) < large_from:
-            return counted
-        return max(large_from, self._large_accuracy.weight_for(margin, reliably=reliably))
+        if (large := self._large_accuracy.weight_for(margin, reliably=reliably)) > large_from:
+            return large
+        return min(large_from, self._accuracy.weight_for(margin, reliably=reliably))
 
     def draw_points(self, histograms: Sequence[Histogram], counts: Sequence[Count]) -> list[Points]:
         """The draws of a single round, before they are reduced to values. They are just as private."""
