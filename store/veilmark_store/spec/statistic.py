@@ -28,7 +28,7 @@ class Statistic(Section, ABC):
     @property
     @abstractmethod
     def mechanism(self) -> str:
-        """The name in the ledger, such as "joint_quantiles/v1". A change in privacy behaviour gets a new one."""
+        """The name in the ledger, such as "joint_quantiles/v2". A change in privacy behaviour gets a new one."""
 
     @abstractmethod
     def describe(self) -> list[str]:
