@@ -103,9 +103,11 @@ def test_a_unit_counts_for_at_most_its_weight_however_it_is_spelled():
 
 def test_the_noise_grows_with_the_weight_that_a_unit_may_have():
     def margin(**arguments):
-        return veilmark.quantiles(PRICES, epsilon=10, bounds=(0, 1e9), **arguments).margins[0]
+        # A median, since a rare count passes for a large region's and gets a narrower margin.
+        results = [veilmark.quantiles(PRICES, epsilon=10, bounds=(0, 1e9), **arguments) for _ in range(15)]
+        return np.median([result.margins[0] for result in results])
 
-    assert margin(units=np.arange(2000), max_weight=200) > 50 * margin()
+    assert margin(units=np.arange(2000), max_weight=20) > 12 * margin()
 
 
 @pytest.mark.parametrize(
