@@ -1,4 +1,4 @@
-# A trial on one machine, with sample data: `docker compose up --build`. See docs/deployment.md.
+# A trial on one machine, with sample data: `docker compose up --build`. See docs/how-to/deploy.md.
 # Its keys are public and its store does not fsync, so keep real data out of it.
 name: veilmark
 

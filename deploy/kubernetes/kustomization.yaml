@@ -1,4 +1,4 @@
-# docs/deployment.md lists the Secrets and ConfigMaps that these refer to.
+# docs/how-to/deploy.md lists the Secrets and ConfigMaps that these refer to.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: veilmark

@@ -17,7 +17,7 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations:
               summary: No scheduler answers, so nothing is started and no other alert can fire.
-              runbook_url: docs/runbook.md#veilmarkschedulerdown
+              runbook_url: docs/how-to/runbook.md#veilmarkschedulerdown
 
   - name: A store that is away briefly is no alert, and one that stays away is
     interval: 1m
@@ -32,7 +32,7 @@ tests:
           - exp_labels: { severity: critical, instance: a }
             exp_annotations:
               summary: The scheduler at a cannot use its store.
-              runbook_url: docs/runbook.md#veilmarkstoredown
+              runbook_url: docs/how-to/runbook.md#veilmarkstoredown
 
   - name: A restart of Redis is no alert, and an outage is
     interval: 1m
@@ -46,7 +46,7 @@ tests:
           - exp_labels: { severity: critical, instance: a }
             exp_annotations:
               summary: The scheduler at a cannot reach Redis.
-              runbook_url: docs/runbook.md#veilmarkredisdown
+              runbook_url: docs/how-to/runbook.md#veilmarkredisdown
 
   - name: One damaged record is enough
     interval: 1m
@@ -60,7 +60,7 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations:
               summary: The store holds records that cannot be read.
-              runbook_url: docs/runbook.md#veilmarkrecordsdamaged
+              runbook_url: docs/how-to/runbook.md#veilmarkrecordsdamaged
 
   - name: One worker is enough, and none is not
     interval: 1m
@@ -74,7 +74,7 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations:
               summary: No worker is alive.
-              runbook_url: docs/runbook.md#veilmarknoworkers
+              runbook_url: docs/how-to/runbook.md#veilmarknoworkers
 
   - name: Two schedulers do not double the queue's age
     interval: 1m
@@ -89,7 +89,7 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations:
               summary: A task has waited 40m 0s for a worker.
-              runbook_url: docs/runbook.md#veilmarkqueuestalled
+              runbook_url: docs/how-to/runbook.md#veilmarkqueuestalled
 
   - name: Only refused specs count
     interval: 1m
@@ -104,7 +104,7 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations:
               summary: A spec was refused, and its release is not run.
-              runbook_url: docs/runbook.md#veilmarkspecrefused
+              runbook_url: docs/how-to/runbook.md#veilmarkspecrefused
 
   - name: A webhook has half an hour to recover
     interval: 1m
@@ -118,7 +118,7 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations:
               summary: A webhook does not accept its notices.
-              runbook_url: docs/runbook.md#veilmarkwebhookfailing
+              runbook_url: docs/how-to/runbook.md#veilmarkwebhookfailing
 
   - name: A failed run is one alert, until it is started again
     interval: 1m
@@ -134,7 +134,7 @@ tests:
           - exp_labels: { severity: critical, release: prices }
             exp_annotations:
               summary: A run of prices has failed.
-              runbook_url: docs/runbook.md#veilmarkrunfailed
+              runbook_url: docs/how-to/runbook.md#veilmarkrunfailed
       - { alertname: VeilmarkRunFailed, eval_time: 4m, exp_alerts: [] }
 
   - name: A run may take four hours
@@ -149,7 +149,7 @@ tests:
           - exp_labels: { severity: warning, release: prices }
             exp_annotations:
               summary: A run of prices has been under way for 4h 10m 0s.
-              runbook_url: docs/runbook.md#veilmarkrunstuck
+              runbook_url: docs/how-to/runbook.md#veilmarkrunstuck
 
   - name: An overdue period names its release
     interval: 1m
@@ -164,7 +164,7 @@ tests:
           - exp_labels: { severity: warning, release: prices }
             exp_annotations:
               summary: The input of prices is overdue.
-              runbook_url: docs/runbook.md#veilmarkperiodoverdue
+              runbook_url: docs/how-to/runbook.md#veilmarkperiodoverdue
 
   - name: Forty days without a publication are too many
     interval: 1m
@@ -178,7 +178,7 @@ tests:
           - exp_labels: { severity: warning, release: prices }
             exp_annotations:
               summary: prices has published nothing for over 40 days.
-              runbook_url: docs/runbook.md#veilmarknothingpublished
+              runbook_url: docs/how-to/runbook.md#veilmarknothingpublished
 
   - name: Old retries and a few new ones are no alert, and many are
     interval: 1m
@@ -192,7 +192,7 @@ tests:
           - exp_labels: { severity: warning, release: prices }
             exp_annotations:
               summary: prices was published only after many repeated tasks.
-              runbook_url: docs/runbook.md#veilmarktasksretried
+              runbook_url: docs/how-to/runbook.md#veilmarktasksretried
 
   - name: A budget is low, then exhausted, counting from its reserve
     interval: 1m
@@ -208,7 +208,7 @@ tests:
           - exp_labels: { severity: warning, dataset: sales, release: prices }
             exp_annotations:
               summary: The budget of sales covers only 2 more of prices.
-              runbook_url: docs/runbook.md#veilmarkbudgetlow
+              runbook_url: docs/how-to/runbook.md#veilmarkbudgetlow
       - { alertname: VeilmarkBudgetExhausted, eval_time: 19m, exp_alerts: [] }
       - { alertname: VeilmarkBudgetLow, eval_time: 29m, exp_alerts: [] }
       - alertname: VeilmarkBudgetExhausted
@@ -217,7 +217,7 @@ tests:
           - exp_labels: { severity: warning, dataset: sales, release: prices }
             exp_annotations:
               summary: The budget of sales does not cover another run of prices.
-              runbook_url: docs/runbook.md#veilmarkbudgetexhausted
+              runbook_url: docs/how-to/runbook.md#veilmarkbudgetexhausted
 
   - name: A budget that covers exactly one run is not exhausted
     interval: 1m
@@ -232,7 +232,7 @@ tests:
           - exp_labels: { severity: warning, dataset: sales, release: prices }
             exp_annotations:
               summary: The budget of sales covers only 1 more of prices.
-              runbook_url: docs/runbook.md#veilmarkbudgetlow
+              runbook_url: docs/how-to/runbook.md#veilmarkbudgetlow
       - { alertname: VeilmarkBudgetExhausted, eval_time: 9m, exp_alerts: [] }
 
   - name: A month budget may be full
@@ -257,4 +257,4 @@ tests:
           - exp_labels: { severity: info, release: prices, statistic: price }
             exp_annotations:
               summary: Even the best tier of prices withheld values of price in 75% of its regions.
-              runbook_url: docs/runbook.md#veilmarkregionswithheld
+              runbook_url: docs/how-to/runbook.md#veilmarkregionswithheld

@@ -9,7 +9,7 @@ from veilmark_store.verify import verify
 
 
 def test_the_prefixes_that_the_manual_backs_up_keep_the_answers_and_the_spending(folder):
-    prefixes = re.search("for prefix in (.*); do", (CHECKOUT / "docs/deployment.md").read_text(encoding="utf-8"))[1]
+    prefixes = re.search("for prefix in (.*); do", (CHECKOUT / "docs/how-to/back-up.md").read_text(encoding="utf-8"))[1]
     spec, store, backup = write_spec(folder, statistic=[HOMES]), folder / "store", folder / "backup"
     answer = run_inline(spec, "2025-01", store=store).table("homes")
     for prefix in prefixes.split():

@@ -67,9 +67,9 @@ def test_every_alert_is_shown_both_firing_and_quiet():
 
 
 def test_every_alert_links_to_its_own_heading_in_the_runbook():
-    headings = re.findall(r"(?m)^### (.*)$", (CHECKOUT / "docs/runbook.md").read_text(encoding="utf-8"))
+    headings = re.findall(r"(?m)^### (.*)$", (CHECKOUT / "docs/how-to/runbook.md").read_text(encoding="utf-8"))
     links = {name: rule["annotations"]["runbook_url"] for name, rule in alerts().items()}
-    assert links == {heading: f"docs/runbook.md#{heading.lower()}" for heading in headings}
+    assert links == {heading: f"docs/how-to/runbook.md#{heading.lower()}" for heading in headings}
 
 
 def test_grafana_is_given_the_dashboard_and_the_prometheus_beside_it():

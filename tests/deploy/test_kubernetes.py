@@ -41,7 +41,7 @@ def test_a_pod_is_unprivileged_bounded_and_probed(name):
 
 
 def test_secrets_are_referred_to_and_the_manual_makes_each_of_them():
-    manual = (CHECKOUT / "docs/deployment.md").read_text(encoding="utf-8")
+    manual = (CHECKOUT / "docs/how-to/deploy.md").read_text(encoding="utf-8")
     assert {"Secret", "ConfigMap"}.isdisjoint(each["kind"] for each in manifests())
     for pod in pods().values():
         for variable in pod["spec"]["containers"][0]["env"]:

@@ -23,7 +23,7 @@ def columns(count, categories):
 
 
 def test_the_examples_in_the_manual_are_valid_and_survive_json():
-    manual = (Path(__file__).parents[2] / "docs" / "tables.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/statistics/tables.md").read_text()
     examples = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
     assert examples
     for example in examples:

@@ -1,10 +1,10 @@
-"""docs/privacy.md names the code and the test behind each step, and they must exist."""
+"""docs/explanation/privacy.md names the code and the test behind each step, and they must exist."""
 
 import re
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-PAGE = (CHECKOUT / "docs" / "privacy.md").read_text(encoding="utf-8")
+PAGE = (CHECKOUT / "docs/explanation/privacy.md").read_text(encoding="utf-8")
 
 
 def exists(path, name):

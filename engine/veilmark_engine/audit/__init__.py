@@ -1,4 +1,7 @@
-"""Lower confidence bounds on privacy loss, from many draws on two neighbouring datasets. See docs/audit.md."""
+"""Lower confidence bounds on privacy loss, from many draws on two neighbouring datasets.
+
+See docs/explanation/audit.md.
+"""
 
 from veilmark_engine.audit.bounds import Counts, least_loss
 from veilmark_engine.audit.guesser import Draws, Guesser

@@ -1,4 +1,4 @@
-"""Tables too large to hold, through a graphical model with a cap on its size. See docs/wide-tables.md."""
+"""Tables too large to hold, through a graphical model with a cap on its size. See docs/explanation/wide-tables.md."""
 
 from veilmark_engine.graphical.model import Model
 from veilmark_engine.graphical.search import fit
