@@ -16,7 +16,7 @@ import veilmark
 from veilmark_engine.regions import partition
 from veilmark_engine.regions.denoise import denoise
 from veilmark_engine.regions.geometry import Points
-from veilmark_worker.places import us_centres
+from veilmark_steward.regions.united_states import us_centres
 
 FSAS = Path(__file__).resolve().parents[2] / "shared" / "data" / "ca_fsa_geonames.csv.gz"
 VEILMARK = Path(sys.executable).with_name("veilmark")

@@ -7,6 +7,7 @@ COPY pyproject.toml README.md ./
 COPY client client
 COPY engine engine
 COPY scheduler scheduler
+COPY steward steward
 COPY store store
 COPY worker worker
 RUN python -m venv /opt/veilmark && /opt/veilmark/bin/pip install --no-cache-dir .

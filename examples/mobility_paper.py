@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from paper_page import COLOURS, Page, panels, veilmark
 
 # The generator behind `veilmark demo`, built to the paper's Table 1. It is not part of the public API.
-from veilmark._demo.panel import generate_panel
+from veilmark_steward.demo.panel import generate_panel
 
 METHODS = ("paper", "paper-replay", "auto")
 SHARE = "share of new jobs"

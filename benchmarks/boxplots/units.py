@@ -10,9 +10,9 @@ import pandas as pd
 
 from benchmarks.boxplots.cases import SHARED, rank_errors
 from benchmarks.boxplots.report import table, target
-from veilmark._demo.brokerages import write_brokerage_release
 from veilmark_engine.accounting import Budget
 from veilmark_engine.weights import Histogram, row_ticks
+from veilmark_steward.demo.brokerages import write_brokerage_release
 from veilmark_store.spec import load_spec
 from veilmark_worker.statistics import quantile
 

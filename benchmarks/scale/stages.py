@@ -12,11 +12,11 @@ import pyarrow.parquet as pq
 from benchmarks.scale.data import PERIOD
 from veilmark_scheduler.planner import draft_plan
 from veilmark_scheduler.survey import survey
+from veilmark_steward.check.dry_run import prepare_here
 from veilmark_store.objects import open_objects
 from veilmark_store.runs.identity import RunId
 from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec import load_spec
-from veilmark_worker.prepare.rehearsal import prepare_here
 from veilmark_worker.privatize import privatize_task
 
 

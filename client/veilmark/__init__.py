@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from veilmark._akm import akm
-    from veilmark._cluster import cluster
     from veilmark._mwem import mwem
     from veilmark._quantiles import quantiles
     from veilmark._run import run
     from veilmark._synthesize import synthesize
     from veilmark_engine.errors import BadInput, VeilmarkError
+    from veilmark_steward.regions.cluster import cluster
     from veilmark_store.errors import Conflict, OverBudget
 
 __all__ = [
@@ -26,14 +26,18 @@ __all__ = [
     "synthesize",
 ]
 
-_ERRORS = {"BadInput", "Conflict", "OverBudget", "VeilmarkError"}
+# Every other name is defined in the module `veilmark._NAME`.
+_DEFINED_ELSEWHERE = {
+    **dict.fromkeys(("BadInput", "Conflict", "OverBudget", "VeilmarkError"), "veilmark_store.errors"),
+    "cluster": "veilmark_steward.regions.cluster",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import each name on first use, so that the command line starts without NumPy."""
     if name not in __all__:
         raise AttributeError(f"module 'veilmark' has no attribute {name!r}")
-    return getattr(import_module("veilmark_store.errors" if name in _ERRORS else f"veilmark._{name}"), name)
+    return getattr(import_module(_DEFINED_ELSEWHERE.get(name, f"veilmark._{name}")), name)
 
 
 def __dir__() -> list[str]:

@@ -1,13 +1,11 @@
 """`veilmark.run`."""
 
-import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from veilmark._driving import drive
-from veilmark._stores import Location, release_and_store
 from veilmark_engine.accounting import Number, exact
-from veilmark_scheduler.reconciler import Observer
+from veilmark_steward.run.driving import LedgerNotice, drive
+from veilmark_steward.run.stores import Location, release_and_store
 from veilmark_store.periods import period_label
 from veilmark_store.published import Published
 from veilmark_store.runs.identity import RunId
@@ -45,14 +43,6 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run {self._published.run}: {', '.join(self._published.table_names)}>"
-
-
-class LedgerNotice(Observer):
-    def __init__(self, store: str) -> None:
-        self._store = store
-
-    def opened_ledger(self, dataset: str) -> None:
-        print(f"Opened a new ledger for dataset {dataset} at {self._store}/ledger/{dataset}", file=sys.stderr)
 
 
 def run(

@@ -1,8 +1,6 @@
-"""The options and the output that all commands share."""
+"""The options that all commands share, and the output of `--json`."""
 
 import json
-import sys
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,23 +26,3 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JS
 
 def print_json(result: Any) -> None:
     print(json.dumps(result, indent=2, ensure_ascii=False, allow_nan=False, default=str))
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    # Text, not markup: a region may be called "[red]".
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for title in header:
-        table.add_column(Text(title), overflow="fold")
-    for row in rows:
-        table.add_row(*(Text("" if cell is None else str(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
-
-
-def notice(message: str) -> None:
-    """A remark for the person at the terminal, kept out of the result."""
-    print(message, file=sys.stderr)

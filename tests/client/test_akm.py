@@ -4,7 +4,7 @@ import pytest
 
 import veilmark
 from tests.support.shared import shared
-from veilmark._demo.panel import generate_panel
+from veilmark_steward.demo.panel import generate_panel
 
 
 @pytest.fixture

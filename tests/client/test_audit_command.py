@@ -3,9 +3,9 @@ from typing import get_args
 import pytest
 
 from tests.support.in_process import command_line
-from veilmark._audit import attacks
-from veilmark._audit.text import print_audit
 from veilmark._commands.audit import Fault, Mechanism
+from veilmark_steward.audit import attacks
+from veilmark_steward.audit.text import print_audit
 
 
 @pytest.fixture

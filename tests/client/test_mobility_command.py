@@ -10,7 +10,7 @@ from scipy.stats import norm
 import veilmark
 from tests.support.shared import shared
 from veilmark._cli import main
-from veilmark._demo.panel import generate_panel, write_mobility_release
+from veilmark_steward.demo.panel import generate_panel, write_mobility_release
 
 COLUMNS = "--worker worker --employer plant --employer occupation --year year --wage wage --dataset workers"
 

@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 import veilmark
 from tests.support.places import groups
 from veilmark._commands.regions import regions as command
+from veilmark_steward.regions.united_states import us_centres
 from veilmark_store.region_map import RegionMap
 from veilmark_store.spec import load_spec
-from veilmark_worker.places import us_centres
 
 SPEC = """
 name = "benchmarks"

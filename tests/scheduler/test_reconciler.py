@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.releases import HOMES, MIX, PRICE, Inline, reconciler, run_inline, sales, write_months, write_spec
-from veilmark._driving import poll
 from veilmark_scheduler.reconciler import Observer
+from veilmark_steward.run.driving import poll
 from veilmark_store.errors import BadData, Conflict, NotReady, OverBudget, Unavailable, VeilmarkError
 from veilmark_store.ledger import Ledger
 from veilmark_store.objects import open_objects
@@ -94,7 +94,7 @@ def test_a_store_that_refuses_any_one_write_gives_one_charge_and_one_result(fold
 
     monkeypatch.setattr(DiskObjects, "create", refusing)
     monkeypatch.setattr("veilmark_scheduler.dispatcher._FIRST_PAUSE", 0)
-    monkeypatch.setattr("veilmark._driving.time.sleep", lambda _: None)
+    monkeypatch.setattr("veilmark_steward.run.driving.time.sleep", lambda _: None)
     refused = 0
     run_inline(spec, "2025-01", store=folder / "clean")
     for refused in range(2, len(writes) + 1):

@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 from veilmark_scheduler.planner import draft_plan
 from veilmark_scheduler.survey import survey
+from veilmark_steward.check.dry_run import prepare_here
 from veilmark_store.objects import open_objects
 from veilmark_store.runs.identity import RunId
 from veilmark_store.runs.plan import ALL_REGIONS, Pins
@@ -13,7 +14,6 @@ from veilmark_store.runs.tally import Tally
 from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec import load_spec
 from veilmark_worker.prepare.histograms import read_histograms
-from veilmark_worker.prepare.rehearsal import prepare_here
 
 
 @contextmanager

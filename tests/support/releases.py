@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import tomli_w
 
-from veilmark._driving import poll
 from veilmark._run import Run
-from veilmark._stores import release_and_store
 from veilmark_scheduler.reconciler import Observer, Reconciler
+from veilmark_steward.run.driving import poll
+from veilmark_steward.run.stores import release_and_store
 from veilmark_store.ledger import Ledger
 from veilmark_store.periods import period_label
 from veilmark_store.published import Published

@@ -4,11 +4,11 @@ import json
 from fractions import Fraction
 
 from tests.support.releases import Inline
-from veilmark._driving import poll
-from veilmark._stores import release_and_store
 from veilmark_scheduler.reconciler import Observer
-from veilmark_scheduler.studies import Study
-from veilmark_scheduler.study_plan import Question
+from veilmark_steward.run.driving import poll
+from veilmark_steward.run.stores import release_and_store
+from veilmark_steward.study.driver import Study
+from veilmark_steward.study.planning import Question
 
 
 def planned(spec, period="2025-01", *, epsilon=(), runs=2, store=None, **question):

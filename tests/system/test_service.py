@@ -15,7 +15,7 @@ from tests.support.programs import program
 from tests.support.releases import sales, write_months, write_spec
 from tests.support.servers import Redis, eventually
 from tests.support.service import READ_TOKEN, TRIGGER_TOKEN, Scheduler, Webhook, bearer
-from veilmark._remote import run_on_server
+from veilmark_steward.run.remote import run_on_server
 from veilmark_store.errors import BadInput, Conflict, NotReady, VeilmarkError
 from veilmark_store.objects import open_objects
 from veilmark_store.runs.identity import RunId

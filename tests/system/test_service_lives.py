@@ -17,8 +17,8 @@ from tests.support.programs import program
 from tests.support.releases import write_spec
 from tests.support.servers import Process, eventually, free_ports
 from tests.support.service import TRIGGER_TOKEN, Scheduler, bearer
-from veilmark._remote import run_on_server
-from veilmark_scheduler.service.calendar import added_key
+from veilmark_scheduler.calendar import added_key
+from veilmark_steward.run.remote import run_on_server
 from veilmark_store.ledger import Ledger
 from veilmark_store.objects import open_objects
 from veilmark_store.periods import Period

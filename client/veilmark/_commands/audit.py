@@ -27,8 +27,8 @@ def audit(
     """For the sceptic: measure a lower bound on ε beside the claim, on generated data. Takes about two minutes."""
     if quick and thorough:
         raise BadInput("give --quick or --thorough, not both")
-    from veilmark._audit.result import run_audit
-    from veilmark._audit.text import print_audit
+    from veilmark_steward.audit.result import run_audit
+    from veilmark_steward.audit.text import print_audit
 
     result = run_audit(mechanism, fault, _QUICK if quick else _THOROUGH if thorough else 1)
     (print_json if as_json else print_audit)(result)

@@ -2,7 +2,8 @@ from typing import Annotated, Any
 
 import typer
 
-from veilmark._terminal import JsonOption, StoreOption, print_json, print_table
+from veilmark._terminal import JsonOption, StoreOption, print_json
+from veilmark_steward.terminal import print_table
 
 app = typer.Typer(no_args_is_help=True, help="Show or change a dataset's budget.", rich_markup_mode=None)
 
@@ -12,7 +13,7 @@ DatasetArgument = Annotated[str, typer.Argument(help="The dataset's name.")]
 @app.command("show")
 def show_budget(dataset: DatasetArgument, store: StoreOption = None, as_json: JsonOption = False) -> None:
     """Show what a dataset has spent, by release, and what it has left."""
-    from veilmark._stores import store_for
+    from veilmark_steward.run.stores import store_for
     from veilmark_store.ledger import Ledger
 
     _print(Ledger(store_for(store), dataset).open_account().summary(), as_json)
@@ -28,7 +29,7 @@ def set_budget(
     as_json: JsonOption = False,
 ) -> None:
     """Change a dataset's budget, on the record."""
-    from veilmark._stores import store_for
+    from veilmark_steward.run.stores import store_for
     from veilmark_store.ledger import Ledger
     from veilmark_store.spec.fields import amount
 

@@ -1,18 +1,19 @@
-from veilmark._terminal import JsonOption, PeriodOption, SpecArgument, StoreOption, notice, print_json, print_table
+from veilmark._terminal import JsonOption, PeriodOption, SpecArgument, StoreOption, print_json
+from veilmark_steward.terminal import notice, print_table
 
 
 def check(
     spec: SpecArgument, period: PeriodOption = None, store: StoreOption = None, as_json: JsonOption = False
 ) -> None:
     """For the steward: show how the rows would be read, and how many would count. It is free, and not private."""
-    from veilmark._progress import tally_lines, tally_warnings
-    from veilmark._stores import release_and_store
     from veilmark_scheduler.planner import draft_plan
     from veilmark_scheduler.survey import survey
+    from veilmark_steward.check.dry_run import first_rows, rehearse
+    from veilmark_steward.run.progress import tally_lines, tally_warnings
+    from veilmark_steward.run.stores import release_and_store
     from veilmark_store.errors import NotReady
     from veilmark_store.periods import period_label
     from veilmark_store.runs.identity import RunId
-    from veilmark_worker.prepare.rehearsal import first_rows, rehearse
 
     release, _ = release_and_store(spec, store)
     run = RunId(release.name, period_label(release, period))

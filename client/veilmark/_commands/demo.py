@@ -4,7 +4,8 @@ from typing import Annotated
 import typer
 
 from veilmark._commands.run import print_run, run_summary
-from veilmark._terminal import BrokerOption, JsonOption, StoreOption, notice, print_json
+from veilmark._terminal import BrokerOption, JsonOption, StoreOption, print_json
+from veilmark_steward.terminal import notice
 
 
 def demo(
@@ -15,11 +16,11 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """Make sample data, and publish box plots of agents' sales and a synthetic table of job moves."""
-    from veilmark._demo.brokerages import PERIOD, write_brokerage_release
-    from veilmark._demo.panel import write_mobility_release
-    from veilmark._driving import drive
-    from veilmark._progress import TerminalObserver
-    from veilmark._stores import store_for
+    from veilmark_steward.demo.brokerages import PERIOD, write_brokerage_release
+    from veilmark_steward.demo.panel import write_mobility_release
+    from veilmark_steward.run.driving import drive
+    from veilmark_steward.run.progress import TerminalObserver
+    from veilmark_steward.run.stores import store_for
     from veilmark_store.periods import DEFAULT_LABEL
     from veilmark_store.runs.identity import RunId
     from veilmark_store.spec import load_spec

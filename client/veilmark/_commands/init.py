@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from veilmark._terminal import JsonOption, StoreOption, notice, print_json
+from veilmark._terminal import JsonOption, StoreOption, print_json
 from veilmark_engine.errors import BadInput
+from veilmark_steward.terminal import notice
 
 
 def init(
@@ -21,7 +22,7 @@ def init(
     as_json: JsonOption = False,
 ) -> None:
     """Draft a spec from the names and types of a dataset's columns. No value of the data goes into it."""
-    from veilmark._draft import draft_spec
+    from veilmark_steward.draft.spec import draft_spec
     from veilmark_store.locations import is_remote, resolve
     from veilmark_store.spec.load import parse_csv_format
     from veilmark_worker.reading import column_types

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from veilmark._terminal import JsonOption, StoreOption, notice, print_json, print_table
+from veilmark._terminal import JsonOption, StoreOption, print_json
 from veilmark_engine.errors import BadInput
+from veilmark_steward.terminal import notice, print_table
 
 if TYPE_CHECKING:
+    from veilmark_steward.mobility import Outcome
     from veilmark_store.spec.dataset import CsvFormat
-    from veilmark_worker.mobility import Outcome
 
 
 def _option(panel: str, metavar: str | None, help: str, *flags: str) -> Any:
@@ -57,7 +58,7 @@ def mobility(
     as_json: JsonOption = False,
 ) -> None:
     """Decompose a wage panel, and write a spec that publishes its job transitions. Nothing is charged."""
-    from veilmark_worker.mobility import Options, prepare_release
+    from veilmark_steward.mobility import Options, prepare_release
 
     options = Options(
         data=data,

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from veilmark._terminal import JsonOption, PeriodOption, SpecArgument, StoreOption, notice, print_json
+from veilmark._terminal import JsonOption, PeriodOption, SpecArgument, StoreOption, print_json
 from veilmark_engine.errors import BadInput
+from veilmark_steward.terminal import notice
 
 if TYPE_CHECKING:
     from veilmark_store.spec import Release
@@ -28,10 +29,10 @@ def plan(
 
     It reads no rows and writes nothing.
     """
-    from veilmark._plan_text import print_plan
-    from veilmark._stores import release_and_store
-    from veilmark_scheduler.expectations import expectations
-    from veilmark_scheduler.forecast import forecast
+    from veilmark_steward.forecast.costs import forecast
+    from veilmark_steward.forecast.expectations import expectations
+    from veilmark_steward.forecast.text import print_plan
+    from veilmark_steward.run.stores import release_and_store
 
     for flag, number in (("--rows-per-unit", rows_per_unit), ("--target-margin", target_margin)):
         if number is not None and not 1e-6 <= number <= 1e12:

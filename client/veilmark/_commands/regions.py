@@ -9,7 +9,7 @@ from veilmark._terminal import JsonOption, PeriodOption, StoreOption, print_json
 from veilmark_engine.errors import BadInput
 
 if TYPE_CHECKING:
-    from veilmark_worker.places.files import Layout
+    from veilmark_steward.regions.files import Layout
 
 
 def _option(flag: str, metavar: str | None, text: str) -> Any:
@@ -74,8 +74,8 @@ def regions(
     as_json: JsonOption = False,
 ) -> None:
     """Group postcodes into regions large enough to carry a box plot."""
-    from veilmark._regions.counting import CountRun
-    from veilmark._regions.job import Job
+    from veilmark_steward.regions.counting import CountRun
+    from veilmark_steward.regions.job import Job
 
     counting_options = (epsilon, per, period, reason, revision != 1)
     _refuse_any(
@@ -124,8 +124,8 @@ def _refuse_any(faults: dict[str, object]) -> None:
 def _layout(columns: dict[str, str | None], csv: dict[str, Any]) -> "Layout":
     from pydantic import ValidationError
 
+    from veilmark_steward.regions.files import Layout
     from veilmark_store.spec.dataset import CsvFormat
-    from veilmark_worker.places.files import Layout
 
     try:
         return Layout({role: header for role, header in columns.items() if header}, CsvFormat(**csv))

@@ -32,7 +32,7 @@ def run(
 ) -> None:
     """Publish one period of a release. Running it again resumes it, or returns the same answer for free."""
     if server is not None:
-        from veilmark._remote import run_on_server
+        from veilmark_steward.run.remote import run_on_server
 
         summary = run_on_server(server, spec, period, revision, reason, wait)
     else:
@@ -46,9 +46,9 @@ def run(
 def _run_here(
     spec: Path, store: str | None, period: str | None, revision: int, reason: str | None, **options: Any
 ) -> dict[str, Any]:
-    from veilmark._driving import drive
-    from veilmark._progress import TerminalObserver
-    from veilmark._stores import release_and_store
+    from veilmark_steward.run.driving import drive
+    from veilmark_steward.run.progress import TerminalObserver
+    from veilmark_steward.run.stores import release_and_store
     from veilmark_store.periods import period_label
     from veilmark_store.runs.identity import RunId
     from veilmark_store.runs.records import RunRecords

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from veilmark._terminal import JsonOption, PeriodOption, StoreOption, print_json, print_table
+from veilmark._terminal import JsonOption, PeriodOption, StoreOption, print_json
+from veilmark_steward.terminal import print_table
 
 NameArgument = Annotated[str, typer.Argument(help="The release's name.")]
 RevisionOption = Annotated[int | None, typer.Option(help="By default, the newest.")]
@@ -17,7 +18,7 @@ def status(
     as_json: JsonOption = False,
 ) -> None:
     """List runs, with their progress or the cause of their failure."""
-    from veilmark._stores import store_for
+    from veilmark_steward.run.stores import store_for
     from veilmark_store.runs.status import StatusReader
 
     objects = store_for(store)
@@ -62,8 +63,8 @@ def withdraw(
 def _end(
     name: str, period: str | None, revision: int | None, store: str | None, as_json: bool, reason: str | None
 ) -> None:
-    from veilmark._announcing import announce
-    from veilmark._stores import store_for
+    from veilmark_steward.run.announcing import announce
+    from veilmark_steward.run.stores import store_for
     from veilmark_store.periods import DEFAULT_LABEL
     from veilmark_store.runs.records import RunRecords
     from veilmark_store.runs.status import StatusReader

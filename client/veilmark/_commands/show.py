@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from veilmark._terminal import JsonOption, PeriodOption, StoreOption, notice, print_json
-from veilmark._wording import GUARANTEE_NOTES, figure, percent, printable
+from veilmark._terminal import JsonOption, PeriodOption, StoreOption, print_json
 from veilmark_engine.errors import BadInput
+from veilmark_steward.terminal import GUARANTEE_NOTES, figure, notice, percent, printable
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -45,8 +45,8 @@ def show(
     as_json: JsonOption = False,
 ) -> None:
     """Print a published statistic, or place your own figure among its quantiles. Without --period, the latest."""
-    from veilmark._stores import store_for
     from veilmark_engine.accounting import exact
+    from veilmark_steward.run.stores import store_for
     from veilmark_store.published import Published
 
     published = Published.find(store_for(store), name, period, revision)
@@ -143,7 +143,7 @@ def _cell(column: str, value: object, box_plot: bool) -> str:
 def _print_places(published: "Published", statistic: str, table: "pa.Table", typed: str, output: Format) -> None:
     from itertools import groupby
 
-    from veilmark._placing import parse_figure, place, sentences
+    from veilmark._rank_lookup import parse_figure, place, sentences
 
     value = parse_figure(typed)
     if len(table["region"].unique()) > 1:

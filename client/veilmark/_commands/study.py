@@ -42,10 +42,10 @@ def study(
     as_json: JsonOption = False,
 ) -> None:
     """For the steward: repeat a release over a grid of ε, and compare with the truth. NOT private; free."""
-    from veilmark._stores import release_and_store
-    from veilmark._study import announce, conduct, epsilon_grid, listed, print_study, whole_numbers
-    from veilmark_scheduler.studies import Study
-    from veilmark_scheduler.study_plan import Question
+    from veilmark_steward.run.stores import release_and_store
+    from veilmark_steward.study.conduct import announce, conduct, epsilon_grid, listed, print_study, whole_numbers
+    from veilmark_steward.study.driver import Study
+    from veilmark_steward.study.planning import Question
     from veilmark_store.locations import resolve
     from veilmark_store.periods import period_label
     from veilmark_store.spec.fields import amount

@@ -14,6 +14,6 @@ def up(
     store: StoreOption = None,
 ) -> None:
     """Run Redis, workers and a scheduler on this machine, on loopback, until Ctrl-C."""
-    from veilmark._local_service import run_local_service
+    from veilmark_steward.up.local_service import run_local_service
 
     run_local_service(specs, port, workers, store)

@@ -8,7 +8,7 @@ from veilmark_engine.errors import BadInput
 
 def verify(store: StoreOption = None, as_json: JsonOption = False) -> None:
     """Check the ledgers' hash chains, the manifests' hashes, and that every published run was charged."""
-    from veilmark._stores import store_for
+    from veilmark_steward.run.stores import store_for
     from veilmark_store.verify import verify as verify_store
 
     objects = store_for(store)

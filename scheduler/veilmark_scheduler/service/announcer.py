@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import redis
 
-from veilmark_scheduler.service import webhook
+from veilmark_scheduler import webhook
 from veilmark_store.logs import public_cause
 from veilmark_store.objects import Objects
 from veilmark_store.records import now

@@ -1,6 +1,6 @@
 """Which request of a run, if any, is a scheduler's to drive."""
 
-from veilmark_scheduler.service.presence import is_attended, spec_digest
+from veilmark_scheduler.presence import is_attended, spec_digest
 from veilmark_store.errors import BadInput
 from veilmark_store.runs.events import Request
 from veilmark_store.runs.records import RunRecords, numbered

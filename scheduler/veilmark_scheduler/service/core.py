@@ -8,10 +8,10 @@ from contextlib import contextmanager
 
 import redis
 
+from veilmark_scheduler.calendar import added_at, due_periods
 from veilmark_scheduler.ending import finish
 from veilmark_scheduler.service import claims
 from veilmark_scheduler.service.announcer import Announcer
-from veilmark_scheduler.service.calendar import added_at, due_periods
 from veilmark_scheduler.service.catalog import Catalog, Held
 from veilmark_scheduler.service.jobs import Context, Lane
 from veilmark_scheduler.service.watch import Snapshot, Watch

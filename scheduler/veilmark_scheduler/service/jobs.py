@@ -7,10 +7,10 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from veilmark_scheduler import webhook
 from veilmark_scheduler.dispatcher import TaskFailed
 from veilmark_scheduler.ending import record_failure
 from veilmark_scheduler.reconciler import Observer, Reconciler
-from veilmark_scheduler.service import webhook
 from veilmark_scheduler.service.catalog import Catalog, Held
 from veilmark_store.errors import NotReady, Unavailable, VeilmarkError
 from veilmark_store.ledger import Ledger

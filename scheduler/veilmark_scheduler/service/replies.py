@@ -4,8 +4,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from veilmark_scheduler.service.calendar import firings
-from veilmark_scheduler.service.presence import settings_digest
+from veilmark_scheduler.calendar import firings
+from veilmark_scheduler.presence import settings_digest
 from veilmark_store.periods import period_label
 from veilmark_store.records import now
 from veilmark_store.runs.events import Trigger

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.releases import write_spec
-from veilmark_scheduler.service.calendar import added_at, due_periods
+from veilmark_scheduler.calendar import added_at, due_periods
 from veilmark_store.objects import open_objects
 from veilmark_store.spec import load_spec
 

@@ -8,15 +8,16 @@ import pytest
 from tests.support.releases import Inline, run_inline, write_spec
 from tests.support.servers import eventually
 from tests.support.service import Webhook
-from veilmark import _driving
-from veilmark._stores import release_and_store
+from veilmark_scheduler import presence
 from veilmark_scheduler.reconciler import Observer
-from veilmark_scheduler.service import claims, presence
+from veilmark_scheduler.service import claims
 from veilmark_scheduler.service.catalog import Catalog
 from veilmark_scheduler.service.core import Scheduler
 from veilmark_scheduler.service.jobs import Context, Job
 from veilmark_scheduler.service.metrics import Metrics
 from veilmark_scheduler.service.watch import Watch
+from veilmark_steward.run import driving
+from veilmark_steward.run.stores import release_and_store
 from veilmark_store.broker import connect
 from veilmark_store.errors import BadInput, NotReady, OverBudget
 from veilmark_store.ledger import Ledger
@@ -41,11 +42,11 @@ def records(folder):
 
 @pytest.fixture
 def command(monkeypatch):
-    monkeypatch.setattr(_driving, "executor_for", lambda *_: nullcontext(Inline()))
+    monkeypatch.setattr(driving, "executor_for", lambda *_: nullcontext(Inline()))
 
     def run(spec, period="2025-01"):
         release, objects = release_and_store(spec, None)
-        return _driving.drive(objects, release, RunId("prices", period), Observer())
+        return driving.drive(objects, release, RunId("prices", period), Observer())
 
     return run
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.tally import ROW_FATES
 from veilmark_worker.prepare.grains import Grain, Measure, passes
-from veilmark_worker.prepare.placing import NOWHERE, Placer
+from veilmark_worker.prepare.region_lookup import NOWHERE, Placer
 from veilmark_worker.reading.source import Source
 from veilmark_worker.reading.sql import Connection, rows_at_once
 from veilmark_worker.reading.values import Kind

@@ -1,0 +1,23 @@
+"""The planted faults. Each hands wrong input to the real code, so that code needs no switch that could weaken a run."""
+
+from fractions import Fraction
+from typing import Any
+
+from veilmark_engine.accounting import Budget
+from veilmark_steward.audit.cases import NO_WEIGHTING, PER_REGION, QUARTER_NOISE
+
+_MORE_THAN_ANY_UNIT = 100_000  # rows
+
+
+def spec_to_prepare(spec: dict[str, Any], fault: str | None) -> dict[str, Any]:
+    """The spec that weighs the rows. The noise is still drawn for the true one."""
+    if fault == NO_WEIGHTING:
+        return spec | {"statistic": [each | {"max_weight": _MORE_THAN_ANY_UNIT} for each in spec["statistic"]]}
+    if fault == PER_REGION:
+        return spec | {"dataset": spec["dataset"] | {"unit": "unit_and_region"}}
+    return spec
+
+
+def budget_to_draw(budget: Budget, fault: str | None) -> Budget:
+    """The noise's scale goes as 1 / ε, and as 1 / √ρ."""
+    return budget.share(Fraction(16 if budget.zcdp else 4)) if fault == QUARTER_NOISE else budget

@@ -1,0 +1,1 @@
+"""`veilmark check`: reading the input as a run would, for the steward alone."""

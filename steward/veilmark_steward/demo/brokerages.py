@@ -1,0 +1,128 @@
+"""A year of home sales by brokerages of very unequal size, on real zip codes."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from veilmark_steward.regions import sizing
+from veilmark_steward.regions.cluster import cluster
+from veilmark_steward.regions.united_states import us_centres
+from veilmark_store.region_map import RegionMap
+from veilmark_store.spec import load_spec
+
+YEAR = 2025
+PERIOD = f"{YEAR}-12"
+STATES = ("CA", "OR", "WA", "NV", "AZ")
+
+SPEC = """\
+# Where an agent or an office stands in its region, with no brokerage exposed.
+name = "agent-benchmarks"
+epsilon = [1, 4]   # two audiences; a run costs their sum
+window = 12
+where = { status = ["closed"] }
+
+[dataset]
+name = "demo-sales"
+path = "sales/"
+unit = "brokerage_id"
+time = "close_date"
+budget = 60
+ready = "month={period}/_SUCCESS"
+
+[regions]
+column = "office_zip"
+map = "regions.csv"   # from the public directory in offices.csv
+
+[[statistic]]
+name = "agent_volume"
+kind = "quantiles"
+value = "sales_volume"
+sum_per = "agent_id"
+bounds = [1000, 1e9]
+share = 2
+
+[[statistic]]
+name = "office_volume"
+kind = "quantiles"
+value = "sales_volume"
+sum_per = "office_id"
+bounds = [1000, 1e10]
+share = 2
+
+[[statistic]]
+name = "mix"
+kind = "mwem"
+columns = { type = ["house", "condo", "land"], rooms = { edges = [2, 3, 4] } }
+marginals = 2
+"""
+
+
+def write_brokerage_release(folder: Path, brokerages: int = 12_000) -> Path:
+    """Write the sales, a public directory of offices, a map and a spec into `folder`, and return the spec."""
+    spec = folder / "agent-benchmarks.toml"
+    if spec.exists():
+        return spec
+    rng = np.random.default_rng(0)  # simulation only
+    centres = us_centres()
+    centres = centres[centres["state"].isin(STATES)].reset_index(drop=True)
+    offices = _offices(rng, centres, brokerages)
+    for month, sales in _sales(rng, offices).groupby("month"):
+        partition = folder / "sales" / f"month={month}"
+        partition.mkdir(parents=True, exist_ok=True)
+        sales.drop(columns="month").to_parquet(partition / "part-0.parquet", index=False)
+        (partition / "_SUCCESS").touch()
+    directory = offices.rename(columns={"office_zip": "code", "brokerage_id": "unit"})[["code", "unit"]]
+    directory.to_csv(folder / "offices.csv", index=False)
+    # The spec gets its name last, so that an interrupted demo is written again.
+    draft = spec.with_suffix(".draft")
+    draft.write_text(SPEC, encoding="utf-8")
+    (folder / "regions.csv").write_bytes(_region_map(centres, directory, draft).to_csv())
+    return draft.replace(spec)
+
+
+def _offices(rng: np.random.Generator, centres: pd.DataFrame, brokerages: int) -> pd.DataFrame:
+    """Most brokerages have one office; the largest has hundreds, in every state."""
+    per_brokerage = np.maximum(1, brokerages // 25 // np.arange(1, brokerages + 1))
+    brokerage = np.repeat(np.arange(brokerages), per_brokerage)
+    pull = rng.lognormal(0, 1, len(centres))
+    place = rng.choice(len(centres), len(brokerage), p=pull / pull.sum())
+    near_the_coast = np.exp(-(centres["lon"].to_numpy() + 124) / 12)
+    return pd.DataFrame(
+        {
+            "brokerage_id": 100_000 + brokerage,
+            "office_zip": centres["code"].to_numpy()[place],
+            "agents": 1 + rng.poisson(rng.lognormal(1, 0.7, len(brokerage)) * per_brokerage[brokerage] ** 0.25),
+            "price": 750_000 * near_the_coast[place] * rng.lognormal(0, 0.2, len(brokerage)),
+        }
+    )
+
+
+def _sales(rng: np.random.Generator, offices: pd.DataFrame) -> pd.DataFrame:
+    office_of_agent = np.repeat(np.arange(len(offices)), offices["agents"])
+    agent = np.repeat(np.arange(len(office_of_agent)), rng.poisson(rng.gamma(1.2, 4, len(office_of_agent))))
+    office, count = office_of_agent[agent], len(agent)
+    closed = np.datetime64(f"{YEAR}-01-01") + rng.integers(0, 365, count)
+    return pd.DataFrame(
+        {
+            "brokerage_id": offices["brokerage_id"].to_numpy()[office],
+            "office_id": office,
+            "office_zip": offices["office_zip"].to_numpy()[office],
+            "agent_id": agent,
+            "close_date": closed.astype("datetime64[s]"),
+            "status": rng.choice(["closed", "withdrawn"], count, p=[0.95, 0.05]),
+            "sales_volume": np.round(offices["price"].to_numpy()[office] * rng.lognormal(0, 0.5, count), -3),
+            "type": rng.choice(["house", "condo", "land"], count, p=[0.7, 0.25, 0.05]),
+            "rooms": 1 + rng.binomial(5, 0.4, count),
+            "month": closed.astype("datetime64[M]").astype(str),
+        }
+    )
+
+
+def _region_map(centres: pd.DataFrame, directory: pd.DataFrame, spec: Path) -> RegionMap:
+    """As `veilmark regions offices.csv --spec SPEC --unit unit` sizes them, for these states alone."""
+    release = load_spec(spec)
+    weights = sizing.weighed(directory.assign(count=1), sizing.least_max_weight(release))
+    places = centres.assign(count=centres["code"].map(weights.groupby(directory["code"]).sum()).fillna(0))
+    clustered = cluster(places, minimum=sizing.greatest_need(release).minimum(1))
+    return RegionMap(dict(zip(clustered["code"], clustered["region"], strict=True)))

@@ -1,0 +1,1 @@
+"""`veilmark init`: drafting a spec for a dataset."""

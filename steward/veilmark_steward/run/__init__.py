@@ -1,0 +1,1 @@
+"""Starting a run from this process, and following it to its end."""

@@ -1,0 +1,69 @@
+"""What the steward sees of a run while it goes."""
+
+import sys
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from veilmark_steward.run.driving import LedgerNotice
+from veilmark_steward.terminal import notice
+from veilmark_store.runs.tally import Tally
+
+_STAGES = {"scan": "Reading", "weigh": "Weighing", "privatize": "Drawing", "publish": "Publishing"}
+_FATES = {
+    "no_time": "have no date",
+    "outside_window": "are outside the window",
+    "filtered": "are filtered out",
+    "no_unit": "have no unit",
+    "outside_regions": "are outside the regions",
+    "no_value": "have no usable value",
+    "zeros": "zeros are dropped",
+    "outside_bounds": "values are outside the bounds, and clamped",
+}
+
+
+class TerminalObserver(LedgerNotice):
+    """The bar and the true counts appear only on a terminal, since anywhere else is somebody's log."""
+
+    def __init__(self, store: str) -> None:
+        super().__init__(store)
+        self._on_terminal = sys.stderr.isatty()
+        columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+        self._progress = Progress(
+            *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, disable=not self._on_terminal
+        )
+        self._bar = self._progress.add_task("Planning", total=None)
+
+    def __enter__(self) -> Self:
+        if self._on_terminal:
+            self._progress.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._on_terminal:
+            self._progress.stop()
+
+    def progressed(self, stage: str, done: int, tasks: int) -> None:
+        self._progress.update(self._bar, description=_STAGES.get(stage, stage), completed=done, total=tasks)
+
+    def prepared(self, tally: Tally) -> None:
+        if self._on_terminal:
+            notice("\n".join([*tally_lines(tally), *tally_warnings(tally)]))
+
+
+def tally_lines(tally: Tally) -> list[str]:
+    def losses(counts: dict[str, int]) -> str:
+        return "".join(f"; {counts[fate]:,} {words}" for fate, words in _FATES.items() if counts.get(fate))
+
+    return [
+        f"For the steward only: {tally.rows['read']:,} rows read{losses(tally.rows)}.",
+        *(f"  {name}: {counts['counted']:,} rows count{losses(counts)}." for name, counts in tally.statistics.items()),
+    ]
+
+
+def tally_warnings(tally: Tally) -> list[str]:
+    return [
+        f"WARNING: no row counts towards {name}, so its results are noise alone. Compare the spec with the data."
+        for name in tally.empty_statistics
+    ]

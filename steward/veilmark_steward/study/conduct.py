@@ -1,0 +1,110 @@
+"""Driving one study to its end from this process, and telling the steward of it."""
+
+import json
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from typing import Any
+
+from veilmark_steward.run.driving import executor_for, poll
+from veilmark_steward.run.progress import TerminalObserver
+from veilmark_steward.study.driver import Study
+from veilmark_steward.study.planning import MAX_GRID, draw_count
+from veilmark_steward.terminal import notice, print_table
+from veilmark_store.errors import BadInput
+from veilmark_store.spec.fields import amount
+from veilmark_store.studies import FIGURES, PAGE
+from veilmark_worker.study.measures import cell, measure
+
+_PRINTED = {
+    "quantiles": ("mad", "accuracy", "reaching_target", "rank_error", "weighting_rank_error", "withheld"),
+    "mwem": ("max_error", "l1_error", "kl_divergence", "weighting_l1_error"),
+    "count": ("count_error", "weighting_count_error"),
+}
+
+
+class StudyProgress(TerminalObserver):
+    def progressed(self, stage: str, done: int, tasks: int) -> None:
+        super().progressed({"trial": "Drawing", "report": "Reporting"}.get(stage, stage), done, tasks)
+
+
+def listed(options: list[str] | None) -> tuple[str, ...]:
+    """An option may be repeated, or hold a list with commas."""
+    return tuple(item.strip() for option in options or () for item in option.split(","))
+
+
+def epsilon_grid(options: list[str] | None) -> tuple[Fraction, ...]:
+    return tuple(epsilon for item in listed(options) for epsilon in _expanded(item))
+
+
+def whole_numbers(options: list[str] | None, flag: str) -> tuple[int, ...]:
+    try:
+        return tuple(map(int, listed(options)))
+    except ValueError:
+        raise BadInput(f"{flag} takes whole numbers, such as 1,3,10") from None
+
+
+def _expanded(item: str) -> list[Fraction]:
+    match [amount(part, "--epsilon") for part in item.split(":")]:
+        case [single]:
+            return [single]
+        case [start, stop, step] if step > 0 and start <= stop:
+            if (count := (stop - start) // step + 1) > MAX_GRID:
+                raise BadInput(f"the grid has {count:,} values of ε; the limit is {MAX_GRID}")
+            return [start + number * step for number in range(count)]
+    raise BadInput(f"--epsilon takes a list such as 0.5,1,2 or a rising START:STOP:STEP such as 0.1:1:0.1, not {item}")
+
+
+def conduct(study: Study, broker: str | None, processes: int | None = None) -> dict[str, Any]:
+    """The study's figures, with the places of its files. Its scratch is swept however it ends."""
+    with _exiting_on_sigterm(), StudyProgress(study.folder.objects.url) as observer:
+        try:
+            with executor_for(broker, processes) as executor:
+                study.start(executor, observer)
+                poll(study.step, executor)
+        finally:
+            study.end()
+    objects, key = study.folder.objects, study.folder.key
+    places = {"page": f"{objects.url}/{key}/{PAGE}", "figures": f"{objects.url}/{key}/{FIGURES}"}
+    return {"status": "studied", **places, **json.loads(objects.read(f"{key}/{FIGURES}"))}
+
+
+@contextmanager
+def _exiting_on_sigterm() -> Iterator[None]:
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def announce(study: Study) -> None:
+    note = "It reads stand-in data" if study.plan.stand_in else "It costs no budget, but the ledger will note it"
+    notice(f"This study is NOT PRIVATE. {note}. It makes up to {draw_count(study.plan):,} draws.")
+
+
+def print_study(figures: dict[str, Any]) -> None:
+    print(figures["notice"])
+    print(f"Each ε is a whole tier's, as in the spec, and was drawn {figures['runs']} times.")
+    for name, statistic in figures["statistics"].items():
+        regions = f"{statistic['regions_with_rows']:,} of {statistic['regions']:,} regions have rows"
+        print(f"\n{name}: {statistic['share']:.0%} of each tier; {regions}")
+        if not statistic["overall"]:
+            print("No row counts towards it. `veilmark check` says why.")
+            continue
+        names = _PRINTED[statistic["kind"]]
+        cases = sorted(statistic["overall"], key=lambda case: statistic["methods"].index(case["method"]))
+        print_table(
+            ["Method", "ε", *(measure(each).title for each in names)],
+            ([case["method"], case["epsilon"], *(cell(case, each) for each in names)] for case in cases),
+        )
+        if cases[0].get("accuracy") is None:
+            continue
+        for target in (each for each in statistic["targets"] if each["region"] is None):
+            reached = f"from ε = {target['epsilon']}" if target["epsilon"] else "at no ε of this grid"
+            accuracy = measure("accuracy").text(figures["target_accuracy"])
+            whose = "the median region's" if statistic["regions_with_rows"] > 1 else "the"
+            print(f"With {target['method']}, {whose} accuracy reaches {accuracy} {reached}.")
+    print(f"\nPage:    {figures['page']}\nFigures: {figures['figures']}")

@@ -1,0 +1,1 @@
+"""`veilmark up`: the whole service on one machine."""
