@@ -3,30 +3,17 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from veilmark_store.errors import BadData
+from veilmark_store.inputs.files import InputFile as InputFile
 from veilmark_store.locations import is_remote
 
 _WILDCARD = re.compile(r"[*?\[]")
 _TABLE_LOGS = {"_delta_log", ".hoodie"}
 _DATA_SUFFIX = re.compile(r"\.(parquet|parq|pq|csv|tsv|txt)(\.(gz|zst|bz2))?$", re.IGNORECASE)
-
-
-@dataclass(frozen=True, order=True)
-class InputFile:
-    location: str
-    size: int
-    version: str
-    # A task may read only one of several equal runs of a Parquet file's rows. It is the same file all the same.
-    part: int = field(default=0, compare=False)
-    parts: int = field(default=1, compare=False)
-
-    @property
-    def is_named_parquet(self) -> bool:
-        return self.location.lower().endswith((".parquet", ".parq", ".pq"))
 
 
 @dataclass(frozen=True)

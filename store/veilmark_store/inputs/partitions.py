@@ -5,13 +5,15 @@ from urllib.parse import unquote
 
 from veilmark_store.periods import month_number
 
+Partitions = dict[str, str | None]
+
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _TIME_KEYS = ("month", "year_month", "yearmonth", "ym", "period", "date", "dt", "day")
 _YEAR_AND_MONTH = re.compile(r"([1-9][0-9]{3})(?:-([0-9]{1,2})(?:-.*)?|([0-9]{2})(?:[0-9]{2})?)")
 _YEAR = re.compile(r"[1-9][0-9]{3}")
 
 
-def partition_values(location: str) -> dict[str, str | None]:
+def partition_values(location: str) -> Partitions:
     """Values by lower-case key. They stay text, so that zip=02134 keeps its zero."""
     pairs = (folder.split("=", 1) for folder in location.split("/")[:-1] if "=" in folder)
     return {unquote(key).lower(): None if value == _NULL else unquote(value) for key, value in pairs}

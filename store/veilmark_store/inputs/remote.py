@@ -8,7 +8,7 @@ import obstore
 from obstore.store import ObjectStore
 
 from veilmark_store.errors import BadData
-from veilmark_store.inputs.listing import InputFile
+from veilmark_store.inputs.files import InputFile
 from veilmark_store.objects.bucket import connect, reaching
 
 if TYPE_CHECKING:
