@@ -10,8 +10,8 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from benchmarks.scale.data import PERIOD
+from veilmark_scheduler.input_files import find_input
 from veilmark_scheduler.planner import draft_plan
-from veilmark_scheduler.survey import survey
 from veilmark_steward.check.dry_run import prepare_here
 from veilmark_store.objects import open_objects
 from veilmark_store.runs.identity import RunId
@@ -37,7 +37,7 @@ def bare_scan(files, columns):
 
 def stages(spec):
     release = load_spec(spec)
-    files = survey(release, PERIOD).files
+    files = find_input(release, PERIOD).files
     plan, pins = draft_plan(release, RunId(release.name, PERIOD), files)
     columns = {release.dataset.unit, release.dataset.time, release.regions.column}
     columns |= {name for each in release.statistics for name in (each.value, each.sum_per) if name}

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from veilmark_scheduler.survey import region_map_of
+from veilmark_scheduler.input_files import region_map_of
 from veilmark_store.errors import BadInput
 from veilmark_store.inputs.listing import InputFile
 from veilmark_store.locations import is_remote

@@ -5,8 +5,8 @@ import secrets
 
 from veilmark_engine.weights import MAX_ROWS
 from veilmark_scheduler.admission import check_binding, check_not_cancelled
+from veilmark_scheduler.input_files import find_input
 from veilmark_scheduler.planner import MAX_RESULT_ROWS, draft_plan, named
-from veilmark_scheduler.survey import survey
 from veilmark_store.errors import BadData
 from veilmark_store.inputs.listing import list_input
 from veilmark_store.ledger import Ledger
@@ -27,7 +27,7 @@ class Preparation:
     def __init__(self, records: RunRecords, ledger: Ledger, release: Release, request: Request) -> None:
         self._records, self._ledger, self._release = records, ledger, release
         objects, run = records.objects, records.run
-        found = survey(release, run.period)
+        found = find_input(release, run.period)
         self._sources = Sources(objects, release.dataset, found.listing)
         self._sources.check()
         draft, self._pins = draft_plan(release, run, found.files)

@@ -4,8 +4,8 @@ import tempfile
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
+from veilmark_scheduler.input_files import find_input
 from veilmark_scheduler.planner import draft_plan
-from veilmark_scheduler.survey import survey
 from veilmark_steward.check.dry_run import prepare_here
 from veilmark_store.objects import open_objects
 from veilmark_store.runs.identity import RunId
@@ -31,7 +31,7 @@ def in_small_pieces(values=60):
 def prepared(spec, period="all", buckets=0):
     """Ticks by (statistic, region, cell), and the tally. With `buckets`, each file is a scan task of its own."""
     release = load_spec(spec)
-    files = survey(release, period).files
+    files = find_input(release, period).files
     plan, pins = draft_plan(release, RunId(release.name, period), files)
     if buckets:
         plan = plan.model_copy(update={"scans": len(files), "buckets": buckets})

@@ -6,8 +6,8 @@ def check(
     spec: SpecArgument, period: PeriodOption = None, store: StoreOption = None, as_json: JsonOption = False
 ) -> None:
     """For the steward: show how the rows would be read, and how many would count. It is free, and not private."""
+    from veilmark_scheduler.input_files import find_input
     from veilmark_scheduler.planner import draft_plan
-    from veilmark_scheduler.survey import survey
     from veilmark_steward.check.dry_run import first_rows, rehearse
     from veilmark_steward.run.progress import tally_lines, tally_warnings
     from veilmark_steward.run.stores import release_and_store
@@ -18,10 +18,10 @@ def check(
     release, _ = release_and_store(spec, store)
     run = RunId(release.name, period_label(release, period))
     try:
-        files = survey(release, run.period).files
+        files = find_input(release, run.period).files
     except NotReady as waiting:
         notice(f"A run would wait: {waiting.cause}.")
-        files = survey(release, run.period, complete=False).files
+        files = find_input(release, run.period, complete=False).files
     plan, pins = draft_plan(release, run, files)
     tally, sample = rehearse(plan, pins), first_rows(plan, pins)
     if as_json:

@@ -11,8 +11,8 @@ from itertools import chain
 from typing import Any
 
 from veilmark_scheduler.admission import charged_plan, check_not_cancelled
+from veilmark_scheduler.input_files import find_input
 from veilmark_scheduler.planner import draft_plan
-from veilmark_scheduler.survey import survey
 from veilmark_steward.forecast.future_runs import Series, other_series
 from veilmark_store.errors import BadData, NotReady, OverBudget
 from veilmark_store.inputs.listing import InputFile
@@ -93,7 +93,7 @@ def _period(release: Release, given: str | None, account: Account) -> str:
 def _input(objects: Objects, release: Release, period: str) -> tuple[list[InputFile], str | None]:
     """The files that the run would read, or why it cannot start yet."""
     try:
-        found = survey(release, period)
+        found = find_input(release, period)
     except NotReady as waiting:
         return [], waiting.cause
     except BadData as missing:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from veilmark_scheduler.dispatcher import Dispatcher, TaskFailed
+from veilmark_scheduler.input_files import RunInput, find_input
 from veilmark_scheduler.planner import draft_plan
 from veilmark_scheduler.reconciler import Observer
-from veilmark_scheduler.survey import Survey, survey
 from veilmark_steward.study.planning import Question, plan_study
 from veilmark_steward.study.stand_ins import check_stand_in
 from veilmark_store.errors import BadInput, NotReady
@@ -29,7 +29,7 @@ class Study:
     def __init__(self, objects: Objects, release: Release, period: str, question: Question) -> None:
         self._objects, self._run = objects, RunId(release.name, period)
         self._ledger = Ledger(objects, release.dataset.name)
-        found = _survey(release, period, question.stand_in)
+        found = _input_of(release, period, question.stand_in)
         self._sources = Sources(objects, release.dataset, found.listing)
         if question.stand_in is None:
             self._sources.check()
@@ -90,12 +90,12 @@ class Study:
             self._objects.create(key, b"".join(workspace.pieces(notes, part)))
 
 
-def _survey(release: Release, period: str, stand_in: str | None) -> Survey:
+def _input_of(release: Release, period: str, stand_in: str | None) -> RunInput:
     if stand_in is not None:
         dataset = release.dataset.model_copy(update={"path": stand_in})
         release = release.model_copy(update={"dataset": dataset})
     try:
-        return survey(release, period, complete=stand_in is None)
+        return find_input(release, period, complete=stand_in is None)
     except NotReady as waiting:
         raise BadInput(f"the input is not complete, so it cannot be studied: {waiting.cause}") from None
 

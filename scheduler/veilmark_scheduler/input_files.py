@@ -1,0 +1,63 @@
+"""Which of a dataset's files a run reads, and whether they are all there."""
+
+from dataclasses import dataclass
+
+from veilmark_store.errors import BadData, BadInput, NotReady
+from veilmark_store.inputs.listing import InputFile, Listing, find_marker, list_input, pin
+from veilmark_store.inputs.partitions import partition_months
+from veilmark_store.objects import open_objects
+from veilmark_store.periods import Period, month_text, window_of
+from veilmark_store.records import now
+from veilmark_store.region_map import MAX_MAP_BYTES, RegionMap
+from veilmark_store.spec import Release
+
+
+@dataclass(frozen=True)
+class RunInput:
+    listing: Listing
+    files: list[InputFile]  # those that can hold rows of the window
+
+
+def find_input(release: Release, period: str, *, complete: bool = True) -> RunInput:
+    """Raises `NotReady` while the period's input is incomplete, unless it need not be `complete`."""
+    dataset, window = release.dataset, window_of(release, period)
+    if complete and window and now() < Period.parse(period).end:
+        raise NotReady("period", f"{period} is not over")
+    if complete and dataset.ready and not find_marker(dataset.path, _filled_in(dataset.ready, period)):
+        raise NotReady("marker", f"the ready marker for {period} is missing")
+    listing = list_input(dataset.path)
+    if not listing.files:
+        raise BadData(f"there is no Parquet or CSV file with any content at {dataset.path}")
+    if window is None or dataset.time is None:
+        return RunInput(listing, listing.files)
+    held = {file: partition_months(file.location, dataset.time) for file in listing.files}
+    if complete and None not in held.values():
+        marked = (partition_months(marker, dataset.time) for marker in listing.markers)
+        covered = {month for months in {*held.values(), *marked} for month in months or ()}
+        if absent := [month_text(month) for month in window if month not in covered]:
+            raise NotReady("partition", f"the window has no partition for {', '.join(absent[:12])}")
+    return RunInput(listing, [file for file, months in held.items() if months is None or _overlap(months, window)])
+
+
+def region_map_of(release: Release) -> RegionMap:
+    regions = release.regions
+    if regions is None:
+        return RegionMap.of_values(["all"])
+    if regions.map is None:
+        return RegionMap.of_values(regions.values or regions.size_bands)
+    file = pin(regions.map)
+    if file is None:
+        raise BadInput(f"the region map {regions.map} does not exist")
+    if file.size > MAX_MAP_BYTES:
+        raise BadInput(f"the region map {regions.map} is over the limit of {MAX_MAP_BYTES // 2**20} MiB")
+    folder, _, name = regions.map.rpartition("/")
+    return RegionMap.parse(open_objects(folder or "/").read(name), regions.map)
+
+
+def _filled_in(marker: str, period: str) -> str:
+    year, _, month = period.partition("-")
+    return marker.replace("{period}", period).replace("{year}", year).replace("{month}", month)
+
+
+def _overlap(first: range, second: range) -> bool:
+    return first.start < second.stop and second.start < first.stop
