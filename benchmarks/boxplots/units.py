@@ -14,7 +14,7 @@ from veilmark_engine.accounting import Budget
 from veilmark_engine.weights import Histogram, row_ticks
 from veilmark_steward.demo.brokerages import write_brokerage_release
 from veilmark_store.spec import load_spec
-from veilmark_worker.statistics import quantile
+from veilmark_worker.kinds.quantiles.draw import draw
 
 MAX_WEIGHTS = (1, 2, 3, 5, 10, 30, 100)
 NO_NOISE = 10**9
@@ -47,7 +47,7 @@ def by_region(box, rows):
     rows = rows.assign(ticks=row_ticks(rows.groupby("unit")["value"].transform("size").to_numpy(), box.max_weight))
     for name, region in rows.groupby("region"):
         values = region["value"].to_numpy(float)
-        yield name, values, Histogram.of(quantile.cells(box, values), region["ticks"].to_numpy())
+        yield name, values, Histogram.of(box.grid().cells(values), region["ticks"].to_numpy())
 
 
 def speed(seed):
@@ -55,11 +55,11 @@ def speed(seed):
     milliseconds = []
     for box, rows in boxes:
         histograms = [histogram for _, _, histogram in by_region(box, rows)]
-        quantile.draw(box, histograms[:1], Budget.of(1))  # loads OpenDP and builds the prior
+        draw(box, histograms[:1], Budget.of(1))  # loads OpenDP and builds the prior
         for tier in release.epsilon:
             for histogram in histograms * 5:
                 start = time.process_time()
-                quantile.draw(box, [histogram], release.budget_for(tier, box))
+                draw(box, [histogram], release.budget_for(tier, box))
                 milliseconds.append(1000 * (time.process_time() - start))
     figures = [f"{figure:.1f}" for figure in (np.mean(milliseconds), *np.quantile(milliseconds, [0.99, 1]))]
     header = ["box plots", "mean", "99th percentile", "most"]
@@ -86,5 +86,5 @@ def weights(seed):
 
 def _plain_error(box, rows, epsilon, runs):
     regions = [region for region in by_region(box, rows) if not region[0].endswith(" Victoria")] * runs
-    drawn = quantile.draw(box, [histogram for _, _, histogram in regions], Budget.of(epsilon))[""]["value"].to_numpy()
+    drawn = draw(box, [histogram for _, _, histogram in regions], Budget.of(epsilon))[""]["value"].to_numpy()
     return np.mean([rank_errors(region[1], row) for region, row in zip(regions, drawn.reshape(-1, 5), strict=True)])

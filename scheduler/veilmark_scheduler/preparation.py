@@ -18,7 +18,6 @@ from veilmark_store.runs.tally import Tally
 from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec import Release
 from veilmark_store.spec.statistic import Statistic
-from veilmark_store.spec.table import TableStatistic
 
 
 class Preparation:
@@ -93,10 +92,8 @@ class Preparation:
 
     def _most_rows(self, statistic: Statistic) -> int:
         """Synthetic rows are about as many as the real ones, and must fit in memory after the charge."""
-        if isinstance(statistic, TableStatistic) and (statistic.rows or statistic.wide):
-            unbounded = len(self.plan.region_map.regions) * statistic.max_rows > MAX_RESULT_ROWS
-            return MAX_RESULT_ROWS if unbounded else MAX_ROWS
-        return MAX_ROWS
+        most_synthetic = len(self.plan.region_map.regions) * statistic.synthetic_rows_per_region
+        return MAX_RESULT_ROWS if most_synthetic > MAX_RESULT_ROWS else MAX_ROWS
 
     def _settle(self, *, sealed: bool) -> bool:
         return self._records.settle(f"verdict-{self.plan.id}", Verdict(sealed=sealed)).sealed

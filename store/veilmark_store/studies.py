@@ -2,7 +2,6 @@
 
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
@@ -12,12 +11,9 @@ from veilmark_store.records import Record
 from veilmark_store.runs.plan import ALL_REGIONS, Plan
 from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec.fields import Exact
-from veilmark_store.spec.quantile import QuantileStatistic
 from veilmark_store.spec.release import AnyStatistic
-from veilmark_store.spec.table import TableStatistic
 
 NOTICE = "NOT PRIVATE. This study compares draws with true values. It is for the steward alone: do not share it."
-METHODS = {"quantiles": ("joint", "sampled"), "mwem": ("auto", "paper", "paper-replay"), "count": ()}
 STUDIES = "private/studies"
 PAGE, FIGURES, ACCURACY = "study.html", "figures.json", "accuracy"  # the parts that the last task makes
 UNWEIGHTED = 10**9  # a max_weight that leaves every row whole
@@ -89,10 +85,9 @@ class StudyPlan(Record):
         return list(dict.fromkeys([statistic.max_weight, *others]))
 
     def methods_of(self, statistic: AnyStatistic) -> list[str]:
-        """The spec's own comes first. A wide table has no other."""
-        wide = isinstance(statistic, TableStatistic) and statistic.wide
-        others = (method for method in self.methods if method in METHODS[statistic.kind] and not wide)
-        return list(dict.fromkeys([_method_of(statistic), *others]))
+        """The spec's own comes first."""
+        offered = statistic.study_methods
+        return list(dict.fromkeys([offered[0], *(method for method in self.methods if method in offered)]))
 
     def variants(self, statistic: AnyStatistic, epsilon: Fraction) -> list[tuple[str, AnyStatistic]]:
         """What is drawn at this ε, by method: each method at the spec's weight and, at the focus, each other weight."""
@@ -106,15 +101,8 @@ class StudyPlan(Record):
         return self.plan.release.budget_for(epsilon, variant)
 
     def _variant(self, statistic: AnyStatistic, method: str, max_weight: int) -> AnyStatistic:
-        keys: dict[str, Any] = statistic.model_dump() | {"max_weight": max_weight}
-        if isinstance(statistic, TableStatistic):
-            keys["queries"] = {name: query for name, query in keys["queries"].items() if name not in self.held_out}
-            keys |= {"method": method.partition("-")[0], "replay": method == "paper-replay", "rows": False}
-            keys["rounds"] = statistic.rounds if keys["method"] == statistic.method else None
-        elif isinstance(statistic, QuantileStatistic) and method != statistic.method:
-            of_a_method = ("quantiles", "sampler", "max_margin", "overall_share")
-            keys = {key: value for key, value in keys.items() if key not in of_a_method} | {"method": method}
-        return type(statistic).model_validate(keys)
+        keys = statistic.keys_for_study(method, self.held_out)
+        return type(statistic).model_validate(keys | {"max_weight": max_weight})
 
 
 class Accuracy(BaseModel):
@@ -144,9 +132,3 @@ def stand_in_accuracy(objects: Objects) -> list[Accuracy]:
     latest = list({key.rpartition("/")[0]: key for key in objects.keys(_ACCURACY_FOLDER)}.values())
     records = map(StandInAccuracy.decode, objects.read_many(latest), latest)
     return [figure for record in records for figure in record.figures]
-
-
-def _method_of(statistic: AnyStatistic) -> str:
-    if isinstance(statistic, TableStatistic):
-        return "paper-replay" if statistic.replay else statistic.method
-    return statistic.method if isinstance(statistic, QuantileStatistic) else "noise"

@@ -6,7 +6,8 @@ import pytest
 
 from veilmark_engine import noise
 from veilmark_engine.weights import TICKS
-from veilmark_steward.audit.cases import NO_WEIGHTING, PER_REGION, all_cases
+from veilmark_steward.audit.cases import NO_WEIGHTING, PER_REGION
+from veilmark_steward.audit.kinds import all_cases
 from veilmark_steward.audit.neighbours import Prepared
 from veilmark_steward.audit.trial import Trial, conduct
 from veilmark_store.runs.plan import Plan

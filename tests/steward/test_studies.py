@@ -16,7 +16,8 @@ from veilmark_store.errors import BadData, BadInput, Conflict, VeilmarkError
 from veilmark_store.ledger import Ledger
 from veilmark_store.objects import open_objects
 from veilmark_store.studies import stand_in_accuracy
-from veilmark_worker.study import counts, figures
+from veilmark_worker.kinds.count import study as counts
+from veilmark_worker.study import figures
 from veilmark_worker.tasks import perform
 
 

@@ -20,7 +20,7 @@ from veilmark_worker.prepare.histograms import read_histograms
 def in_small_pieces(values=60):
     """Every limit on what a task holds at once is so low that a small input meets it."""
     limits = {"reading.sql.VALUES_AT_ONCE": values, "prepare.scan.CHUNK_BYTES": 16 * values}
-    limits |= {"prepare.placing.REMEMBERED_CODES": 3, "prepare.histograms.UNMERGED_CELLS": 5}
+    limits |= {"prepare.region_lookup.REMEMBERED_CODES": 3, "prepare.histograms.UNMERGED_CELLS": 5}
     limits |= {"prepare.shuffle.HELD_BYTES": 40 * values}
     with ExitStack() as stack:
         for name, limit in limits.items():

@@ -18,7 +18,7 @@ from veilmark_store.errors import BadData
 from veilmark_store.inputs.listing import InputFile
 from veilmark_store.runs.identity import RunId
 from veilmark_store.spec import load_spec
-from veilmark_worker.prepare.cells import CELL_BITS, summed
+from veilmark_worker.cells import CELL_BITS, summed
 
 VOLUME = PRICE | {"name": "volume", "sum_per": "agent", "zeros": "drop", "max_weight": 2}
 AGENTS = HOMES | {"name": "agents", "per": "agent", "max_weight": 1}

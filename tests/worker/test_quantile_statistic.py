@@ -5,7 +5,7 @@ from veilmark_engine.accounting import Budget
 from veilmark_engine.quantiles.joint import Count
 from veilmark_engine.weights import TICKS, Histogram
 from veilmark_store.spec.quantile import QuantileStatistic
-from veilmark_worker.statistics import quantile
+from veilmark_worker.kinds import kind_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -25,11 +25,11 @@ def statistic(**keys):
 
 
 def histogram(statistic, values, ticks=TICKS):
-    return Histogram.of(quantile.cells(statistic, np.array(values, float)), np.full(len(values), ticks))
+    return Histogram.of(statistic.grid().cells(np.array(values, float)), np.full(len(values), ticks))
 
 
 def draw(statistic, histograms, budget):
-    return quantile.draw(statistic, histograms, budget)[""]
+    return kind_of(statistic).draw(histograms, budget)[""]
 
 
 @pytest.mark.parametrize("keys", METHODS)
@@ -56,7 +56,7 @@ def test_no_regions_give_an_empty_table_with_the_same_types(keys):
 @pytest.mark.parametrize("delta", [0, 1e-6])
 def test_a_huge_epsilon_gives_the_weighted_quantiles(epsilon, delta):
     box, ticks = statistic(), np.random.default_rng(1).integers(TICKS // 10, TICKS, len(PRICES))
-    table = draw(box, [Histogram.of(quantile.cells(box, PRICES), ticks)], Budget.of(epsilon, delta))
+    table = draw(box, [Histogram.of(box.grid().cells(PRICES), ticks)], Budget.of(epsilon, delta))
     # In zCDP the noise falls only with the root of ε, so a quantile may still stray to the next row.
     low, high = (
         np.quantile(PRICES, np.add(box.quantiles, shift), weights=ticks / TICKS, method="inverted_cdf")

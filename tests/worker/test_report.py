@@ -15,7 +15,8 @@ from veilmark_store.region_map import RegionMap
 from veilmark_store.runs.identity import RunId
 from veilmark_store.spec import parse_spec
 from veilmark_store.spec.regions import Regions
-from veilmark_worker.report import Report, figures
+from veilmark_worker.kinds.table import report as table_report
+from veilmark_worker.report import Report
 from veilmark_worker.report.geography import geography
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -197,7 +198,7 @@ def test_a_table_of_a_thousand_columns_shows_each_marginal(tmp_path, visit):
 
 
 def test_a_table_too_large_for_the_page_is_summed_and_says_so(tmp_path, visit, monkeypatch):
-    monkeypatch.setattr(figures, "TABLE_FIGURES", 8)
+    monkeypatch.setattr(table_report, "TABLE_FIGURES", 8)
     statistic = {"name": "t", "kind": "mwem", "columns": {"a": [1, 2], "b": [1, 2], "c": [1, 2]}}
     page = visit(made_up(tmp_path, statistic, 3, {"count": np.arange(24.0), "margin": np.ones(24)}))
     assert page.locator(".heatmap td").all_inner_texts() == ["1", "5", "9", "13", "17", "21", "25", "29"]

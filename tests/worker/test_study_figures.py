@@ -14,9 +14,9 @@ from tests.support.releases import HOMES, PRICE, sales, write_spec
 from tests.support.studies import study_inline
 from veilmark_engine.weights import Histogram
 from veilmark_scheduler import planner
+from veilmark_worker.kinds.quantiles.study import rank_errors
+from veilmark_worker.kinds.table.study import kl_divergence
 from veilmark_worker.study import figures as reporting
-from veilmark_worker.study.box_plots import rank_errors
-from veilmark_worker.study.synthetic import kl_divergence
 from veilmark_worker.study.targets import epsilon_reaching
 
 EXACT = "1000000000"  # an ε at which there is no noise to speak of

@@ -7,7 +7,7 @@ import pytest
 from veilmark_engine.accounting import Budget
 from veilmark_engine.weights import TICKS, Histogram
 from veilmark_store.spec.table import TableStatistic
-from veilmark_worker.statistics.table import draw
+from veilmark_worker.kinds.table.draw import draw
 
 COLUMNS = {"type": ["house", "unit"], "rooms": {"edges": [2, 3]}, "floor": [0, 1, 2, 3]}
 WIDE = COLUMNS | {f"c{axis}": list(range(20)) for axis in range(3)}

@@ -3,15 +3,10 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veilmark_engine.accounting import Budget
-from veilmark_engine.weights import Histogram
 from veilmark_store.runs.plan import ALL_REGIONS, Plan
 from veilmark_store.runs.workspace import Output, Workspace
-from veilmark_store.spec.quantile import QuantileStatistic
-from veilmark_store.spec.release import AnyStatistic
-from veilmark_store.spec.table import TableStatistic
+from veilmark_worker.kinds import kind_of
 from veilmark_worker.prepare.histograms import read_histograms
-from veilmark_worker.statistics import Tables, count, quantile, table
 from veilmark_worker.tables import to_bytes
 
 
@@ -21,15 +16,7 @@ def privatize_task(plan: Plan, tier: int, batch: str, workspace: Workspace, outp
         if batch == ALL_REGIONS and not statistic.overall_fraction:
             continue
         histograms = read_histograms(workspace, notes, plan, statistic, batch)
-        for suffix, drawn in draw(statistic, histograms, plan.budget(tier, statistic, batch)).items():
+        for suffix, drawn in kind_of(statistic).draw(histograms, plan.budget(tier, statistic, batch)).items():
             positions = pc.add(drawn["region"].cast(pa.int64()), plan.batches[batch].start)
             name = f"{statistic.name}.{suffix}" if suffix else statistic.name
             output.add(name, to_bytes(drawn.set_column(0, "region", positions)))
-
-
-def draw(statistic: AnyStatistic, histograms: list[Histogram], budget: Budget) -> Tables:
-    if isinstance(statistic, QuantileStatistic):
-        return quantile.draw(statistic, histograms, budget)
-    if isinstance(statistic, TableStatistic):
-        return table.draw(statistic, histograms, budget)
-    return count.draw(statistic, histograms, budget)

@@ -16,7 +16,7 @@ from veilmark_scheduler.planner import draft_plan
 from veilmark_scheduler.survey import survey
 from veilmark_steward.audit.cases import Case
 from veilmark_steward.audit.faults import budget_to_draw, spec_to_prepare
-from veilmark_steward.audit.features import features
+from veilmark_steward.audit.kinds import features
 from veilmark_steward.check.dry_run import prepare_here
 from veilmark_store.objects import open_objects
 from veilmark_store.runs.identity import RunId
@@ -25,8 +25,8 @@ from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec import Release
 from veilmark_store.spec.load import parse_spec
 from veilmark_store.spec.release import AnyStatistic
+from veilmark_worker.kinds import kind_of
 from veilmark_worker.prepare.histograms import read_histograms
-from veilmark_worker.privatize import draw
 
 _FILES = 2
 _REGIONS_AT_ONCE = 2000
@@ -71,7 +71,7 @@ class Prepared:
         """Regions are drawn independently, so copies of a batch in one call stand for as many runs."""
         histograms = self.histograms[statistic.name, batch]
         budget = budget_to_draw(self.plan.budget(tier, statistic, batch), self.fault)
-        table = draw(statistic, histograms * count, budget)[""]
+        table = kind_of(statistic).draw(histograms * count, budget)[""]
         return features(self.case, statistic, table, count * len(histograms)).reshape(count, len(histograms), -1)
 
 

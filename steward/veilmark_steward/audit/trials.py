@@ -7,7 +7,7 @@ from concurrent.futures import as_completed
 from rich.console import Console
 from rich.progress import track
 
-from veilmark_steward.audit.cases import all_cases
+from veilmark_steward.audit.kinds import all_cases
 from veilmark_steward.audit.pool import process_pool
 from veilmark_steward.audit.trial import Finding, Trial, conduct
 from veilmark_store.errors import BadInput

@@ -10,8 +10,8 @@ from veilmark_store.runs.tally import Tally
 from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec.fields import canonical
 from veilmark_worker.prepare import scan_task, weigh_task
-from veilmark_worker.prepare.grains import grains_of
 from veilmark_worker.prepare.scan import scanned_columns
+from veilmark_worker.prepare.sum_groups import sum_groups_of
 from veilmark_worker.reading.source import Source
 from veilmark_worker.reading.sql import database
 from veilmark_worker.reading.values import Kind
@@ -42,7 +42,7 @@ def first_rows(plan: Plan, pins: Pins) -> list[dict[str, object]]:
         return []
     with database() as (connection, folder):
         source = Source(connection, folder, pins.groups[0][:1], plan.release.dataset)
-        scanned_columns(source, plan, grains_of(plan.release))
+        scanned_columns(source, plan, sum_groups_of(plan.release))
         with source.explaining_errors():
             rows = connection.execute(f"{source.sql()} LIMIT {_SAMPLE_ROWS}").fetchall()
     shown = list(source.asked.values())[:_SAMPLE_COLUMNS]

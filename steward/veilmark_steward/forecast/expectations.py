@@ -6,9 +6,9 @@ from decimal import ROUND_CEILING, Context
 from fractions import Fraction
 from typing import Any
 
+from veilmark_engine.accounting import Budget
 from veilmark_store.spec import Release
 from veilmark_store.spec.fields import decimal_text
-from veilmark_store.spec.quantile import QuantileStatistic
 from veilmark_store.spec.release import MIN_EPSILON, AnyStatistic
 
 LARGEST_EPSILON = 10_000
@@ -23,30 +23,18 @@ class _Case:
     units: int
     unit_weight: float
 
-    @property
-    def box_plot(self) -> QuantileStatistic | None:
-        statistic = self.statistic
-        return statistic if isinstance(statistic, QuantileStatistic) and statistic.sampler is None else None
-
     def margin(self, tier: Fraction) -> float | None:
-        if isinstance(self.statistic, QuantileStatistic) and not self.box_plot:
-            return None
-        budget = self.release.budget_for(tier, self.statistic)
-        return self.statistic.expected_margin(self.units * self.unit_weight, budget)
+        return self.statistic.expected_margin(self.units * self.unit_weight, self._budget(tier))
 
     def withheld(self, tier: Fraction) -> list[float]:
-        if not (statistic := self.box_plot):
-            return []
-        joint = statistic.joint(self.release.budget_for(tier, statistic))
-        margins = joint.expected_margins(self.units * self.unit_weight)
-        figures = zip(statistic.quantiles, margins, statistic.margin_limits, strict=True)
-        return [quantile for quantile, margin, limit in figures if margin >= limit]
+        return self.statistic.expected_withheld(self.units * self.unit_weight, self._budget(tier))
 
     def units_for(self, tier: Fraction, margin: float | None) -> int | None:
-        """Only a box plot's margin falls as its region grows."""
-        if not (statistic := self.box_plot):
-            return None
-        return math.ceil(statistic.weight_needed(self.release.budget_for(tier, statistic), margin) / self.unit_weight)
+        weight = self.statistic.weight_to_publish(self._budget(tier), margin)
+        return None if weight is None else math.ceil(weight / self.unit_weight)
+
+    def _budget(self, tier: Fraction) -> Budget:
+        return self.release.budget_for(tier, self.statistic)
 
     def epsilon_for(self, target: float) -> str | None:
         """The least ε of a whole tier that brings every margin below the target, or None if a huge one falls short."""
@@ -80,7 +68,7 @@ def expectations(release: Release, units: int, rows_per_unit: float, target: flo
                 "max_weight": statistic.max_weight,
                 "margin": case.margin(tier),
                 "margin_at_max_weight": heaviest.margin(tier),
-                "margin_in": "points" if isinstance(statistic, QuantileStatistic) else "counts",
+                "margin_in": statistic.margin_unit,
                 "withheld": case.withheld(tier),
                 "units_to_publish": case.units_for(tier, None),
             }

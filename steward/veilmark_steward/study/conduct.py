@@ -18,12 +18,6 @@ from veilmark_store.spec.fields import amount
 from veilmark_store.studies import FIGURES, PAGE
 from veilmark_worker.study.measures import cell, measure
 
-_PRINTED = {
-    "quantiles": ("mad", "accuracy", "reaching_target", "rank_error", "weighting_rank_error", "withheld"),
-    "mwem": ("max_error", "l1_error", "kl_divergence", "weighting_l1_error"),
-    "count": ("count_error", "weighting_count_error"),
-}
-
 
 class StudyProgress(TerminalObserver):
     def progressed(self, stage: str, done: int, tasks: int) -> None:
@@ -94,7 +88,7 @@ def print_study(figures: dict[str, Any]) -> None:
         if not statistic["overall"]:
             print("No row counts towards it. `veilmark check` says why.")
             continue
-        names = _PRINTED[statistic["kind"]]
+        names = statistic["main_measures"]
         cases = sorted(statistic["overall"], key=lambda case: statistic["methods"].index(case["method"]))
         print_table(
             ["Method", "ε", *(measure(each).title for each in names)],

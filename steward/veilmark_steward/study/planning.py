@@ -10,8 +10,7 @@ from veilmark_store.errors import BadInput
 from veilmark_store.runs.plan import Plan
 from veilmark_store.spec.fields import canonical
 from veilmark_store.spec.release import MAX_EPSILON, MIN_EPSILON
-from veilmark_store.spec.table import TableStatistic
-from veilmark_store.studies import METHODS, StudyPlan
+from veilmark_store.studies import StudyPlan
 
 MAX_GRID = 50
 MAX_RUNS = 1000
@@ -96,11 +95,10 @@ def _positions(plan: Plan, regions: tuple[str, ...]) -> tuple[int, ...] | None:
 
 def _check_names(study: StudyPlan) -> None:
     _check_among("statistic", study.statistic_names, [statistic.name for statistic in study.plan.release.statistics])
-    tables = [statistic for statistic in study.statistics if isinstance(statistic, TableStatistic)]
-    _check_among("query", study.held_out, [name for table in tables for name in table.queries])
-    wide = {table.name for table in tables if table.wide}
-    methods = (("auto",) if each.name in wide else METHODS[each.kind] for each in study.statistics)
-    _check_among("method", study.methods, dict.fromkeys(method for offered in methods for method in offered))
+    _check_among("query", study.held_out, [name for each in study.statistics for name in each.query_names])
+    _check_among(
+        "method", study.methods, dict.fromkeys(name for each in study.statistics for name in each.study_methods)
+    )
 
 
 def _check_among(noun: str, given: Iterable[str], known: Collection[str]) -> None:

@@ -18,6 +18,10 @@ class CountStatistic(Statistic):
     def mechanism(self) -> str:
         return "noisy_count/v1"
 
+    @property
+    def entity(self) -> str | None:
+        return self.per
+
     def describe(self) -> list[str]:
         counted = f"distinct values of {self.per}" if self.per else "rows"
         return [f"The weighted number of {counted} in each region, with discrete Laplace or Gaussian noise added."]

@@ -5,7 +5,7 @@ import tomllib
 from decimal import Decimal
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -14,10 +14,10 @@ from veilmark_store.errors import BadInput
 from veilmark_store.locations import resolve
 from veilmark_store.spec.dataset import CsvFormat
 from veilmark_store.spec.fields import Section
-from veilmark_store.spec.release import Release
+from veilmark_store.spec.release import AnyStatistic, Release
 
 MAX_SPEC_BYTES = 2 * 2**20
-_KINDS = ("quantiles", "mwem", "count")
+_KINDS = [name for kind in get_args(AnyStatistic) for name in get_args(kind.model_fields["kind"].annotation)]
 
 
 def load_spec(path: str | os.PathLike[str]) -> Release:

@@ -1,7 +1,8 @@
 """A statistic of `kind = "quantiles"`."""
 
+from collections.abc import Collection
 from fractions import Fraction
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -46,6 +47,8 @@ class Sampler(Section):
 
 
 class QuantileStatistic(Statistic):
+    margin_unit: ClassVar[str] = "points"
+
     kind: Literal["quantiles"]
     value: ColumnName
     sum_per: ColumnName | None = None
@@ -100,6 +103,10 @@ class QuantileStatistic(Statistic):
         return "joint_quantiles/v2" if self.sampler is None else "sampled_quantiles/v1"
 
     @property
+    def entity(self) -> str | None:
+        return self.sum_per
+
+    @property
     def guarantee(self) -> Guarantee:
         if self.sampler is None:
             return "pure"
@@ -127,12 +134,18 @@ class QuantileStatistic(Statistic):
 
         return JointQuantiles(self.grid(), self.quantiles, self.max_weight, budget)
 
-    def expected_margin(self, weight: float, budget: Budget) -> float:
-        """The widest margin among the quantiles of a region of this total weight, in percentile points.
+    def expected_margin(self, weight: float, budget: Budget) -> float | None:
+        """The widest margin among the quantiles. The sampled method has none."""
+        return None if self.sampler else float(self.joint(budget).expected_margins(weight).max())
 
-        `budget` is what the regions' draw spends. The sampled method has no margin, and gets the joint one's.
-        """
-        return float(self.joint(budget).expected_margins(weight).max())
+    def expected_withheld(self, weight: float, budget: Budget) -> list[float]:
+        if self.sampler:
+            return []
+        figures = zip(self.quantiles, self.joint(budget).expected_margins(weight), self.margin_limits, strict=True)
+        return [quantile for quantile, margin, limit in figures if margin >= limit]
+
+    def weight_to_publish(self, budget: Budget, margin: float | None = None) -> float | None:
+        return None if self.sampler else self.weight_needed(budget, margin)
 
     def weight_needed(self, budget: Budget, margin: float | None = None) -> float:
         """The total weight that gives a region this margin.
@@ -149,6 +162,15 @@ class QuantileStatistic(Statistic):
         # A looser max_margin would be met by regions that publish only noise, so it does not lower the weight.
         limit = min(furthest_out, self.max_margin or 100)
         return self.joint(budget).weight_for(limit, reliably=True)
+
+    @property
+    def study_methods(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([self.method, "joint", "sampled"]))
+
+    def keys_for_study(self, method: str, held_out: Collection[str]) -> dict[str, Any]:
+        if method == self.method:
+            return self.model_dump()
+        return self.model_dump(exclude={"quantiles", "sampler", "max_margin", "overall_share"}) | {"method": method}
 
     def describe(self) -> list[str]:
         low, high = (f"{bound:,.15g}" for bound in self.bounds)

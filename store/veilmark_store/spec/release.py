@@ -22,6 +22,7 @@ MAX_WINDOW = 1200
 MIN_PART = Fraction(1, 10**8)  # of ε, for one draw
 MIN_EPSILON, MAX_EPSILON = Fraction(1, 10**6), 10**12
 
+# Every kind is listed here. The type check then demands its part in the worker and in the audit.
 AnyStatistic = QuantileStatistic | TableStatistic | CountStatistic
 Tiers = Annotated[
     tuple[Positive, ...], BeforeValidator(listed), Field(min_length=1, max_length=MAX_TIERS), AfterValidator(distinct)
@@ -98,8 +99,8 @@ class Release(Section):
                 yield f"{subject}: a statistic's name cannot hold a full stop"
             if self.dataset.one_row_per_unit and statistic.max_weight != 1:
                 yield f"{subject}: max_weight is always 1 with one_row_per_unit"
-            if self.dataset.one_row_per_unit and entity_column(statistic):
-                yield f"{subject}: grouping rows by {entity_column(statistic)!r} needs dataset.unit"
+            if self.dataset.one_row_per_unit and statistic.entity:
+                yield f"{subject}: grouping rows by {statistic.entity!r} needs dataset.unit"
             if statistic.guarantee in ("random", "none") and not self.dataset.allow_random_dp:
                 yield f"{subject} is not ε-DP; it needs a dataset registered with allow_random_dp = true"
 
@@ -131,13 +132,6 @@ class Release(Section):
     def differences(self, other: "Release") -> list[str]:
         """The keys whose values would give another answer."""
         return list(_differing(self.settings().model_dump(mode="json"), other.settings().model_dump(mode="json"), ""))
-
-
-def entity_column(statistic: Statistic) -> str | None:
-    """The column whose rows are merged into one before they are weighed."""
-    if isinstance(statistic, QuantileStatistic):
-        return statistic.sum_per
-    return statistic.per if isinstance(statistic, CountStatistic) else None
 
 
 def _differing(ours: Any, theirs: Any, path: str) -> Iterator[str]:

@@ -1,11 +1,13 @@
 """What every kind of statistic has, and what the rest of the system may ask of it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from fractions import Fraction
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from veilmark_engine.accounting import Budget
 from veilmark_store.spec.fields import ColumnName, Condition, Name, Positive, Section
 
 Guarantee = Literal["pure", "zcdp", "conditional", "random", "none"]
@@ -18,6 +20,10 @@ def weakest(*guarantees: Guarantee) -> Guarantee:
 
 
 class Statistic(Section, ABC):
+    """A kind must define the abstract parts. The others have defaults that suit a simple kind."""
+
+    margin_unit: ClassVar[str] = "counts"
+
     name: Name
     kind: str
     where: dict[ColumnName, Condition] = Field(default_factory=dict)
@@ -38,6 +44,23 @@ class Statistic(Section, ABC):
     def seconds_per_region(self) -> float:
         """A rough cost of one draw, from the spec alone, which sets how many regions share a task."""
 
+    @abstractmethod
+    def expected_margin(self, weight: float, budget: Budget) -> float | None:
+        """The 90% margin, in `margin_unit`, for a region of this total weight, or None if there would be none."""
+
+    def expected_withheld(self, weight: float, budget: Budget) -> list[float]:
+        """The figures that a region of this total weight would probably not get."""
+        return []
+
+    def weight_to_publish(self, budget: Budget, margin: float | None = None) -> float | None:
+        """The total weight that a region needs to be published, or to reach `margin`. None if weight does not help."""
+        return None
+
+    @property
+    def entity(self) -> str | None:
+        """The column whose rows are merged into one before they are weighed."""
+        return None
+
     @property
     def guarantee(self) -> Guarantee:
         """The best that this statistic can give, before the dataset's own terms weaken it."""
@@ -52,3 +75,22 @@ class Statistic(Section, ABC):
     def rows_per_region(self) -> int:
         """About how many rows one region adds to the main table."""
         return 1
+
+    @property
+    def synthetic_rows_per_region(self) -> int:
+        """The most synthetic rows that one region can publish."""
+        return 0
+
+    @property
+    def study_methods(self) -> tuple[str, ...]:
+        """The methods that a study can compare. The spec's own comes first."""
+        return ("noise",)
+
+    @property
+    def query_names(self) -> tuple[str, ...]:
+        """The queries that a study can hold out."""
+        return ()
+
+    def keys_for_study(self, method: str, held_out: Collection[str]) -> dict[str, Any]:
+        """This statistic's keys, changed to use one of `study_methods` and to leave out some queries."""
+        return self.model_dump()

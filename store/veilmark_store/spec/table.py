@@ -1,14 +1,15 @@
 """A statistic of `kind = "mwem"`."""
 
 import math
+from collections.abc import Collection
 from functools import cached_property
-from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainSerializer, PlainValidator, field_validator, model_validator
 
 from veilmark_engine.accounting import Budget
-from veilmark_store.spec.fields import RESERVED_COLUMNS, ColumnName, Exact, Keys, Name, Section, decimal_text, distinct
+from veilmark_store.spec.categories import Categories
+from veilmark_store.spec.fields import RESERVED_COLUMNS, ColumnName, Name, distinct
 from veilmark_store.spec.statistic import Statistic
 from veilmark_store.spec.table_query import Labels, TableQuery
 
@@ -27,34 +28,6 @@ DENSE_COLUMNS = 32
 MAX_ROWS = 1_000_000
 MAX_ENTRIES = 100_000_000
 MAX_PUBLISHED_MARGINALS = 2_000
-
-
-class Categories(Section):
-    """A column's public categories: listed `values`, or the bands that `edges` cut the numbers into."""
-
-    values: Keys | None = None
-    edges: Annotated[tuple[Exact, ...], Field(min_length=1)] | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_list(cls, given: Any) -> Any:
-        return given if isinstance(given, dict | Categories) else {"values": given}
-
-    @model_validator(mode="after")
-    def _one_form(self) -> Self:
-        if (self.values is None) == (self.edges is None):
-            raise ValueError("give a list of values, or { edges = [...] }")
-        if any(low >= high for low, high in pairwise(self.edges or ())):
-            raise ValueError("edges must increase")
-        return self
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        """The categories in the order of their codes."""
-        if self.edges is None:
-            return self.values or ()
-        edges = [decimal_text(edge) for edge in self.edges]
-        return (f"<{edges[0]}", *(f"[{low},{high})" for low, high in pairwise(edges)), f">={edges[-1]}")
 
 
 def _marginals(given: Any) -> Marginals:
@@ -253,3 +226,22 @@ class TableStatistic(Statistic):
         from veilmark_engine.mwem import expected_margin
 
         return None if self.wide else expected_margin(self.workload, weight, self.max_weight, budget, self.settings)
+
+    @property
+    def synthetic_rows_per_region(self) -> int:
+        return self.max_rows if self.rows or self.wide else 0
+
+    @property
+    def study_methods(self) -> tuple[str, ...]:
+        own = "paper-replay" if self.replay else self.method
+        return (own,) if self.wide else tuple(dict.fromkeys([own, "auto", "paper", "paper-replay"]))
+
+    @property
+    def query_names(self) -> tuple[str, ...]:
+        return tuple(self.queries)
+
+    def keys_for_study(self, method: str, held_out: Collection[str]) -> dict[str, Any]:
+        keys = self.model_dump()
+        keys["queries"] = {name: query for name, query in keys["queries"].items() if name not in held_out}
+        keys |= {"method": method.partition("-")[0], "replay": method == "paper-replay", "rows": False}
+        return keys | {"rounds": self.rounds if keys["method"] == self.method else None}

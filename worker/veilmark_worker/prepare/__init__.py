@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from veilmark_store.inputs.listing import InputFile
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Output, Workspace
-from veilmark_worker.prepare.grains import grains_of
 from veilmark_worker.prepare.scan import partial_sums
 from veilmark_worker.prepare.shuffle import Bucket, gather, narrowed, scatter
+from veilmark_worker.prepare.sum_groups import sum_groups_of
 from veilmark_worker.prepare.weigh import weigh
 from veilmark_worker.reading.source import Source
 from veilmark_worker.reading.sql import database
@@ -22,23 +22,23 @@ from veilmark_worker.tables import to_bytes
 def scan_task(plan: Plan, files: Sequence[InputFile], output: Output) -> None:
     if not files:
         return
-    grains = grains_of(plan.release)
+    groups = sum_groups_of(plan.release)
     with database() as (connection, folder):
         source = Source(connection, folder, files, plan.release.dataset)
-        partials = partial_sums(connection, source, plan, grains, output.tally)
+        partials = partial_sums(connection, source, plan, groups, output.tally)
         if plan.buckets:
             scatter(connection, partials, plan.buckets, output)
             return
         held = Bucket(connection, folder)
-        for grain, piece in partials:
-            held.add(grain, to_bytes(narrowed(piece), compress=False))
-        weigh(connection, plan, grains, held, output)
+        for group, piece in partials:
+            held.add(group, to_bytes(narrowed(piece), compress=False))
+        weigh(connection, plan, groups, held, output)
 
 
 def weigh_task(plan: Plan, bucket: int, workspace: Workspace, output: Output) -> None:
-    grains = grains_of(plan.release)
+    groups = sum_groups_of(plan.release)
     with database() as (connection, folder):
         held = Bucket(connection, folder)
-        for grain, piece in gather(workspace, workspace.done(plan.scan_tasks), grains, bucket):
-            held.add(grain, piece)
-        weigh(connection, plan, grains, held, output)
+        for group, piece in gather(workspace, workspace.done(plan.scan_tasks), groups, bucket):
+            held.add(group, piece)
+        weigh(connection, plan, groups, held, output)

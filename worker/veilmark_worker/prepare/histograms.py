@@ -10,8 +10,8 @@ from veilmark_engine.weights import Histogram, Ints
 from veilmark_store.runs.plan import ALL_REGIONS, Plan
 from veilmark_store.runs.workspace import Done, Output, Workspace
 from veilmark_store.spec.release import AnyStatistic
-from veilmark_store.spec.table import TableStatistic
-from veilmark_worker.prepare.cells import CELL_BITS, CELL_MASK, places, summed, unpack
+from veilmark_worker.cells import CELL_BITS, CELL_MASK, summed
+from veilmark_worker.kinds import kind_of
 from veilmark_worker.tables import from_bytes, to_bytes
 
 UNMERGED_CELLS = 2_000_000  # read before they are added to the rest
@@ -35,13 +35,12 @@ def read_histograms(
     workspace: Workspace, notes: list[Done], plan: Plan, statistic: AnyStatistic, batch: str
 ) -> list[Histogram]:
     """One for each region of the batch, in order. `notes` are those of the plan's `histogram_tasks`."""
-    shape = statistic.shape if isinstance(statistic, TableStatistic) else None
-    words = places(shape)[-1][0] + 1 if shape else 1
-    keys, ticks = _merged(workspace.pieces(notes, f"{statistic.name}/{batch}"), words)
+    kind = kind_of(statistic)
+    keys, ticks = _merged(workspace.pieces(notes, f"{statistic.name}/{batch}"), kind.width)
     members = plan.batches[batch]
     edges = np.searchsorted(keys[:, 0], np.arange(members.start, members.stop + 1) << CELL_BITS)
     keys[:, 0] &= CELL_MASK
-    cells = unpack(keys, shape) if shape else keys[:, 0]
+    cells = kind.cells(keys)
     return [Histogram(cells[start:stop], ticks[start:stop]) for start, stop in pairwise(edges)]
 
 

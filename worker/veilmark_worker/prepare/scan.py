@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.tally import ROW_FATES
-from veilmark_worker.prepare.grains import Grain, Measure, passes
 from veilmark_worker.prepare.region_lookup import NOWHERE, Placer
+from veilmark_worker.prepare.sum_groups import Measure, SumGroup
+from veilmark_worker.reading.conditions import passes
 from veilmark_worker.reading.source import Source
 from veilmark_worker.reading.sql import Connection, rows_at_once
 from veilmark_worker.reading.values import Kind
@@ -22,19 +23,19 @@ _PLACED = len(ROW_FATES)
 
 
 def partial_sums(
-    connection: Connection, source: Source, plan: Plan, grains: list[Grain], tally: Counter[str]
+    connection: Connection, source: Source, plan: Plan, groups: list[SumGroup], tally: Counter[str]
 ) -> Iterator[tuple[str, pa.Table]]:
-    """Pieces by the name of their grain. The tally is complete once they are all read."""
-    merging = [grain for grain in grains if grain.merges]
+    """Pieces by the name of their group. The tally is complete once they are all read."""
+    merging = [group for group in groups if group.merges]
     chunk: list[pa.RecordBatch] = []
-    for rows in _placed(source, plan, grains, tally):
-        for grain in grains:
-            present = [_present(rows, grain, measure) for measure in grain.measures]
-            for measure, mask in zip(grain.measures, present, strict=True):
+    for rows in _placed(source, plan, groups, tally):
+        for group in groups:
+            present = [_present(rows, group, measure) for measure in group.measures]
+            for measure, mask in zip(group.measures, present, strict=True):
                 tally.update(_tally(rows, measure, mask.true_count))
-            if not grain.merges and (mask := reduce(pc.or_, present)).true_count:
-                values = pa.table(rows.select(["unit", "region", *grain.columns]))
-                yield grain.name, values.filter(mask) if mask.false_count else values
+            if not group.merges and (mask := reduce(pc.or_, present)).true_count:
+                values = pa.table(rows.select(["unit", "region", *group.columns]))
+                yield group.name, values.filter(mask) if mask.false_count else values
         if merging:
             chunk.append(rows)
         if sum(batch.get_total_buffer_size() for batch in chunk) >= CHUNK_BYTES:
@@ -44,20 +45,20 @@ def partial_sums(
         yield from _summed(connection, chunk, merging)
 
 
-def scanned_columns(source: Source, plan: Plan, grains: list[Grain]) -> dict[str, str]:
+def scanned_columns(source: Source, plan: Plan, groups: list[SumGroup]) -> dict[str, str]:
     dataset, regions = plan.release.dataset, plan.release.regions
     columns = {"unit": source.column(dataset.unit, Kind.ID) if dataset.unit else "0::BIGINT"}
     columns["fate"] = _fate(source, plan, columns["unit"])
     if regions and regions.column:
         columns["code"] = source.column(regions.column, Kind.CODE)
-    for grain in grains:
-        if grain.entity:
-            columns[f"entity_{grain.name}"] = source.column(grain.entity, Kind.ID)
-        for measure in grain.measures:
+    for group in groups:
+        if group.entity:
+            columns[f"entity_{group.name}"] = source.column(group.entity, Kind.ID)
+        for measure in group.measures:
             wanted = passes(source, measure.statistic.where)
             if measure.statistic.where:
                 columns[f"wanted_{measure.number}"] = wanted
-            for name, sql in zip(measure.columns, measure.expressions(source), strict=True):
+            for name, sql in zip(measure.columns, measure.kind.row_values(source), strict=True):
                 columns[name] = f"CASE WHEN {wanted} THEN {sql} END" if measure.statistic.where else sql
     return columns
 
@@ -74,9 +75,9 @@ def _fate(source: Source, plan: Plan, unit: str) -> str:
     return f"(CASE {cases} ELSE {_PLACED} END)::TINYINT"
 
 
-def _placed(source: Source, plan: Plan, grains: list[Grain], tally: Counter[str]) -> Iterator[pa.RecordBatch]:
+def _placed(source: Source, plan: Plan, groups: list[SumGroup], tally: Counter[str]) -> Iterator[pa.RecordBatch]:
     """The rows that count, each with its region."""
-    columns, placer = scanned_columns(source, plan, grains), Placer(plan.region_map, plan.release.dataset.missing)
+    columns, placer = scanned_columns(source, plan, groups), Placer(plan.region_map, plan.release.dataset.missing)
     # Statistics often take the same values; those are read and held once.
     names = {sql: name for name, sql in reversed(columns.items())}
     shared = {name: names[sql] for name, sql in columns.items() if name not in ("fate", "code")}
@@ -92,8 +93,8 @@ def _placed(source: Source, plan: Plan, grains: list[Grain], tally: Counter[str]
             yield pa.record_batch({name: kept[held] for name, held in shared.items()} | {"region": kept["region"]})
 
 
-def _present(rows: pa.RecordBatch, grain: Grain, measure: Measure) -> pa.Array:
-    needed = [*measure.columns, f"entity_{grain.name}"] if grain.entity else measure.columns
+def _present(rows: pa.RecordBatch, group: SumGroup, measure: Measure) -> pa.Array:
+    needed = [*measure.columns, f"entity_{group.name}"] if group.entity else measure.columns
     return reduce(pc.and_, (rows[column].is_valid() for column in needed))
 
 
@@ -103,11 +104,13 @@ def _tally(rows: pa.RecordBatch, measure: Measure, counted: int) -> dict[str, in
     return {f"{name}.filtered": len(rows) - wanted, f"{name}.no_value": wanted - counted, f"{name}.counted": counted}
 
 
-def _summed(connection: Connection, chunk: list[pa.RecordBatch], grains: list[Grain]) -> Iterator[tuple[str, pa.Table]]:
+def _summed(
+    connection: Connection, chunk: list[pa.RecordBatch], groups: list[SumGroup]
+) -> Iterator[tuple[str, pa.Table]]:
     # On a cursor of its own, since the connection is still reading.
     with connection.cursor() as cursor:
         cursor.register("placed", pa.Table.from_batches(chunk))
-        for grain in grains:
-            sums = cursor.sql(grain.partial_sums())
+        for group in groups:
+            sums = cursor.sql(group.partial_sums())
             for piece in sums.to_arrow_reader(rows_at_once(len(sums.columns))):
-                yield grain.name, pa.table(piece)
+                yield group.name, pa.table(piece)

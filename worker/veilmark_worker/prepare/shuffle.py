@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from veilmark_store.errors import VeilmarkError
 from veilmark_store.runs.workspace import Done, Output, Workspace
-from veilmark_worker.prepare.grains import Grain
+from veilmark_worker.prepare.sum_groups import SumGroup
 from veilmark_worker.reading.sql import Connection
 from veilmark_worker.tables import from_bytes, to_bytes
 
@@ -30,13 +30,13 @@ def scatter(connection: Connection, partials: Iterable[tuple[str, pa.Table]], bu
     with connection.cursor() as cursor:
         probe = cursor.execute("SELECT hash('unit'), hash('a unit with a long name'), hash(-2026::BIGINT)").fetchall()
         output.add(_HASH_PROBE, str(probe).encode())
-        for grain, piece in partials:
+        for group, piece in partials:
             hashed = "hash(unit)" if piece["unit"].type == pa.int64() else _HASH_OF_TEXT
             chosen = cursor.from_arrow(piece).select(f"({hashed} % {buckets})::SMALLINT").to_arrow_table()[0].to_numpy()
             ordered = narrowed(piece).take(pc.array_sort_indices(chosen))
             for bucket, (start, stop) in enumerate(pairwise([0, *np.bincount(chosen).cumsum()])):
                 if start < stop:
-                    output.add(f"{grain}/{bucket}", to_bytes(ordered[start:stop], compress=False))
+                    output.add(f"{group}/{bucket}", to_bytes(ordered[start:stop], compress=False))
 
 
 def narrowed(piece: pa.Table) -> pa.Table:
@@ -52,16 +52,16 @@ def _narrowed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column
 
 
-def gather(workspace: Workspace, scans: list[Done], grains: list[Grain], bucket: int) -> Iterator[tuple[str, bytes]]:
+def gather(workspace: Workspace, scans: list[Done], groups: list[SumGroup], bucket: int) -> Iterator[tuple[str, bytes]]:
     if len(set(workspace.pieces(scans, _HASH_PROBE))) > 1:
         raise VeilmarkError("workers run versions of DuckDB that hash differently, which would split units; align them")
-    for grain in grains:
-        for piece in workspace.pieces(scans, f"{grain.name}/{bucket}"):
-            yield grain.name, piece
+    for group in groups:
+        for piece in workspace.pieces(scans, f"{group.name}/{bucket}"):
+            yield group.name, piece
 
 
 class Bucket:
-    """The partial sums of some whole units, by grain. Those beyond `HELD_BYTES` wait on the task's own disk."""
+    """The partial sums of some whole units, by group. Those beyond `HELD_BYTES` wait on the task's own disk."""
 
     def __init__(self, connection: Connection, folder: Path) -> None:
         self._connection, self._folder, self._numbers = connection, folder, count()
@@ -69,31 +69,31 @@ class Bucket:
         self._bytes = 0
         self._types: dict[str, dict[str, pa.DataType]] = {}
 
-    def __contains__(self, grain: str) -> bool:
-        return grain in self._pieces
+    def __contains__(self, group: str) -> bool:
+        return group in self._pieces
 
-    def add(self, grain: str, piece: bytes) -> None:
+    def add(self, group: str, piece: bytes) -> None:
         self._bytes += len(piece)
-        self._pieces.setdefault(grain, []).append(piece if self._bytes <= HELD_BYTES else self._saved(piece))
+        self._pieces.setdefault(group, []).append(piece if self._bytes <= HELD_BYTES else self._saved(piece))
         # Whole numbers get 64 bits, unless any piece needs more: then an id becomes its digits, and a sum gets 128.
-        types = self._types.setdefault(grain, {})
+        types = self._types.setdefault(group, {})
         for column in pa.ipc.open_stream(piece).schema:
             is_whole = pa.types.is_integer(column.type)
             types[column.name] = types.get(column.name, pa.int64()) if is_whole else column.type
 
-    def has_text_units(self, grain: str) -> bool:
-        return bool(self._types[grain]["unit"] != pa.int64())
+    def has_text_units(self, group: str) -> bool:
+        return bool(self._types[group]["unit"] != pa.int64())
 
-    def pieces(self, grain: str) -> Iterator[pa.Table]:
-        schema = pa.schema(self._types[grain])
-        for piece in self._pieces[grain]:
+    def pieces(self, group: str) -> Iterator[pa.Table]:
+        schema = pa.schema(self._types[group])
+        for piece in self._pieces[group]:
             yield from_bytes(piece.read_bytes() if isinstance(piece, Path) else piece).cast(schema)
 
-    def stream(self, grain: str) -> str:
-        """The name of a view of the grain's rows, which can be read only once."""
+    def stream(self, group: str) -> str:
+        """The name of a view of the group's rows, which can be read only once."""
         name = f"stream_{next(self._numbers)}"
-        batches = (batch for piece in self.pieces(grain) for batch in piece.to_batches())
-        reader = pa.RecordBatchReader.from_batches(pa.schema(self._types[grain]), batches)
+        batches = (batch for piece in self.pieces(group) for batch in piece.to_batches())
+        reader = pa.RecordBatchReader.from_batches(pa.schema(self._types[group]), batches)
         self._connection.register(name, reader.__arrow_c_stream__())
         return name
 

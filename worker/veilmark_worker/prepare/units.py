@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from veilmark_engine.weights import Ints
-from veilmark_worker.prepare.grains import Measure
 from veilmark_worker.prepare.numbering import Numbering
+from veilmark_worker.prepare.sum_groups import Measure
 from veilmark_worker.reading.sql import rows_at_once
 
 Rows = Callable[[], Iterator[pa.Table]]  # makes one pass over all the rows of some units

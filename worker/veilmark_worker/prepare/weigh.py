@@ -9,24 +9,22 @@ from veilmark_engine.weights import Ints, row_ticks
 from veilmark_store.errors import BadData
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Output
-from veilmark_store.spec.quantile import QuantileStatistic
-from veilmark_worker.prepare.grains import SIZES, Grain, Measure
 from veilmark_worker.prepare.histograms import write_histograms
 from veilmark_worker.prepare.shuffle import BARE_UNIT, Bucket
+from veilmark_worker.prepare.sum_groups import SIZES, Measure, SumGroup
 from veilmark_worker.prepare.units import Rows, each_row_a_unit, with_rows_of_unit
 from veilmark_worker.reading.sql import Connection, rows_at_once
-from veilmark_worker.statistics import quantile
 
 
-def weigh(connection: Connection, plan: Plan, grains: list[Grain], bucket: Bucket, output: Output) -> None:
+def weigh(connection: Connection, plan: Plan, groups: list[SumGroup], bucket: Bucket, output: Output) -> None:
     if SIZES in bucket:
         _find_size_bands(connection, plan, bucket.stream(SIZES))
     divided = each_row_a_unit if plan.release.dataset.one_row_per_unit else with_rows_of_unit
-    for grain in grains:
-        if grain.measures and grain.name in bucket:
-            if bucket.has_text_units(grain.name):
-                _refuse_respelled_numbers(connection, plan, bucket.stream(grain.name))
-            for measure, chunk, divisors in divided(_finished(connection, grain, bucket), grain.measures):
+    for group in groups:
+        if group.measures and group.name in bucket:
+            if bucket.has_text_units(group.name):
+                _refuse_respelled_numbers(connection, plan, bucket.stream(group.name))
+            for measure, chunk, divisors in divided(_finished(connection, group, bucket), group.measures):
                 _weigh_measure(plan, measure, chunk, divisors, output)
 
 
@@ -51,18 +49,20 @@ def _find_size_bands(connection: Connection, plan: Plan, sizes: str) -> None:
     connection.execute(f"CREATE TEMP TABLE bands AS SELECT unit, {band} AS region FROM {sizes} GROUP BY unit")
 
 
-def _finished(connection: Connection, grain: Grain, bucket: Bucket) -> Rows:
+def _finished(connection: Connection, group: SumGroup, bucket: Bucket) -> Rows:
     def placed() -> str:
-        stream = bucket.stream(grain.name)
+        stream = bucket.stream(group.name)
         if SIZES not in bucket:
             return stream
-        # As text, since one grain may have had rows from a task with text ids and the other none.
+        # As text, since one group may have had rows from a task with text ids and the other none.
         return f"""(SELECT part.* REPLACE (bands.region AS region)
             FROM {stream} AS part JOIN bands ON part.unit::VARCHAR = bands.unit::VARCHAR)"""
 
-    if not grain.entity:
-        return (lambda: _read(connection, placed())) if SIZES in bucket else (lambda: bucket.pieces(grain.name))
-    totals = ", ".join(f"{each.finished(f'sum({each.columns[0]})')} AS {each.columns[0]}" for each in grain.measures)
+    if not group.entity:
+        return (lambda: _read(connection, placed())) if SIZES in bucket else (lambda: bucket.pieces(group.name))
+    totals = ", ".join(
+        f"{each.kind.merged_value(f'sum({column})')} AS {column}" for each in group.measures for column in each.columns
+    )
     sums = f"SELECT unit, region, {totals} FROM {placed()} GROUP BY unit, region, entity"
     connection.execute(f"CREATE OR REPLACE TEMP TABLE sums AS {sums}")
     return lambda: _read(connection, "sums")
@@ -75,23 +75,12 @@ def _read(connection: Connection, table: str) -> Iterator[pa.Table]:
 
 def _weigh_measure(plan: Plan, measure: Measure, chunk: pa.Table, divisors: Ints, output: Output) -> None:
     statistic, rows, counted = measure.statistic, chunk.select(["region", *measure.columns]), divisors > 0
-    if measure.drops_zeros:
+    if measure.kind.drops_zeros:
         present = len(rows) - rows[measure.columns[0]].null_count
         output.tally[f"{statistic.name}.zeros"] += present - int(np.count_nonzero(counted))
     if not counted.all():
         rows, divisors = rows.filter(counted), divisors[counted]
     if len(rows):
         regions, *values = (column.to_numpy() for column in rows.columns)
-        ticks = row_ticks(divisors, statistic.max_weight)
-        write_histograms(
-            output, plan, statistic, regions.astype(np.int64, copy=False), _words(measure, values, output), ticks
-        )
-
-
-def _words(measure: Measure, columns: list[np.ndarray], output: Output) -> Ints:
-    statistic = measure.statistic
-    if not isinstance(statistic, QuantileStatistic):
-        return np.column_stack(columns)
-    clamped = np.clip(columns[0], *statistic.bounds)
-    output.tally[f"{statistic.name}.outside_bounds"] += int(np.count_nonzero(clamped != columns[0]))
-    return quantile.cells(statistic, clamped)[:, None]
+        words, ticks = measure.kind.cell_words(values, output.tally), row_ticks(divisors, statistic.max_weight)
+        write_histograms(output, plan, statistic, regions.astype(np.int64, copy=False), words, ticks)

@@ -7,7 +7,6 @@ from veilmark_store.ledger import Account
 from veilmark_store.periods import month_text
 from veilmark_store.runs.plan import Plan
 from veilmark_store.spec.fields import Condition, decimal_text
-from veilmark_store.spec.release import entity_column
 
 Statement = dict[str, list[str]]  # sentences, by heading
 
@@ -90,8 +89,8 @@ def _mechanisms(plan: Plan) -> Iterator[str]:
     release = plan.release
     for statistic, mechanism in zip(release.statistics, plan.mechanisms, strict=True):
         sentences = [f"{statistic.name} ({mechanism}) has {float(release.share_of(statistic)):.1%} of each tier."]
-        if entity := entity_column(statistic):
-            sentences.append(f"A unit's rows in a region are first merged into one for each {entity}.")
+        if statistic.entity:
+            sentences.append(f"A unit's rows in a region are first merged into one for each {statistic.entity}.")
         if release.dataset.unit:
             sentences.append(
                 f"A unit with m rows, counted over all regions, gives each the weight min(1, {statistic.max_weight}/m)."

@@ -15,11 +15,14 @@ import pyarrow as pa
 from veilmark_store.periods import month_text
 from veilmark_store.runs.plan import Plan
 from veilmark_store.spec.fields import decimal_text
-from veilmark_worker.report.figures import sections
+from veilmark_store.spec.release import AnyStatistic
+from veilmark_worker.kinds import kind_of
+from veilmark_worker.kinds.base import Section
 from veilmark_worker.report.geography import geography
 
-_ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("common.js", "boxplots.js", "heatmaps.js", "map.js", "page.js")
+PAGE_FIGURES = 2_000_000  # a page says so where this leaves something to the CSV files
+
+_PACKAGE = Path(__file__).parents[1]
 
 
 class Report:
@@ -31,24 +34,40 @@ class Report:
 
     def page(self, tier: int, tables: dict[str, pa.Table], statement: dict[str, list[str]]) -> bytes:
         plan, regions = self._plan, self._plan.region_map.regions
-        statistics = sections(plan.release, len(regions), tables)
-        template = _template()
-        return template.render(
-            run=plan.run,
-            release=plan.release,
-            epsilon=decimal_text(plan.release.epsilon[tier]),
-            window=plan.months and (month_text(plan.months[0]), month_text(plan.months[1] - 1)),
-            statistics=statistics,
-            statement=statement,
-            data={"regions": regions, **self._geography, "statistics": statistics},
-        ).encode(errors="replace")
+        statistics = [self._section(statistic, tables) for statistic in plan.release.statistics]
+        folders = [kind_of(statistic).folder for statistic in plan.release.statistics]
+        return (
+            _template(tuple(sorted(set(folders))))
+            .render(
+                folders=folders,
+                run=plan.run,
+                release=plan.release,
+                epsilon=decimal_text(plan.release.epsilon[tier]),
+                window=plan.months and (month_text(plan.months[0]), month_text(plan.months[1] - 1)),
+                statistics=statistics,
+                statement=statement,
+                data={"regions": regions, **self._geography, "statistics": statistics},
+            )
+            .encode(errors="replace")
+        )
+
+    def _section(self, statistic: AnyStatistic, tables: dict[str, pa.Table]) -> Section:
+        names = [name for name in tables if name.partition(".")[0] == statistic.name]
+        own = {name.partition(".")[2]: tables[name] for name in names}
+        regions, room = len(self._plan.region_map.regions), PAGE_FIGURES // len(self._plan.release.statistics)
+        about = {"name": statistic.name, "kind": statistic.kind, "files": [f"{name}.csv" for name in names]}
+        return about | kind_of(statistic).report(own, regions, room)
 
 
 @cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+def _template(kind_folders: tuple[str, ...]) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_PACKAGE), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    style, script = _asset("report.css"), '"use strict";\n' + "\n".join(map(_asset, _SCRIPTS))
+    charts = [(_PACKAGE / folder / "report.js").read_text(encoding="utf-8") for folder in kind_folders]
+    style = _asset("report.css")
+    script = "\n".join(['"use strict";', _asset("common.js"), *charts, _asset("map.js"), _asset("page.js")])
     # Only this very script and style may run, and nothing may be fetched.
     policy = f"default-src 'none'; script-src '{_hash(script)}'; style-src '{_hash(style)}'; img-src data:; "
     policy += "base-uri 'none'; form-action 'none'"
@@ -56,7 +75,7 @@ def _template() -> jinja2.Template:
 
 
 def _asset(name: str) -> str:
-    return (_ASSETS / name).read_text(encoding="utf-8")
+    return (_PACKAGE / "report/assets" / name).read_text(encoding="utf-8")
 
 
 def _hash(source: str) -> str:

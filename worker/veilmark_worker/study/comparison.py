@@ -23,8 +23,26 @@ class Truth:
         return int(self.weighted.ticks.sum()) / TICKS
 
 
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """Which of a kind's measures a study shows in each place, and the words that go with them."""
+
+    charted: tuple[str, ...]
+    listed: tuple[str, ...]
+    weighting: tuple[str, ...]
+    by_region: tuple[str, ...]
+    printed: tuple[str, ...]  # on the terminal
+    example_regions: int = 0
+    pooled_by_weight: bool = False  # for errors that are shares, where a nearly empty region would swamp a mean
+
+
 class Comparison(Protocol):
-    """One variant of a statistic against the truth of a region that has rows."""
+    """One variant of a statistic against the truth of a region that has rows.
+
+    The kind's `study.html` holds its words for the page, as macros. Only `definitions` is required.
+    """
+
+    layout: Layout
 
     def facts(self, truth: Truth, budget: Budget) -> dict[str, float]:
         """The figures that need no draw."""
@@ -34,6 +52,12 @@ class Comparison(Protocol):
 
     def true_example(self, truth: Truth) -> dict[str, Any]:
         """What the page shows of the truth."""
+        return {}
 
     def drawn_example(self, truth: Truth, budget: Budget) -> dict[str, Any]:
         """What the page shows beside it."""
+        return {}
+
+    def pictures(self, example: dict[str, Any]) -> list[tuple[str, str]]:
+        """The captions and images for one region's example."""
+        return []

@@ -12,6 +12,7 @@ from veilmark_store.runs.workspace import Done, Output
 from veilmark_store.spec.fields import decimal_text
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_store.studies import ACCURACY, FIGURES, NOTICE, PAGE, Accuracy, StandInAccuracy, StudyPlan
+from veilmark_worker.kinds import kind_of
 from veilmark_worker.study.page import render
 from veilmark_worker.study.targets import epsilon_reaching
 from veilmark_worker.study.trials import Laboratory
@@ -20,7 +21,6 @@ _KEYS = ["method", "max_weight", "epsilon"]
 # In the data's own units or relative to them, one odd region would swamp a mean. These take the median region.
 _OF_THE_MEDIAN_REGION = ("mad", "accuracy", "weighting_median_shift")
 _EXPORTED = ("mad", "rank_error", "max_error", "l1_error", "kl_divergence", "count_error")
-_EXAMPLE_REGIONS = {"quantiles": 5, "mwem": 3, "count": 0}
 _CHOSEN_EXAMPLE_REGIONS = 12
 
 
@@ -52,23 +52,24 @@ def _statistic(laboratory: Laboratory, notes: list[Done], statistic: AnyStatisti
     study, names = laboratory.study, laboratory.study.plan.region_map.regions
     pieces = laboratory.workspace.pieces(notes, statistic.name)
     cases = pd.DataFrame([case for piece in pieces for case in json.loads(piece)])
+    layout = kind_of(statistic).comparison(statistic).layout
     figures: dict[str, Any] = {
         "kind": statistic.kind,
         "share": float(study.plan.release.share_of(statistic)),
         "max_weight": statistic.max_weight,
         "methods": study.methods_of(statistic),
+        "main_measures": layout.printed,
         "regions": sum(map(len, study.batches.values())),
         "regions_with_rows": 0 if cases.empty else cases["region"].nunique(),
     }
     if cases.empty:
         return figures | {part: [] for part in ("overall", "weighting", "targets", "by_region", "examples")}
-    # A table's errors are shares of its region's total, so a nearly empty region would swamp a plain mean.
-    pooled = _with_intervals(_pooled(cases, statistic.kind == "mwem", study.target_accuracy), study.runs)
+    pooled = _with_intervals(_pooled(cases, layout.pooled_by_weight, study.target_accuracy), study.runs)
     overall = pooled[pooled["max_weight"] == statistic.max_weight]
     weighting = pooled[(pooled["method"] == figures["methods"][0]) & (pooled["epsilon"] == decimal_text(study.focus))]
     own = _with_intervals(cases[cases["max_weight"] == statistic.max_weight], study.runs)
     by_region = own.sort_values("region", kind="stable").assign(region=lambda rows: np.take(names, rows["region"]))
-    examples = _example_regions(study, statistic, own)
+    examples = _example_regions(study, layout.example_regions, own)
     return figures | {
         "overall": overall.to_dict("records"),
         "weighting": weighting.sort_values("max_weight").to_dict("records"),
@@ -117,10 +118,9 @@ def _targets(cases: list[dict[Any, Any]], target: float) -> list[dict[str, Any]]
     ]
 
 
-def _example_regions(study: StudyPlan, statistic: AnyStatistic, cases: pd.DataFrame) -> list[int]:
+def _example_regions(study: StudyPlan, most: int, cases: pd.DataFrame) -> list[int]:
     """From the heaviest to the lightest, evenly by rank."""
     ranked = cases.drop_duplicates("region").sort_values("weight", ascending=False)["region"].tolist()
-    most = _EXAMPLE_REGIONS[statistic.kind]
     if study.regions and most:
         most = _CHOSEN_EXAMPLE_REGIONS
     return [ranked[round(rank)] for rank in np.linspace(0, len(ranked) - 1, min(most, len(ranked)))]

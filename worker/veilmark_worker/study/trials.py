@@ -7,15 +7,11 @@ from typing import Any
 
 from veilmark_store.runs.workspace import Output, Workspace
 from veilmark_store.spec.fields import decimal_text
-from veilmark_store.spec.quantile import QuantileStatistic
 from veilmark_store.spec.release import AnyStatistic
-from veilmark_store.spec.table import TableStatistic
 from veilmark_store.studies import UNWEIGHTED, StudyPlan
+from veilmark_worker.kinds import kind_of
 from veilmark_worker.prepare.histograms import read_histograms
-from veilmark_worker.study.box_plots import BoxPlots
-from veilmark_worker.study.comparison import Comparison, Truth
-from veilmark_worker.study.counts import Counts
-from veilmark_worker.study.synthetic import SyntheticTables
+from veilmark_worker.study.comparison import Truth
 
 
 class Laboratory:
@@ -29,7 +25,7 @@ class Laboratory:
         for statistic in self.study.statistics:
             cases = []
             for method, variant in self.study.variants(statistic, epsilon):
-                comparison, budget = comparison_of(variant, statistic), self.study.budget(variant, epsilon)
+                comparison, budget = kind_of(statistic).comparison(variant), self.study.budget(variant, epsilon)
                 for region, truth in self.truths(variant, batch).items():
                     case = {"region": region, "method": method, "max_weight": variant.max_weight}
                     case |= {"epsilon": decimal_text(epsilon), "rows": truth.rows, "weight": truth.weight}
@@ -55,16 +51,10 @@ class Laboratory:
             each for each in study.variants(statistic, study.focus) if each[1].max_weight == statistic.max_weight
         ]
         drawn = {
-            method: comparison_of(variant, statistic).drawn_example(truth, study.budget(variant, study.focus))
+            method: kind_of(statistic).comparison(variant).drawn_example(truth, study.budget(variant, study.focus))
             for method, variant in variants
         }
-        return comparison_of(variants[0][1], statistic).true_example(truth) | {"methods": drawn}
-
-
-def comparison_of(variant: Any, written: AnyStatistic) -> Comparison:
-    if isinstance(written, QuantileStatistic):
-        return BoxPlots(variant)
-    return SyntheticTables(variant, written) if isinstance(written, TableStatistic) else Counts(variant)
+        return kind_of(statistic).comparison(variants[0][1]).true_example(truth) | {"methods": drawn}
 
 
 def _reduced(errors: dict[str, Any]) -> dict[str, float]:

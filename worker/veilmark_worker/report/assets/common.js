@@ -89,3 +89,6 @@ function headRow(scale, titles) {
 }
 
 const keyItem = (text, ...marks) => html("span", {}, marks.length > 0 && svg("svg", { "aria-hidden": true }, marks), text);
+
+// Each kind's script adds the function that draws it.
+const CHARTS = {};

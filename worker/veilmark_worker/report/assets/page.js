@@ -1,4 +1,3 @@
-const CHARTS = { quantiles: boxPlots, count: countBars, mwem: heatMaps };
 const search = document.getElementById("search");
 const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().trim();
 const searchNames = data.regions.map(folded);

@@ -1,3 +1,5 @@
+CHARTS.mwem = heatMaps;
+
 const MOST_ROWS = 60, MOST_COLUMNS = 30;
 
 function heatMaps(statistic, controls, redraw) {

@@ -1,3 +1,5 @@
+CHARTS.quantiles = boxPlots;
+
 const levelName = (quantile) => (quantile === 0 ? "Min" : quantile === 1 ? "Max" : percent(quantile));
 
 function boxPlots(statistic) {
@@ -101,24 +103,4 @@ function meaning({ quantile, value, margin, borrowed }) {
   if (margin === null) return "A noisy figure with no known margin.";
   const [low, high] = [Math.max(0, Math.floor(100 * quantile - margin)), Math.min(100, Math.ceil(100 * quantile + margin))];
   return `Likely true rank: ${low} to ${high} out of 100`;
-}
-
-function countBars({ values, margins }) {
-  return {
-    page: 12,
-    measure: { name: "count", of: (region) => values[region] ?? null },
-    draw(regions) {
-      const ends = (region) => [values[region] - margins[region], values[region] + margins[region]];
-      const scale = scaleFor([0, ...regions.flatMap(ends)]);
-      const rows = regions.map((region) => html("div", { class: "row region" },
-        html("span", { class: "name" }, data.regions[region]),
-        plot(scale, `Count for ${data.regions[region]}`, [
-          bar(scale.at(0), scale.at(values[region]), 8, 16, "box"), bar(...ends(region).map(scale.at), 27, 4, "band"),
-        ]),
-        html("div", { class: "numbers middle" }, values[region] === null ? "–" : whole(values[region])),
-        html("span", { class: "margin" }, margins[region] === null ? "" : `±${short(margins[region])}`)));
-      const key = html("div", { class: "key" }, keyItem("Count", bar(3, 97, 8, 16, "box")), keyItem("Its margin", bar(3, 97, 14, 4, "band")));
-      return [key, headRow(scale, ["Count"]), ...rows];
-    },
-  };
 }

@@ -16,9 +16,9 @@ from veilmark_engine.accounting import Budget
 from veilmark_engine.mwem.queries import Axes, Query, marginal
 from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
 from veilmark_store.spec.table import DENSE_CELLS, TableStatistic
-from veilmark_worker.privatize import draw
-from veilmark_worker.statistics import Tables
-from veilmark_worker.study.comparison import Truth
+from veilmark_worker.kinds.base import Tables
+from veilmark_worker.kinds.table.draw import draw
+from veilmark_worker.study.comparison import Comparison, Layout, Truth
 
 Marginals = Callable[[Axes], Floats]  # a table, true or synthetic, as the counts of any marginal
 
@@ -30,7 +30,17 @@ _SHOWN = {1: 6, 2: 3}  # marginals on the page, by their number of columns
 _SHOWN_QUERIES = 12
 
 
-class SyntheticTables:
+class SyntheticTables(Comparison):
+    layout = Layout(
+        charted=("max_error", "kl_divergence", "l1_error", "outside_l1_error"),
+        listed=("max_error", "error_bound", "kl_divergence", "l1_error", "outside_l1_error"),
+        weighting=("l1_error", "weighting_l1_error"),
+        by_region=("max_error", "l1_error", "kl_divergence", "weighting_l1_error"),
+        printed=("max_error", "l1_error", "kl_divergence", "weighting_l1_error"),
+        example_regions=3,
+        pooled_by_weight=True,
+    )
+
     def __init__(self, variant: TableStatistic, written: TableStatistic) -> None:
         """`written` is the statistic in the spec, with the queries that `variant` holds out."""
         self._statistic, self._shape, self._names = variant, variant.shape, list(variant.columns)
@@ -56,6 +66,28 @@ class SyntheticTables:
         true = self._true(truth.weighted)
         each = [self._errors(true, drawn, truth.weight) for drawn in self._draws(truth, budget, runs)]
         return {measure: np.array([run[measure] for run in each]) for measure in each[0]}
+
+    def pictures(self, example: dict[str, Any]) -> list[tuple[str, str]]:
+        from veilmark_worker.study import charts
+
+        views = [
+            (view, {method: drawn["synthetic"][place] for method, drawn in example["methods"].items()})
+            for place, view in enumerate(example["views"])
+            if any(value is not None for value in view["true"])
+        ]
+        pictures = []
+        for kind, noun in (("marginal", "Marginal"), ("query", "Query")):
+            for inside, where in ((True, "in"), (False, "outside")):
+                alike = [each for each in views if (each[0]["kind"], each[0]["in_workload"]) == (kind, inside)]
+                if narrow := [each for each in alike if len(each[0]["columns"]) < 2]:
+                    names = ", ".join(view["name"] for view, _ in narrow)
+                    pictures.append((f"{noun} {where} the workload: {names}", charts.bars(narrow)))
+                pictures += [
+                    (f"{noun} {where} the workload: {view['name']}", charts.heat_maps(view, drawn))
+                    for view, drawn in alike
+                    if len(view["columns"]) == 2
+                ]
+        return pictures
 
     def true_example(self, truth: Truth) -> dict[str, Any]:
         true = self._true(truth.weighted)

@@ -12,7 +12,7 @@ from veilmark_engine.accounting import Budget
 from veilmark_engine.mwem.queries import runs
 from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
 from veilmark_store.spec.table import TableStatistic
-from veilmark_worker.statistics import Tables
+from veilmark_worker.kinds.base import Tables
 
 # Figures and their margins, flat. A margin is NaN where its figure comes from the model alone.
 _Figures = tuple[Floats, Floats]

@@ -7,13 +7,29 @@ import numpy as np
 from veilmark_engine.accounting import Budget
 from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
 from veilmark_store.spec.quantile import QuantileStatistic
-from veilmark_worker.privatize import draw
-from veilmark_worker.study.comparison import Truth
+from veilmark_worker.kinds.quantiles.draw import draw
+from veilmark_worker.study.comparison import Comparison, Layout, Truth
 
 EXAMPLE_DRAWS = 5
 
 
-class BoxPlots:
+class BoxPlots(Comparison):
+    layout = Layout(
+        charted=("mad", "accuracy", "rank_error"),
+        listed=("mad", "accuracy", "reaching_target", "rank_error", "noise_rank_error", "withheld"),
+        weighting=(
+            "rank_error",
+            "noise_rank_error",
+            "weighting_rank_error",
+            "weighting_median_shift",
+            "accuracy",
+            "withheld",
+        ),
+        by_region=("true_median", "mad", "accuracy", "rank_error", "weighting_rank_error", "withheld"),
+        printed=("mad", "accuracy", "reaching_target", "rank_error", "weighting_rank_error", "withheld"),
+        example_regions=5,
+    )
+
     def __init__(self, statistic: QuantileStatistic) -> None:
         self._statistic, self._grid, self._levels = statistic, statistic.grid(), np.array(statistic.quantiles)
         self._middle = int(np.abs(self._levels - 0.5).argmin())
@@ -43,11 +59,8 @@ class BoxPlots:
             "withheld": withheld.mean(axis=1),
         }
 
-    def true_example(self, truth: Truth) -> dict[str, Any]:
-        """Methods differ in their quantiles, so each carries its own truth."""
-        return {}
-
     def drawn_example(self, truth: Truth, budget: Budget) -> dict[str, Any]:
+        """Methods differ in their quantiles, so each carries its own truth."""
         values, withheld = self._draws(truth, budget, EXAMPLE_DRAWS)
         return {
             "quantiles": self._levels.tolist(),
@@ -56,6 +69,11 @@ class BoxPlots:
             "draws": values.tolist(),
             "withheld": withheld.tolist(),
         }
+
+    def pictures(self, example: dict[str, Any]) -> list[tuple[str, str]]:
+        from veilmark_worker.study import charts
+
+        return [("Five draws beside the truth", charts.boxes(example["methods"]))]
 
     def _draws(self, truth: Truth, budget: Budget, runs: int) -> tuple[Floats, Any]:
         table = draw(self._open, [truth.weighted] * runs, budget)[""]

@@ -1,26 +1,23 @@
 """Box plots: from a spec's quantile statistic to its mechanism, and on to the published table."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
 from veilmark_engine.accounting import Budget
 from veilmark_engine.quantiles.sampled import SampledQuantiles
-from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
+from veilmark_engine.weights import TICKS, Histogram
 from veilmark_store.spec.quantile import QuantileStatistic, Sampler
-from veilmark_worker.statistics import Tables
+from veilmark_worker.kinds.base import Tables
 
 
-def cells(statistic: QuantileStatistic, values: Floats) -> Ints:
-    """Each value's cell in the statistic's public grid, after clamping to its bounds."""
-    return statistic.grid().cells(values)
-
-
-def draw(statistic: QuantileStatistic, histograms: list[Histogram], budget: Budget) -> Tables:
+def draw(statistic: QuantileStatistic, histograms: Sequence[Histogram], budget: Budget) -> Tables:
     shape = (len(histograms), len(statistic.quantiles))
     values, margins = np.empty(shape), np.full(shape, np.nan)
     if statistic.sampler is None:
         joint = statistic.joint(budget)
-        counts = joint.noisy_counts(histograms)
+        counts = joint.noisy_counts(list(histograms))
         values, margins = joint.draw(histograms, counts), np.reshape(list(map(joint.margins, counts)), shape)
     else:
         sampled, grid = _sampled(statistic, statistic.sampler, budget), statistic.grid()

@@ -1,0 +1,29 @@
+"""Each kind's part of the audit: its hard `cases`, and the `features` of its results that could betray a unit."""
+
+from typing import assert_never
+
+import pyarrow as pa
+
+from veilmark_engine.weights import Floats
+from veilmark_steward.audit.cases import Case
+from veilmark_steward.audit.kinds import count, quantiles, table
+from veilmark_store.spec.count import CountStatistic
+from veilmark_store.spec.quantile import QuantileStatistic
+from veilmark_store.spec.release import AnyStatistic
+from veilmark_store.spec.table import TableStatistic
+
+
+def all_cases() -> list[Case]:
+    return [*quantiles.cases(), *table.cases(), *count.cases()]
+
+
+def features(case: Case, statistic: AnyStatistic, results: pa.Table, regions: int) -> Floats:
+    """What someone who knows both datasets would look at, as one row for each region, from published figures."""
+    match statistic:
+        case QuantileStatistic():
+            return quantiles.features(case, statistic, results, regions)
+        case TableStatistic():
+            return table.features(case, statistic, results, regions)
+        case CountStatistic():
+            return count.features(case, statistic, results, regions)
+    assert_never(statistic)

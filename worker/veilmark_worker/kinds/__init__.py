@@ -1,0 +1,23 @@
+"""The kinds of statistic. Each has a folder of its own, and a case in `kind_of`."""
+
+from typing import assert_never
+
+from veilmark_store.spec.count import CountStatistic
+from veilmark_store.spec.quantile import QuantileStatistic
+from veilmark_store.spec.release import AnyStatistic
+from veilmark_store.spec.table import TableStatistic
+from veilmark_worker.kinds.base import Kind
+from veilmark_worker.kinds.count import Count
+from veilmark_worker.kinds.quantiles import Quantiles
+from veilmark_worker.kinds.table import Table
+
+
+def kind_of(statistic: AnyStatistic) -> Kind[AnyStatistic]:
+    match statistic:
+        case QuantileStatistic():
+            return Quantiles(statistic)
+        case TableStatistic():
+            return Table(statistic)
+        case CountStatistic():
+            return Count(statistic)
+    assert_never(statistic)

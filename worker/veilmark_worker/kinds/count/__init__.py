@@ -1,0 +1,34 @@
+"""`kind = "count"`: the weighted number of rows, or of entities."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from veilmark_engine.accounting import Budget
+from veilmark_engine.weights import Histogram
+from veilmark_store.spec.count import CountStatistic
+from veilmark_worker.kinds.base import Kind, Section, Tables
+from veilmark_worker.page_data import listed, numbers
+from veilmark_worker.reading.source import Source
+
+if TYPE_CHECKING:
+    from veilmark_worker.study.comparison import Comparison
+
+
+class Count(Kind[CountStatistic]):
+    def row_values(self, source: Source) -> list[str]:
+        return ["0::BIGINT"]
+
+    def draw(self, histograms: Sequence[Histogram], budget: Budget) -> Tables:
+        from veilmark_worker.kinds.count.draw import draw
+
+        return draw(self.statistic, histograms, budget)
+
+    def report(self, tables: Tables, regions: int, room: int) -> Section:
+        table = tables[""].slice(0, room)
+        counts, margins = (listed(numbers(table[column]), 1) for column in ("count", "margin"))
+        return {"held": table.num_rows, "values": counts, "margins": margins}
+
+    def comparison(self, variant: CountStatistic) -> "Comparison":
+        from veilmark_worker.kinds.count.study import Counts
+
+        return Counts(variant)

@@ -1,0 +1,80 @@
+"""Which statistics can share their partial sums."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from veilmark_store.spec import Release
+from veilmark_store.spec.release import AnyStatistic
+from veilmark_worker.kinds import kind_of
+from veilmark_worker.kinds.base import Kind
+
+SIZES = "sizes"  # the group that measures units, for regions that are bands of a unit's size
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A statistic's columns in the scanned rows. They are null in a row that it filters out or that has no value."""
+
+    number: int
+    kind: Kind[AnyStatistic]
+
+    @property
+    def statistic(self) -> AnyStatistic:
+        return self.kind.statistic
+
+    @property
+    def columns(self) -> list[str]:
+        return [f"m{self.number}_{word}" for word in range(self.kind.width)]
+
+    @property
+    def present(self) -> str:
+        return " AND ".join(f"{column} IS NOT NULL" for column in self.columns)
+
+    def counted(self, rows: pa.Table) -> NDArray[np.bool_]:
+        """Which rows count, once their sums are finished."""
+        tests = [rows[column].is_valid() for column in self.columns]
+        if self.kind.drops_zeros:
+            tests.append(pc.not_equal(rows[self.columns[0]], 0))
+        return np.asarray(reduce(pc.and_kleene, tests).to_numpy())
+
+
+@dataclass(frozen=True)
+class SumGroup:
+    """The statistics that merge rows by the same entity column, or by none."""
+
+    name: str
+    entity: str | None
+    measures: tuple[Measure, ...]
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for measure in self.measures for column in measure.columns]
+
+    @property
+    def merges(self) -> bool:
+        return self.entity is not None or self.name == SIZES
+
+    def partial_sums(self) -> str:
+        """SQL for a group that merges rows. Its results from several scans can be put together and summed again."""
+        if self.name == SIZES:
+            entity = f"entity_{SIZES}" if self.entity else "NULL::VARCHAR"
+            return f"SELECT unit, {entity} AS entity, count(*) AS rows FROM placed GROUP BY ALL"
+        counted = " OR ".join(f"({measure.present})" for measure in self.measures)
+        sums = ", ".join(f"sum({column}) AS {column}" for column in self.columns)
+        return f"""SELECT unit, region, entity_{self.name} AS entity, {sums} FROM placed
+            WHERE entity_{self.name} IS NOT NULL AND ({counted}) GROUP BY ALL"""
+
+
+def sum_groups_of(release: Release) -> list[SumGroup]:
+    by_entity: dict[str | None, list[Measure]] = {}
+    for number, statistic in enumerate(release.statistics):
+        by_entity.setdefault(statistic.entity, []).append(Measure(number, kind_of(statistic)))
+    groups = [SumGroup(f"g{number}", entity, tuple(group)) for number, (entity, group) in enumerate(by_entity.items())]
+    if release.regions and release.regions.unit_size:
+        groups.append(SumGroup(SIZES, release.regions.size_per, ()))
+    return groups
