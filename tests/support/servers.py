@@ -6,6 +6,7 @@ import socket
 import subprocess
 import time
 from contextlib import ExitStack, suppress
+from urllib.parse import quote
 
 import httpx
 import redis
@@ -87,6 +88,29 @@ class Redis(Process):
         self.client = redis.Redis.from_url(self.url, decode_responses=True)
         options = ["--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", folder]
         super().__init__([program("redis-server"), *options], folder / "redis.log")
+
+    def is_ready(self):
+        return self.client.ping()
+
+
+class TlsRedis(Process):
+    """A Redis that wants `PASSWORD`, with a self-signed certificate for `localhost` in the file `certificate`."""
+
+    PASSWORD = "p@ss;word/1"
+
+    def __init__(self, folder):
+        (self.port,) = free_ports(1)
+        self.certificate, key = folder / "redis.crt", folder / "redis.key"
+        subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost", "-days", "1"]
+        files = ["-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", self.certificate]
+        subprocess.run([program("openssl"), "req", "-x509", *subject, *files], check=True, capture_output=True)
+        self.client = redis.Redis.from_url(self.url(query=f"ssl_ca_certs={self.certificate}"), decode_responses=True)
+        tls = ["--tls-cert-file", self.certificate, "--tls-key-file", key, "--tls-auth-clients", "no"]
+        options = ["--bind", "127.0.0.1", "--port", 0, "--tls-port", self.port, "--requirepass", self.PASSWORD]
+        super().__init__([program("redis-server"), *options, *tls, "--save", "", "--dir", folder], folder / "redis.log")
+
+    def url(self, host="localhost", query=""):
+        return f"rediss://:{quote(self.PASSWORD, safe='')}@{host}:{self.port}/0?{query}"
 
     def is_ready(self):
         return self.client.ping()

@@ -4,9 +4,12 @@ import threading
 import time
 from collections.abc import Sequence
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 from celery import Celery
+from celery.loaders.app import AppLoader
 from kombu.exceptions import OperationalError
+from kombu.utils.url import as_url
 
 from veilmark_store.broker import connect, reaching_broker
 from veilmark_store.leases import QUEUE, Leases
@@ -15,9 +18,42 @@ from veilmark_store.runs.tasks import Task
 PERFORM = "veilmark.perform"
 
 
+class _NoConfigModule(AppLoader):  # type: ignore[misc]
+    def read_configuration(self, *_: object) -> None:
+        """Load nothing, whatever CELERY_CONFIG_MODULE names."""
+
+
+class _App(Celery):  # type: ignore[misc]
+    """A Celery that ignores the environment, which may be set up for another application, such as Airflow.
+
+    Celery lets CELERY_BROKER_URL, its READ and WRITE forms and CELERY_RESULT_BACKEND override every setting. Only a
+    URL that is passed with the call comes before them.
+    """
+
+    backend_cls = "disabled"
+
+    def __init__(self, url: str) -> None:
+        # No fixups, which would start Django wherever DJANGO_SETTINGS_MODULE is set.
+        super().__init__("veilmark", broker=url, loader=_NoConfigModule, fixups=[], set_as_current=False)
+        self._url = url
+
+    def connection_for_read(self, url: str | None = None, **options: Any) -> Any:
+        return super().connection_for_read(self._url, **options)
+
+    connection_for_write = connection = connection_for_read
+
+
 def celery_app(broker: str) -> Celery:
-    app = Celery("veilmark", broker=broker, set_as_current=False)
+    """An app on the very server and database that `connect` reaches, with the same checks of its certificate.
+
+    Celery reads a URL by rules of its own, and by default accepts any certificate. So redis-py reads the URL for both.
+    """
+    parts, tls = connect(broker).get_connection_kwargs(), urlsplit(broker).scheme == "rediss"
+    address = [parts.get(name) for name in ("port", "username", "password")]
+    app = _App(as_url("redis", parts.get("host", "localhost"), *address, str(parts.get("db", 0))))
+    checks = {name: value for name, value in parts.items() if name.startswith("ssl_")}
     app.conf.update(
+        broker_use_ssl=tls and {"ssl_cert_reqs": "required", "ssl_check_hostname": True} | checks,
         task_default_queue=QUEUE,
         task_serializer="json",
         accept_content=["json"],
@@ -42,11 +78,11 @@ def celery_app(broker: str) -> Celery:
 
 
 class _Seen(threading.local):
-    queued: set[str] | None = None  # read at most once after each `active`
+    queued: set[str] | None = None  # the ids of the tasks in the queue, read at most once after each `active`
 
 
 class CeleryExecutor:
-    """Threads may share one."""
+    """Sends tasks to Celery's workers. Threads may share one executor."""
 
     def __init__(self, broker: str) -> None:
         self.redis = connect(broker)
