@@ -103,7 +103,9 @@ class Published:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        return pq.ParquetFile(pa.BufferReader(self.file(path))).read()
+        # On this thread alone. One of Arrow's threads may be the last to let go of the bytes, which needs the
+        # interpreter's lock, and a thread that asks for that lock while Python exits aborts the process.
+        return pq.ParquetFile(pa.BufferReader(self.file(path)), pre_buffer=False).read(use_threads=False)
 
     def table(self, name: str, epsilon: Fraction | None = None) -> "pa.Table":
         import pyarrow as pa
