@@ -1,4 +1,4 @@
-# Bind your cloud's workload identity to this account.
+# Bind your cloud's workload identity to this account. On Azure, annotate it with azure.workload.identity/client-id.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -14,7 +14,11 @@ spec:
     matchLabels: { app.kubernetes.io/name: veilmark, app.kubernetes.io/component: scheduler }
   template:
     metadata:
-      labels: { app.kubernetes.io/name: veilmark, app.kubernetes.io/component: scheduler }
+      labels:
+        app.kubernetes.io/name: veilmark
+        app.kubernetes.io/component: scheduler
+        # Azure gives a workload identity only to pods with this label. Other clouds ignore it.
+        azure.workload.identity/use: "true"
       annotations:
         prometheus.io/scrape: "true"
         prometheus.io/port: "8080"

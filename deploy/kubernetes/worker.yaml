@@ -1,4 +1,4 @@
-# Bind your cloud's workload identity to this account.
+# Bind your cloud's workload identity to this account. On Azure, annotate it with azure.workload.identity/client-id.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -14,7 +14,11 @@ spec:
     matchLabels: { app.kubernetes.io/name: veilmark, app.kubernetes.io/component: worker }
   template:
     metadata:
-      labels: { app.kubernetes.io/name: veilmark, app.kubernetes.io/component: worker }
+      labels:
+        app.kubernetes.io/name: veilmark
+        app.kubernetes.io/component: worker
+        # Azure gives a workload identity only to pods with this label. Other clouds ignore it.
+        azure.workload.identity/use: "true"
     spec:
       serviceAccountName: worker
       # A worker finishes its tasks first. One that is killed loses nothing: they run again elsewhere.
