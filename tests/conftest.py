@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from tests.support.releases import sales, write_months
 from tests.support.servers import Redis, Seaweed
+from tests.support.slow import SlowTests
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -13,6 +14,10 @@ settings.load_profile("seeded")
 # A developer's own store, broker and cloud keys must never be touched by a test.
 for name in [name for name in os.environ if name.startswith(("VEILMARK_", "AWS_", "AZURE_", "GOOGLE_"))]:
     del os.environ[name]
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(SlowTests(config))
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """Tasks that crash, die or take long, on both executors."""
 
+import time
+
 import pytest
 
 import veilmark as api
@@ -61,11 +63,12 @@ def test_on_celery_crashes_fail_their_runs_a_dead_workers_task_runs_again_and_a_
         with sound:
             scheduler.trigger("long", "2025-01")
             eventually(lambda: attempts([sound], "long"))
+            held = redis_server.client.keys(f"veilmark:lease:*.{TASK}")
+            assert [0 < redis_server.client.ttl(key) <= rigged.LEASE_SECONDS for key in held] == [True, True]
             for name in CAUSES:
                 scheduler.trigger(name, "2025-01")
 
             doomed.kill()
-            assert all(redis_server.client.ttl(key) != -1 for key in redis_server.client.keys("veilmark:lease:*"))
             assert eventually(lambda: attempts([sound], "orphan")) == [2]
             rig.clear("orphan", TASK)
 
@@ -100,6 +103,17 @@ def test_nothing_that_a_dead_worker_held_is_marked_for_more_than_half_a_minute(r
         assert marks.active(["taken from the queue", "running", "other"]) == {"taken from the queue", "running"}
     assert len(lapses) == 2
     assert all(0 < seconds <= 30 for seconds in lapses)
+
+
+def test_a_lease_keeps_a_duplicate_out_past_its_own_length_and_ends_with_its_task(redis_server, monkeypatch):
+    monkeypatch.setattr(leases, "LEASE_SECONDS", 2)
+    first, second = leases.Leases(redis_server.client), leases.Leases(redis_server.client)
+    with first.holding("task") as held:
+        time.sleep(2.5)
+        with second.holding("task") as duplicate:
+            assert (held, duplicate) == (True, False)
+        assert second.active(["task"]) == {"task"}
+    assert second.active(["task"]) == set()
 
 
 def test_a_task_that_ends_while_redis_is_away_frees_its_place(folder, redis_server):

@@ -5,9 +5,9 @@ import pytest
 
 import veilmark as api
 from tests.support.commands import Worker, veilmark
-from tests.support.releases import write_spec
+from tests.support.releases import HOMES, MIX, PRICE, write_spec
 from tests.support.servers import free_ports
-from tests.support.shared import shared
+from tests.support.service import events
 
 
 @pytest.fixture
@@ -16,18 +16,17 @@ def workers(redis_server, tmp_path):
         yield one, two
 
 
-def test_the_shared_specs_run_unchanged_on_two_workers(redis_server, workers, tmp_path):
-    options = ("--broker", redis_server.url, "--store", tmp_path / "store", "--json")
-    assert (
-        veilmark("run", shared("specs/melbourne.toml"), "--period", "2018-03", *options).json["status"] == "published"
-    )
-    assert veilmark("run", shared("specs/census.toml"), *options).json["status"] == "published"
+def test_two_workers_share_the_tasks_of_runs_and_each_draw_is_made_once(redis_server, workers, folder):
+    options = ("--period", "2025-01", "--broker", redis_server.url, "--json")
+    for name, statistics in {"prices": [PRICE, HOMES], "mix": [MIX]}.items():
+        spec = write_spec(folder, name=name, epsilon=[0.25, 0.5, 1, 2], statistic=statistics)
+        assert veilmark("run", spec, *options).json["status"] == "published"
 
-    logs = [[json.loads(line) for line in worker.log.read_text().splitlines()] for worker in workers]
-    done = [[line["task"] for line in log if line["event"] == "task_done"] for log in logs]
+    done = [[(line["run"], line["task"]) for line in events(worker, "task_done")] for worker in workers]
     assert all(done)
-    assert sum(task.startswith("privatize") for tasks in done for task in tasks) == 2 * 8 + 20
-    assert redis_server.client.hgetall("veilmark:spent:melbourne-sales") == {"melbourne": "5"}
+    draws = [each for tasks in done for each in tasks if each[1].startswith("privatize")]
+    assert len(draws) == len(set(draws)) >= 2 * 4
+    assert redis_server.client.hgetall("veilmark:spent:sales") == {"prices": "3.75", "mix": "3.75"}
 
 
 def test_redis_holds_a_copy_that_can_be_lost(redis_server, workers, folder):
