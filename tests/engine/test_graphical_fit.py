@@ -13,7 +13,7 @@ from tests.support.shared import shared
 from veilmark_engine.accounting import Budget
 from veilmark_engine.errors import BadInput
 from veilmark_engine.graphical import check_workload, fit, search
-from veilmark_engine.graphical.structure import Cap
+from veilmark_engine.graphical.structure import SizeLimit
 from veilmark_engine.weights import TICKS, Histogram
 
 
@@ -86,10 +86,10 @@ def test_empty_data_and_extreme_budgets_give_finite_output_in_silence(shape, row
     assert not recwarn.list
 
 
-def test_the_model_stays_within_its_cap(monkeypatch):
-    monkeypatch.setattr(search, "_CAP", Cap(cells=400, clique_cells=400))
+def test_the_model_stays_within_its_size_limit(monkeypatch):
+    monkeypatch.setattr(search, "SIZE_LIMIT", SizeLimit(cells=400, clique_cells=400))
     model = fitted(np.random.default_rng(0).integers(0, 5, size=(2000, 8)), (5,) * 8, 2, 10**6)
-    assert 200 < sum(joint.size for joint in model._distribution.joints if joint.size > 5) <= 400
+    assert 200 < sum(joint.size for joint in model.distribution.joints if joint.size > 5) <= 400
 
 
 @pytest.mark.parametrize(("shape", "delta"), [((70, 70), 0), ((30,) * 4, 0), ((30,) * 4, 1e-9), ((8,) * 33, 1e-9)])

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from veilmark_engine.graphical import Model, inference
-from veilmark_engine.graphical.counting import Counts
-from veilmark_engine.graphical.estimation import Estimator, Measurement
+from veilmark_engine.graphical.counting import SparseTable
+from veilmark_engine.graphical.estimation import Estimator
 from veilmark_engine.graphical.inference import Tree
 from veilmark_engine.graphical.pairs import pair_matrix
-from veilmark_engine.graphical.structure import Cap, junction_tree
+from veilmark_engine.graphical.structure import SizeLimit, junction_tree
+from veilmark_engine.mwem.confidential import Measurement
 from veilmark_engine.weights import Histogram
 
 
@@ -75,11 +76,11 @@ def test_a_chain_in_any_order_needs_no_clique_beyond_its_links():
     assert [len(clique.axes) for clique in cliques] == [2] * 199
 
 
-def test_the_cap_counts_the_cliques_that_a_cycle_needs():
+def test_the_size_limit_counts_the_cliques_that_a_cycle_needs():
     cycle = [(0, 1), (1, 2), (2, 3), (3, 0)]
-    assert Cap(2000, 1000).allows((10,) * 4, cycle)
-    assert not Cap(1999, 1000).allows((10,) * 4, cycle)
-    assert not Cap(2000, 999).allows((10,) * 4, cycle)
+    assert SizeLimit(2000, 1000).allows((10,) * 4, cycle)
+    assert not SizeLimit(1999, 1000).allows((10,) * 4, cycle)
+    assert not SizeLimit(2000, 999).allows((10,) * 4, cycle)
 
 
 @pytest.mark.parametrize("shape", [(2, 1, 3, 2), (30, 2, 1, 12)])
@@ -87,24 +88,26 @@ def test_the_cap_counts_the_cliques_that_a_cycle_needs():
 def test_sums_of_ticks_are_exact_even_beyond_what_a_float_holds(shape, most_ticks):
     random = np.random.default_rng(0)
     cells, ticks = random.integers(0, shape, size=(5000, 4)), random.integers(1, most_ticks, size=5000)
-    counts, starts = Counts(Histogram(cells, ticks), shape), np.cumsum([0, *shape])
-    matrix = counts.pair_matrix()
+    counts, starts = SparseTable(Histogram(cells, ticks), shape), np.cumsum([0, *shape])
+    matrix = counts.pair_matrix
     for a, b in permutations(range(4), 2):
         expected = np.zeros((shape[a], shape[b]), dtype=object)
         for cell, weight in zip(cells.tolist(), ticks.tolist(), strict=True):
             expected[cell[a], cell[b]] += weight
-        assert counts.marginal((a, b)).tolist() == expected.ravel().tolist()
+        assert counts.marginals([(a, b)])[a, b].tolist() == expected.tolist()
         assert matrix[starts[a] : starts[a + 1], starts[b] : starts[b + 1]].tolist() == expected.tolist()
 
 
 def test_measurements_that_disagree_are_weighed_by_their_precision():
     estimator = Estimator((2, 2))
     estimator.add(Measurement((0,), np.array([600.0, 400.0]), 1.0))
-    estimator.add(Measurement((0, 1), np.full(4, 250.0), 1.0), expected=np.full(4, 250.0))
+    estimator.add(Measurement((0, 1), np.full((2, 2), 250.0), 1.0), expected=np.full((2, 2), 250.0))
     # The pair's rows are sums of two cells, so they have twice the variance: (2·600 + 500) / 3.
     np.testing.assert_allclose(Model.fitted(estimator, 500).marginal((0,)), [1700 / 3, 1300 / 3], atol=0.5)
 
 
 def test_two_measurements_of_one_marginal_merge_by_inverse_variance():
-    merged = Measurement((0,), np.array([10.0]), 3.0).merged(Measurement((0,), np.array([35.0]), 4.0))
-    assert (merged.counts[0], merged.deviation) == pytest.approx((19.0, 2.4))
+    estimator = Estimator((1,))
+    estimator.add(Measurement((0,), np.array([10.0]), 3.0))
+    estimator.add(Measurement((0,), np.array([35.0]), 4.0))
+    assert estimator.total() == pytest.approx((19.0, 2.4))

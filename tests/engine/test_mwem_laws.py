@@ -9,10 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from veilmark_engine import noise
+from tests.support.spending import record_spending
 from veilmark_engine.accounting import Budget
+from veilmark_engine.curator import Curator
 from veilmark_engine.mwem import Method, Query, Table, Workload, auto, fit, paper
-from veilmark_engine.mwem.confidential import choose, distance
+from veilmark_engine.mwem.confidential import Candidate, TableSteps
 from veilmark_engine.weights import TICKS
 
 LEVEL = 1e-9
@@ -60,14 +61,25 @@ def test_under_zcdp_the_noise_is_gaussian_with_the_variance_that_rho_gives():
 
 @pytest.mark.parametrize("budget", [Budget(Fraction(1)), Budget(Fraction(1, 8), zcdp=True)])
 def test_a_choice_follows_the_exponential_mechanism(budget):
-    assert_log_odds([choose([10**30 + 35, 10**30], 7, budget) == 0 for _ in range(7000)], 35 / (2 * 7))
+    scores = np.array([10**30 + 35, 10**30], dtype=object)
+    assert_log_odds(
+        [Curator(scores, budget).select(np.asarray, 7, Fraction(1)) == 0 for _ in range(7000)], 35 / (2 * 7)
+    )
 
 
 def test_a_round_of_auto_selects_and_measures_at_its_two_shares():
     # The marginals are 950 and 800 in L1 from any uniform guess.
-    table, workload = weighted([[900, 75], [0, 25]]), Workload.of((2, 2), 1)
-    count = [table.measure((), Budget.of(1e9))]
-    taken = [auto.select_and_measure(table, workload, Budget.of(1), 1, count)[-1] for _ in range(7000)]
+    table = weighted([[900, 75], [0, 25]])
+    taken = []
+
+    class Uniform:
+        learn = taken.append
+
+        def candidates(self, deviation):
+            return [Candidate((axis,), np.full(2, 500.0), deviation) for axis in (0, 1)]
+
+    for _ in range(7000):
+        TableSteps(Curator(table, Budget.of(1)), table.sensitivity).select_and_measure(Uniform(), 1, auto.SELECT_SHARE)
     assert_log_odds([each.axes == (0,) for each in taken], 0.1 * 150 / (2 * WEIGHT))
     assert_laplace([each.values - ([975, 25] if each.axes == (0,) else [900, 100]) for each in taken], WEIGHT / 0.9)
 
@@ -98,19 +110,7 @@ def test_the_papers_count_selection_and_measurement_can_be_read_from_its_output_
     ],
 )
 def test_every_strategy_spends_exactly_its_budget(monkeypatch, per_cell, order, method, steps, delta):
-    spent = []
-
-    def recording(step):
-        def recorded(values, sensitivity, budget):
-            assert (sensitivity, budget.zcdp) == (WEIGHT * TICKS, bool(delta))
-            spent.append(budget.amount)
-            return step(values, sensitivity, budget)
-
-        return recorded
-
-    monkeypatch.setattr(noise, "measure", recording(lambda values, *_: values))
-    for module in (auto, paper):
-        monkeypatch.setattr(module, "choose", recording(choose))
+    spent = record_spending(monkeypatch, WEIGHT * TICKS, noiseless=True)
     budget, shape = Budget.of(0.7, delta), (12, 12, 12)
     fit(weighted(np.full(shape, per_cell)), Workload.of(shape, order), budget, method)
     assert (sum(spent), len(spent)) == (budget.amount, steps)
@@ -123,8 +123,9 @@ def cells_of(elements):
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @given(cells_of(st.integers(0, 2**59)), cells_of(st.integers(0, TICKS)), cells_of(st.floats(-1e9, 1e9)))
 def test_a_unit_moves_scores_and_answers_by_at_most_its_own_ticks(ticks, unit, coefficients):
-    guess = np.abs(coefficients) * 1e8
-    assert abs(distance(ticks + unit, guess) - distance(ticks, guess)) <= unit.sum()
-    pool = paper._Pool(Workload.of((2, 3), 2, [Query((0, 1), ranges=(1,), coefficients=coefficients)]), 2**16)
-    moves = pool.exact_answers(ticks + unit).astype(object) - pool.exact_answers(ticks).astype(object)
+    without, added = Table(ticks), Table(ticks + unit)
+    scores = TableSteps(Curator(without, Budget.of(1)), 1).scores([Candidate((0, 1), np.abs(coefficients), 1e9)])
+    assert abs(scores(added) - scores(without)) <= unit.sum()
+    sums = paper.ScaledSums(Workload.of((2, 3), 2, [Query((0, 1), ranges=(1,), coefficients=coefficients)]), 2**16)
+    moves = sums.exact_answers(added).astype(object) - sums.exact_answers(without).astype(object)
     assert np.abs(moves).max() <= 2**16 * int(unit.sum())

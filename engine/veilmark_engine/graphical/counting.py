@@ -1,11 +1,13 @@
 """Exact sums of ticks over marginals. The results are confidential."""
 
+from collections.abc import Collection
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmark_engine.graphical.workload import Axes, Shape, cell_count
+from veilmark_engine.mwem.queries import Axes, Shape, cell_count
 from veilmark_engine.weights import Histogram, Ints
 
 # Floats add whole numbers exactly below 2⁵³, which 2¹² rows of 2⁴⁰ cannot reach.
@@ -29,17 +31,24 @@ def flat_cells(columns: NDArray[np.signedinteger], shape: Shape, axes: Axes) -> 
     return index
 
 
-class Counts:
+class SparseTable:
+    """A wide table, held as its occupied cells."""
+
     def __init__(self, histogram: Histogram, shape: Shape) -> None:
         self._shape, self._ticks = shape, histogram.ticks.astype(np.int64)
         self._columns = np.ascontiguousarray(histogram.cells.reshape(-1, len(shape)).T, dtype=code_type(shape))
+        self._summed: dict[Axes, Ints] = {}
 
-    def marginal(self, axes: Axes) -> Ints:
-        """The ticks in each cell over `axes`, flat."""
+    def marginals(self, wanted: Collection[Axes]) -> dict[Axes, Ints]:
+        self._summed.update({axes: self._sum(axes) for axes in wanted if axes not in self._summed})
+        return self._summed
+
+    def _sum(self, axes: Axes) -> Ints:
         sums = np.zeros(cell_count(self._shape, axes), dtype=np.int64)
         np.add.at(sums, flat_cells(self._columns, self._shape, axes), self._ticks)
-        return sums
+        return sums.reshape([self._shape[axis] for axis in axes])
 
+    @cached_property
     def pair_matrix(self) -> Ints:
         """The ticks that each two categories of different columns share. The diagonal blocks mean nothing."""
         shape, starts = self._shape, np.cumsum([0, *self._shape])
@@ -47,7 +56,7 @@ class Counts:
             return self._with_first_categories(self._with_first_categories(self._products()).T)
         matrix = np.zeros((starts[-1], starts[-1]), dtype=np.int64)
         for a, b in combinations(range(len(shape)), 2):
-            matrix[starts[a] : starts[a + 1], starts[b] : starts[b + 1]] = self.marginal((a, b)).reshape(shape[a], -1)
+            matrix[starts[a] : starts[a + 1], starts[b] : starts[b + 1]] = self._sum((a, b))
         return matrix + matrix.T
 
     def _products(self) -> Ints:

@@ -1,32 +1,21 @@
 """Fitting a model to noisy marginals by multiplicative weights. It is post-processing."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from veilmark_engine.graphical.inference import Distribution, Tree
-from veilmark_engine.graphical.workload import Axes, Shape
+from veilmark_engine.mwem.confidential import Measurement
+from veilmark_engine.mwem.fitting import pooled
+from veilmark_engine.mwem.queries import Axes, Shape
 from veilmark_engine.weights import Floats
 
 
-@dataclass(frozen=True)
-class Measurement:
-    """A noisy marginal, flat and in weight, with the standard deviation of each cell's noise."""
-
-    axes: Axes
-    counts: Floats
-    deviation: float
-
-    def merged(self, other: "Measurement") -> "Measurement":
-        """The best estimate from two measurements of one marginal."""
-        trust = 1 / (1 + (self.deviation / other.deviation) ** 2)
-        return Measurement(self.axes, trust * self.counts + (1 - trust) * other.counts, self.deviation * trust**0.5)
-
-    def surprise(self, expected: Floats) -> float:
-        """By about how many standard errors the squared distance from `expected` exceeds what noise would give."""
-        squares = ((self.counts - expected) / self.deviation) ** 2
-        return float((squares.sum() - squares.size) / math.sqrt(3 * squares.size))
+def surprise(measurement: Measurement, expected: Floats) -> float:
+    """By about how many standard errors the squared distance from `expected` exceeds what noise would give."""
+    squares = ((measurement.values - expected) / measurement.deviation) ** 2
+    return float((squares.sum() - squares.size) / math.sqrt(3 * squares.size))
 
 
 class Estimator:
@@ -35,34 +24,34 @@ class Estimator:
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
         self.measurements: dict[Axes, Measurement] = {}
-        self.set_aside: list[Measurement] = []  # left out of the fit, but still a check on it
+        self.unfitted: list[Measurement] = []  # these give margins, but are not in the model
         self._theta: dict[Axes, Floats] = {}
 
     def add(self, measurement: Measurement, expected: Floats | None = None) -> None:
         """Take in a measurement, and move most of the way to it from the counts that the model `expected`."""
         axes = measurement.axes
         if axes in self.measurements:
-            self.measurements[axes] = self.measurements[axes].merged(measurement)
+            values, variance = pooled([self.measurements[axes], measurement], axes)
+            self.measurements[axes] = replace(measurement, values=values, deviation=math.sqrt(variance))
             return
         self.measurements[axes] = measurement
         floor = measurement.deviation * (0.1 if expected is None else 1)
-        self._theta[axes] = np.log(np.maximum(measurement.counts, 0) + floor)
+        self._theta[axes] = np.log(np.maximum(measurement.values.ravel(), 0) + floor)
         if expected is not None:
-            self._theta[axes] -= np.log(expected + floor)
+            self._theta[axes] -= np.log(expected.ravel() + floor)
 
     def total(self) -> tuple[float, float]:
         """The total weight, never below 0, and its standard deviation."""
-        sums = np.array([m.counts.sum() for m in self.measurements.values()])
-        precisions = np.array([1 / (m.counts.size * m.deviation**2) for m in self.measurements.values()])
-        return max(0.0, float(np.average(sums, weights=precisions))), float(precisions.sum() ** -0.5)
+        total, variance = pooled(self.measurements.values(), ())
+        return max(0.0, float(total)), math.sqrt(variance)
 
     def fit(self, steps: int) -> Distribution:
         """Lower the squared error to the measurements, each weighed by its precision."""
         measurements = list(self.measurements.values())
         tree = Tree(self.shape, list(self.measurements))
-        sizes = [m.counts.size for m in measurements]
+        sizes = [m.values.size for m in measurements]
         total = max(self.total())
-        target = np.concatenate([m.counts for m in measurements]) / total
+        target = np.concatenate([m.values.ravel() for m in measurements]) / total
         precision = np.repeat([(total / m.deviation) ** 2 for m in measurements], sizes)
         theta = _descend(tree, np.concatenate(list(self._theta.values())), target, precision, steps)
         self._theta = dict(zip(self._theta, np.split(theta, np.cumsum(sizes)[:-1]), strict=True))

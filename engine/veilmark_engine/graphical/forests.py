@@ -1,54 +1,93 @@
 """With many candidates, the model is refitted only after a whole forest of them has been selected and measured."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from fractions import Fraction
+from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from veilmark_engine.graphical.curator import Curator, Scores
-from veilmark_engine.graphical.estimation import Estimator, Measurement
+from veilmark_engine.graphical.counting import SparseTable
+from veilmark_engine.graphical.estimation import Estimator, surprise
 from veilmark_engine.graphical.model import Model
 from veilmark_engine.graphical.pairs import largest_clique
-from veilmark_engine.graphical.structure import Cap
-from veilmark_engine.graphical.workload import MAX_LISTED
+from veilmark_engine.graphical.structure import SizeLimit
+from veilmark_engine.graphical.workload import MAX_LISTED, Candidates
+from veilmark_engine.mwem.confidential import Candidate, Measurement, TableSteps
+from veilmark_engine.weights import TICKS, Floats, Ints
 
 _MODEL_CELLS, _CLIQUE_CELLS = 300_000, 100_000
 _MOST_FORESTS = 5
 _STEPS_PER_FOREST = 100
 
+Steps = TableSteps[SparseTable]
+Scores = Callable[[SparseTable], NDArray[Any]]
 
-def measure_forests(curator: Curator, estimator: Estimator) -> None:
-    candidates = curator.candidates
-    cap = Cap(_MODEL_CELLS, largest_clique(curator.shape) if len(candidates.axes) > MAX_LISTED else _CLIQUE_CELLS)
-    small_enough = np.flatnonzero(candidates.cells <= cap.clique_cells)
-    selecting = Fraction(2, 5) if curator.zcdp else Fraction(1, 2)
+
+def measure_forests(steps: Steps, candidates: Candidates, estimator: Estimator) -> None:
+    curator, as_matrix = steps.curator, len(candidates.axes) > MAX_LISTED
+    limit = SizeLimit(_MODEL_CELLS, largest_clique(estimator.shape) if as_matrix else _CLIQUE_CELLS)
+    small = candidates.cells <= limit.clique_cells
+    selecting = Fraction(2, 5) if curator.budget.zcdp else Fraction(1, 2)
     picks = len(candidates.by_column) - 1
-    forests = _affordable_forests(curator, estimator.total()[0], picks) if len(small_enough) else 0
+    forests = _affordable_forests(steps, candidates, estimator.total()[0], picks) if small.any() else 0
     while forests:
-        model = Model.fitted(estimator, _STEPS_PER_FOREST)
-        share = curator.left / forests
+        model, share = Model.fitted(estimator, _STEPS_PER_FOREST), curator.left / forests
         for_later = curator.left - share
-        scores = curator.score(model, small_enough, curator.noise_errors(share * (1 - selecting) / picks))
-        chosen = _select_forest(curator, scores, share * selecting / picks, cap)
+        penalties = candidates.noise_errors(steps.deviation(share * (1 - selecting) / picks))
+        scores = (
+            pair_scores(model, candidates, penalties)
+            if as_matrix
+            else _listed_scores(steps, model, candidates, penalties, small)
+        )
+        chosen = _select_forest(steps, candidates, small, cache(scores), share * selecting / picks)
         each = (curator.left - for_later) / len(chosen)
-        added = _add_surprising(estimator, [curator.measure(candidates.axes[i], each) for i in chosen], model, cap)
+        added = _add_surprising(estimator, [steps.measure(candidates.axes[i], each) for i in chosen], model, limit)
         # After a forest that adds little, one last and sharper forest takes all that is left.
         forests = forests - 1 if added > len(chosen) / 20 else min(forests - 1, 1)
 
 
-def _affordable_forests(curator: Curator, total: float, picks: int) -> int:
+def pair_scores(model: Model, pairs: Candidates, penalties: Floats) -> Scores:
+    """`TableSteps.scores` for all pairs of columns at once, in floats."""
+
+    def scores(table: SparseTable) -> Floats:
+        starts, gaps = np.cumsum([0, *model.shape[:-1]]), np.abs(table.pair_matrix - model.pair_counts * TICKS)
+        errors = np.add.reduceat(np.add.reduceat(gaps, starts, axis=1), starts, axis=0)[tuple(pairs.columns.T)]
+        return np.asarray(pairs.importance * (errors - penalties * TICKS))
+
+    return scores
+
+
+def _listed_scores(
+    steps: Steps, model: Model, candidates: Candidates, penalties: Floats, small: NDArray[np.bool_]
+) -> Scores:
+    """The score of each small candidate, at its place among all. The other places are never read."""
+    listed = zip(candidates.axes, penalties, candidates.importance, small, strict=True)
+    scores = steps.scores([Candidate(axes, model.marginal(axes), *terms) for axes, *terms, kept in listed if kept])
+    return lambda table: scores(table)[np.cumsum(small) - 1]
+
+
+def _affordable_forests(steps: Steps, candidates: Candidates, total: float, picks: int) -> int:
     """As many forests as leave the noise in a typical candidate under a twelfth of the total."""
-    forests = _MOST_FORESTS
-    while forests > 1 and np.median(curator.noise_errors(curator.left / (2 * forests * picks))) > total / 12:
-        forests -= 1
-    return forests
+    for forests in range(_MOST_FORESTS, 1, -1):
+        deviation = steps.deviation(steps.curator.left / (2 * forests * picks))
+        if np.median(candidates.noise_errors(deviation)) <= total / 12:
+            return forests
+    return 1
 
 
-def _select_forest(curator: Curator, scores: Scores, share: Fraction, cap: Cap) -> list[int]:
-    """Borůvka's method: the smallest group of linked columns selects a candidate that links it to another."""
-    candidates = curator.candidates
+def _select_forest(
+    steps: Steps, candidates: Candidates, small: NDArray[np.bool_], scores: Scores, share: Fraction
+) -> list[int]:
+    """Borůvka's method: the smallest group of linked columns selects a small candidate that links it to another."""
+
+    def select(among: Ints) -> int:
+        return int(among[steps.curator.select(lambda table: scores(table)[among], steps.sensitivity, share)])
+
     groups = {column: [column] for column in candidates.by_column}
-    group_of = np.arange(len(curator.shape))
+    group_of = np.arange(max(groups) + 1)
     chosen = []
     while groups:
         label = min(groups, key=lambda key: len(groups[key]))
@@ -57,26 +96,26 @@ def _select_forest(curator: Curator, scores: Scores, share: Fraction, cap: Cap) 
             is_open[candidates.by_column[column]] = True
         among = np.flatnonzero(is_open)
         leaves = (group_of[candidates.columns[among]] != label).any(axis=1)
-        among = among[leaves & (candidates.cells[among] <= cap.clique_cells)]
+        among = among[leaves & small[among]]
         if not len(among):
             del groups[label]
             continue
-        chosen.append(curator.select(scores, among, share))
+        chosen.append(select(among))
         for other in set(group_of[candidates.columns[chosen[-1]]].tolist()) - {label}:
             group_of[groups[other]] = label
             groups[label] += groups.pop(other)
     return chosen
 
 
-def _add_surprising(estimator: Estimator, measurements: list[Measurement], model: Model, cap: Cap) -> int:
-    """Add the measurements that the model misses by more than noise, the worst first, while the cap allows."""
-    expected = {m.axes: model.marginal(m.axes).ravel() for m in measurements}
-    surprise = {m.axes: m.surprise(expected[m.axes]) for m in measurements}
-    new = [axes for axes in surprise if surprise[axes] > 3 and axes not in estimator.measurements]
-    new.sort(key=lambda axes: -surprise[axes])
+def _add_surprising(estimator: Estimator, measurements: list[Measurement], model: Model, limit: SizeLimit) -> int:
+    """Add the measurements that the model misses by more than noise, the worst first, while the limit allows."""
+    expected = {m.axes: model.marginal(m.axes) for m in measurements}
+    surprises = {m.axes: surprise(m, expected[m.axes]) for m in measurements}
+    new = [axes for axes in surprises if surprises[axes] > 3 and axes not in estimator.measurements]
+    new.sort(key=lambda axes: -surprises[axes])
 
     def is_too_many(count: int) -> bool:
-        return not cap.allows(estimator.shape, [*estimator.measurements, *new[:count]])
+        return not limit.allows(estimator.shape, [*estimator.measurements, *new[:count]])
 
     added = bisect_left(range(1, len(new) + 1), True, key=is_too_many) if is_too_many(len(new)) else len(new)
     modelled = {*estimator.measurements, *new[:added]}
@@ -84,5 +123,5 @@ def _add_surprising(estimator: Estimator, measurements: list[Measurement], model
         if measurement.axes in modelled:
             estimator.add(measurement, expected[measurement.axes])
         else:
-            estimator.set_aside.append(measurement)
+            estimator.unfitted.append(measurement)
     return added

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from string import ascii_letters
 
 import numpy as np
 
 from veilmark_engine.graphical.structure import junction_tree, projection
-from veilmark_engine.graphical.workload import Axes, Shape, cell_count
+from veilmark_engine.mwem.queries import Axes, Shape, cell_count, sum_onto
 from veilmark_engine.weights import Floats
 
 # The most numbers that one step of exact inference may hold.
@@ -149,9 +148,3 @@ def _sum_to(factor: Factor, keep: set[int]) -> Factor:
     axes, table = factor
     kept = tuple(axis for axis in axes if axis in keep)
     return kept, sum_onto(table, axes, kept)
-
-
-def sum_onto(table: Floats, axes: Axes, onto: Sequence[int]) -> Floats:
-    """Sum a table over `axes` down to the axes `onto`, in that order."""
-    kept = "".join(ascii_letters[axes.index(axis)] for axis in onto)
-    return np.asarray(np.einsum(f"{ascii_letters[: len(axes)]}->{kept}", table))

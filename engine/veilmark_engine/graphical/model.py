@@ -8,15 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmark_engine.graphical.counting import code_type, flat_cells
-from veilmark_engine.graphical.estimation import Estimator, Measurement
-from veilmark_engine.graphical.inference import Distribution, sum_onto
+from veilmark_engine.graphical.estimation import Estimator
+from veilmark_engine.graphical.inference import Distribution
 from veilmark_engine.graphical.pairs import largest_clique, pair_matrix
-from veilmark_engine.graphical.workload import cell_count
-from veilmark_engine.weights import Floats, Ints
+from veilmark_engine.mwem.confidential import Measurement
+from veilmark_engine.mwem.estimate import least_noisy
+from veilmark_engine.mwem.queries import cell_count
+from veilmark_engine.mwem.rows import assign_cells
+from veilmark_engine.weights import Floats
 
 # Nine in ten Gaussian or Laplace draws lie within 1.65 deviations. The rest allows for the error of the total.
 _DEVIATIONS_FOR_90 = 1.9
-_STAND_IN_ROWS = 100_000
+_SAMPLED_ROWS = 100_000
 
 
 class Model:
@@ -24,29 +27,27 @@ class Model:
 
     def __init__(self, distribution: Distribution, total: tuple[float, float], measured: Iterable[Measurement]) -> None:
         self.total, self.total_deviation = total
-        self._distribution, self._shape = distribution, distribution.shape
-        self._measured: dict[int, list[Measurement]] = {axis: [] for axis in range(len(self._shape))}
-        for measurement in measured:
-            for axis in measurement.axes:
-                self._measured[axis].append(measurement)
+        self.distribution, self.shape, self._measured = distribution, distribution.shape, list(measured)
         largest = max(joint.size for joint in distribution.joints)
-        # The matrix of all pairs pays when the columns are many beside their categories.
-        self._pairs_at_once = len(self._shape) ** 2 >= 4 * sum(self._shape) and largest <= largest_clique(self._shape)
+        # One matrix of all pairs is quicker than pair by pair when there are many columns with few categories.
+        self._pairs_at_once = len(self.shape) ** 2 >= 4 * sum(self.shape) and largest <= largest_clique(self.shape)
 
     @classmethod
     def fitted(cls, estimator: Estimator, steps: int) -> "Model":
-        return cls(estimator.fit(steps), estimator.total(), [*estimator.measurements.values(), *estimator.set_aside])
+        return cls(estimator.fit(steps), estimator.total(), [*estimator.measurements.values(), *estimator.unfitted])
 
     def marginal(self, axes: Sequence[int]) -> Floats:
         """The counts over `axes`, with one dimension for each, in that order."""
         if len(axes) == 2 and self._pairs_at_once:
-            starts, (a, b) = self._distribution.category_starts, axes
+            starts, (a, b) = self.distribution.category_starts, axes
             return self.pair_counts[starts[a] : starts[a + 1], starts[b] : starts[b + 1]].copy()
         axes = tuple(axes)
-        probabilities = self._distribution.marginal(axes)
+        probabilities = self.distribution.marginal(axes)
         if probabilities is None:
-            counts = np.bincount(flat_cells(self._stand_in, self._shape, axes), minlength=cell_count(self._shape, axes))
-            probabilities = counts.reshape([self._shape[axis] for axis in axes]) / _STAND_IN_ROWS
+            counts = np.bincount(
+                flat_cells(self._sampled_columns, self.shape, axes), minlength=cell_count(self.shape, axes)
+            )
+            probabilities = counts.reshape([self.shape[axis] for axis in axes]) / _SAMPLED_ROWS
         return self.total * probabilities
 
     def margin(self, axes: Sequence[int]) -> float | None:
@@ -54,48 +55,25 @@ class Model:
 
         It joins the noise in the best such measurement with the distance that the model keeps from it.
         """
-        wanted = set(axes)
-        nearby = min((self._measured[axis] for axis in axes), key=len)
-        holders = [measurement for measurement in nearby if wanted.issubset(measurement.axes)]
-        if not holders:
+        if (best := least_noisy(self._measured, tuple(axes))) is None:
             return None
-        best = min(holders, key=lambda measurement: measurement.deviation**2 * measurement.counts.size)
-        table = best.counts.reshape([self._shape[axis] for axis in best.axes])
-        measured = sum_onto(table, best.axes, axes)
-        deviation = best.deviation * math.sqrt(table.size / measured.size)
-        distance = np.quantile(np.abs(self.marginal(axes) - measured), 0.9, method="higher")
-        return math.hypot(_DEVIATIONS_FOR_90 * deviation, distance)
+        distance = np.quantile(np.abs(self.marginal(axes) - best.values), 0.9, method="higher")
+        return math.hypot(_DEVIATIONS_FOR_90 * best.deviation, distance)
 
     def sample(self, rows: int) -> NDArray[np.signedinteger]:
         """Codes of shape (rows, columns), in random order, as 16-bit integers where they fit."""
         random = np.random.default_rng()  # post-processing: the model is already private
-        columns = np.zeros((len(self._shape), rows), dtype=code_type(self._shape))
-        for clique, conditional in zip(self._distribution.tree.cliques, self._distribution.conditionals, strict=True):
-            cells = _deal(conditional, flat_cells(columns, self._shape, clique.shared), random)
-            columns[list(clique.own)] = np.unravel_index(cells, [self._shape[axis] for axis in clique.own])
+        columns = np.zeros((len(self.shape), rows), dtype=code_type(self.shape))
+        for clique, conditional in zip(self.distribution.tree.cliques, self.distribution.conditionals, strict=True):
+            cells = assign_cells(conditional, flat_cells(columns, self.shape, clique.shared), random)
+            columns[list(clique.own)] = np.unravel_index(cells, [self.shape[axis] for axis in clique.own])
         return columns.T
 
     @cached_property
     def pair_counts(self) -> Floats:
         """The count that each two categories of different columns share."""
-        return self.total * pair_matrix(self._distribution)
+        return self.total * pair_matrix(self.distribution)
 
     @cached_property
-    def _stand_in(self) -> NDArray[np.signedinteger]:
-        return self.sample(_STAND_IN_ROWS).T
-
-
-def _deal(conditional: Floats, groups: Ints, random: np.random.Generator) -> Ints:
-    """Give each group's rows their cells, each cell within 1 of its expected count, in a fresh random order.
-
-    Without the fresh order, columns that are independent in the model would line up in the rows.
-    """
-    sizes = np.bincount(groups, minlength=len(conditional))[:, None]
-    running = np.minimum(np.floor(conditional.cumsum(axis=1) * sizes + random.random(sizes.shape)), sizes)
-    running[:, -1:] = sizes
-    counts = np.diff(running, axis=1, prepend=0).astype(np.int64)
-    shuffled = random.permutation(len(groups))
-    by_group = shuffled[np.argsort(groups[shuffled].astype(np.min_scalar_type(len(conditional))), kind="stable")]
-    cells = np.empty(len(groups), dtype=np.int64)
-    cells[by_group] = np.repeat(np.arange(counts.size) % counts.shape[1], counts.ravel())
-    return cells
+    def _sampled_columns(self) -> NDArray[np.signedinteger]:
+        return self.sample(_SAMPLED_ROWS).T

@@ -4,7 +4,8 @@ import numpy as np
 
 from veilmark_engine.graphical.inference import WORKING_CELLS, Distribution
 from veilmark_engine.graphical.structure import projection
-from veilmark_engine.graphical.workload import MAX_MATRIX_WIDTH, Shape
+from veilmark_engine.graphical.workload import MAX_MATRIX_WIDTH
+from veilmark_engine.mwem.queries import Shape
 from veilmark_engine.weights import Floats, Ints
 
 # Some categories, and the chance of each given each cell of a table.

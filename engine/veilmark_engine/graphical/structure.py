@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmark_engine.graphical.workload import Axes, Shape, cell_count
+from veilmark_engine.mwem.queries import Axes, Shape, cell_count
 from veilmark_engine.weights import Ints
 
 
@@ -41,7 +41,7 @@ def junction_tree(shape: Shape, marginals: Iterable[Axes]) -> list[Clique]:
 
 
 @dataclass(frozen=True)
-class Cap:
+class SizeLimit:
     """The most cells that a model may have in all its cliques, and in one."""
 
     cells: int

@@ -10,10 +10,9 @@ from itertools import combinations
 import numpy as np
 
 from veilmark_engine.errors import BadInput
+from veilmark_engine.mwem.queries import Axes, Shape, cell_count
 from veilmark_engine.weights import Floats, Ints
 
-Axes = tuple[int, ...]
-Shape = tuple[int, ...]
 Workload = int | Sequence[Axes]
 
 MAX_COLUMNS = 2_000
@@ -30,14 +29,10 @@ MAX_MATRIX_WIDTH = 4_096
 MAX_FEW, FEW_COLUMNS = 500, 32
 
 
-def cell_count(shape: Shape, axes: Axes) -> int:
-    return math.prod([shape[axis] for axis in axes])
-
-
 def check_workload(shape: Shape, workload: Workload) -> None:
     """Refuse a workload that cannot fit, with its size and the limit. A number means all marginals up to that order."""
-    _within(len(shape), MAX_COLUMNS, "the table has", "columns")
-    _within(sum(shape), MAX_CATEGORIES, "the columns have", "categories in all")
+    _refuse_above(len(shape), MAX_COLUMNS, "the table has", "columns")
+    _refuse_above(sum(shape), MAX_CATEGORIES, "the columns have", "categories in all")
     if not shape or min(shape) < 1:
         raise BadInput("a table needs at least one column, and each column at least one category")
     if isinstance(workload, int):
@@ -46,15 +41,15 @@ def check_workload(shape: Shape, workload: Workload) -> None:
     else:
         order = max(map(len, workload), default=0)
         marginals, largest, cells, pairs = _size_of_list(shape, workload)
-    _within(marginals, MAX_MARGINALS if order > 2 else MAX_PAIRS, "the workload has", "marginals")
-    _within(largest, MAX_MARGINAL_CELLS, "the workload's largest marginal has", "cells")
-    _within(cells, MAX_WORKLOAD_CELLS, "the workload has", "cells")
+    _refuse_above(marginals, MAX_MARGINALS if order > 2 else MAX_PAIRS, "the workload has", "marginals")
+    _refuse_above(largest, MAX_MARGINAL_CELLS, "the workload's largest marginal has", "cells")
+    _refuse_above(cells, MAX_WORKLOAD_CELLS, "the workload has", "cells")
     if pairs > MAX_LISTED:
         subject = f"the workload relates more than {MAX_LISTED:,} pairs of columns, and the columns have"
-        _within(sum(shape), MAX_MATRIX_WIDTH, subject, "categories in all")
+        _refuse_above(sum(shape), MAX_MATRIX_WIDTH, subject, "categories in all")
 
 
-def _within(size: int, limit: int, subject: str, things: str) -> None:
+def _refuse_above(size: int, limit: int, subject: str, things: str) -> None:
     if size > limit:
         raise BadInput(
             f"{subject} {size:,} {things}, and the limit is {limit:,}: "
@@ -65,7 +60,7 @@ def _within(size: int, limit: int, subject: str, things: str) -> None:
 def _size_up_to(shape: Shape, order: int) -> tuple[int, int, int, int]:
     if order < 1:
         raise BadInput("the order of the marginals must be at least 1")
-    _within(order, MAX_ORDER, "a marginal has", "columns")
+    _refuse_above(order, MAX_ORDER, "a marginal has", "columns")
     cells_by_order = [1] + [0] * order
     for size in shape:
         for k in range(order, 0, -1):
@@ -81,7 +76,7 @@ def _size_of_list(shape: Shape, workload: Sequence[Axes]) -> tuple[int, int, int
     for axes in workload:
         if not axes or len(set(axes)) < len(axes) or min(axes) < 0 or max(axes) >= len(shape):
             raise BadInput("each marginal must name one or more different columns of the table")
-        _within(len(axes), MAX_ORDER, "a marginal has", "columns")
+        _refuse_above(len(axes), MAX_ORDER, "a marginal has", "columns")
     cells = [cell_count(shape, axes) for axes in workload]
     pairs = min(sum(math.comb(len(axes), 2) for axes in workload), math.comb(len(shape), 2))
     return len(workload), max(cells), sum(cells), pairs
@@ -94,9 +89,10 @@ class Candidates:
     axes: list[Axes]
     cells: Floats
     importance: Floats
+    gaussian: bool
 
     @classmethod
-    def of(cls, shape: Shape, workload: Workload) -> "Candidates":
+    def of(cls, shape: Shape, workload: Workload, gaussian: bool) -> "Candidates":
         """The parts of the workload's marginals, up to the highest order at which they are few enough to score."""
         if isinstance(workload, int):
             marginals, uses = [tuple(range(len(shape)))], Counter(range(len(shape)))
@@ -115,7 +111,11 @@ class Candidates:
             found = [(axis,) for axis in sorted({axis for axes in varying for axis in axes})] + found
         overlap = np.array([sum([uses[axis] for axis in axes]) for axes in found], dtype=np.float64)
         cells = np.array([cell_count(shape, axes) for axes in found], dtype=np.float64)
-        return cls(found, cells, overlap / overlap.max(initial=1))
+        return cls(found, cells, overlap / overlap.max(initial=1), gaussian)
+
+    def noise_errors(self, deviation: float) -> Floats:
+        """The expected L1 size of the noise in each, were it measured with this standard deviation."""
+        return self.cells * (deviation * math.sqrt(2 / math.pi if self.gaussian else 1 / 2))
 
     @property
     def are_few(self) -> bool:

@@ -1,8 +1,9 @@
 """Synthetic tables on domains small enough to hold as one array."""
 
 from veilmark_engine.accounting import Budget
+from veilmark_engine.curator import Curator
 from veilmark_engine.mwem.auto import fit_auto
-from veilmark_engine.mwem.confidential import Table
+from veilmark_engine.mwem.confidential import Table, TableSteps
 from veilmark_engine.mwem.estimate import Estimate
 from veilmark_engine.mwem.paper import error_bound, fit_paper
 from veilmark_engine.mwem.queries import Query
@@ -27,6 +28,7 @@ __all__ = [
 
 def fit(table: Table, workload: Workload, budget: Budget, method: Method) -> Estimate:
     """Spend `budget` on one table. A unit that weighs part of the sensitivity loses at most that part of it."""
+    steps = TableSteps(Curator(table, budget), table.sensitivity, table.per_count)
     if method.name == "paper":
-        return fit_paper(table, workload, budget, method.rounds or DEFAULT_ROUNDS, method.replay)
-    return fit_auto(table, workload, budget, method.rounds)
+        return fit_paper(steps, workload, method.rounds or DEFAULT_ROUNDS, method.replay)
+    return fit_auto(steps, workload, method.rounds)

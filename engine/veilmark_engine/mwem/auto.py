@@ -1,36 +1,29 @@
-"""MWEM on whole marginals."""
+"""MWEM on whole marginals of a dense table."""
 
 import math
-from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
 
-from veilmark_engine.accounting import Budget
-from veilmark_engine.mwem.confidential import MAX_TICKS, Measurement, Table, choose, distance
+from veilmark_engine.mwem.confidential import Candidate, Measurement, Table, TableSteps
 from veilmark_engine.mwem.estimate import Estimate
 from veilmark_engine.mwem.fitting import fit_marginals, fit_whole, pooled, refit
 from veilmark_engine.mwem.queries import marginals
 from veilmark_engine.mwem.strategy import count_share, strategy, whole_table
 from veilmark_engine.mwem.workload import Workload
-from veilmark_engine.noise import deviation
 
 SELECT_SHARE = Fraction(1, 10)
 
 
-def fit_auto(table: Table, workload: Workload, budget: Budget, rounds: int | None) -> Estimate:
-    """A small share of the budget buys the total weight, which decides how the rest is spent.
-
-    Every strategy spends exactly the rest, so regions may differ in theirs and a unit's losses still add up.
-    """
+def fit_auto(steps: TableSteps[Table], workload: Workload, rounds: int | None) -> Estimate:
+    """A small share of the budget buys the total weight, which decides how the rest is spent."""
     share = count_share(workload)
-    rest = budget.share(1 - share)
-    taken = [table.measure((), budget.share(share))] if share else []
-    plan = strategy(workload, float(taken[0].values) if taken else 0, table.max_weight, rest, rounds)
+    taken = [steps.measure((), share)] if share else []
+    total, rest = float(taken[0].values) if taken else 0, steps.curator.budget.share(1 - share)
+    plan = strategy(workload, total, steps.max_weight, rest, rounds)
+    taken += [steps.measure(axes, (1 - share) / len(plan.fixed)) for axes in plan.fixed]
     if plan.rounds:
-        taken = select_and_measure(table, workload, rest, plan.rounds, taken)
-    else:
-        taken += [table.measure(axes, rest.share(Fraction(1, len(plan.fixed)))) for axes in plan.fixed]
+        steps.select_and_measure(_DenseLearner(workload, taken), plan.rounds, SELECT_SHARE)
 
     total_deviation = math.sqrt(pooled(taken, ())[1])
     if plan == whole_table(workload):
@@ -40,21 +33,19 @@ def fit_auto(table: Table, workload: Workload, budget: Budget, rounds: int | Non
     return Estimate(fit_marginals(workload.shape, taken), total_deviation, marginals_only)
 
 
-def select_and_measure(
-    table: Table, workload: Workload, budget: Budget, rounds: int, earlier: Sequence[Measurement]
-) -> list[Measurement]:
-    """In each round, measure the marginal whose error most exceeds the noise that measuring it would leave.
+class _DenseLearner:
+    """Keeps a rough fit of the whole table to select by, and appends each measurement to `taken`."""
 
-    That noise and the model are public, so a unit moves a score no further than it moves the distance.
-    """
-    selecting, measuring = budget.share(SELECT_SHARE / rounds), budget.share((1 - SELECT_SHARE) / rounds)
-    candidates, noise_left = workload.candidates, deviation(table.sensitivity, measuring) / 2
-    truths = marginals(table.ticks, candidates)
-    taken, shares = list(earlier), np.full(workload.shape, 1 / table.ticks.size)
-    for _ in range(rounds):
-        total = min(max(float(pooled(taken, ())[0]), 0) * table.per_count, MAX_TICKS)
-        guesses = marginals(shares * total, candidates)
-        scores = [distance(truths[axes], guesses[axes]) - int(noise_left * truths[axes].size) for axes in candidates]
-        taken.append(table.measure(candidates[choose(scores, table.sensitivity, selecting)], measuring))
-        shares = refit(shares, taken)
-    return taken
+    def __init__(self, workload: Workload, taken: list[Measurement]) -> None:
+        self._workload, self._taken = workload, taken
+        self._shares = np.full(workload.shape, 1 / math.prod(workload.shape))
+
+    def candidates(self, deviation: float) -> list[Candidate]:
+        """Each is penalised by the noise that would remain in it after fitting."""
+        guesses = marginals(self._shares * max(float(pooled(self._taken, ())[0]), 0), self._workload.candidates)
+        return [Candidate(axes, guess, deviation / 2 * guess.size) for axes, guess in guesses.items()]
+
+    def learn(self, measurement: Measurement) -> bool:
+        self._taken.append(measurement)
+        self._shares = refit(self._shares, self._taken)
+        return True

@@ -5,12 +5,13 @@ So it holds for each figure on its own, whatever fitting and projection did to t
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from veilmark_engine.mwem.confidential import Measurement
-from veilmark_engine.mwem.queries import Query, marginal
+from veilmark_engine.mwem.queries import Axes, Query, marginal, sum_onto
 from veilmark_engine.weights import Floats
 
 _MISS = 0.09
@@ -27,8 +28,7 @@ class Estimate:
     @property
     def margins(self) -> Floats:
         """The 90% margin of each count; NaN where the counts come from the model alone."""
-        whole = next((taken for taken in self.measurements if len(taken.axes) == self.counts.ndim), None)
-        if whole is None:
+        if (whole := least_noisy(self.measurements, tuple(range(self.counts.ndim)))) is None:
             return np.full(self.counts.shape, np.nan)
         radius = _radius(whole)
         above = np.maximum(whole.values + radius - self.counts, radius)
@@ -37,15 +37,21 @@ class Estimate:
     def answer(self, query: Query) -> tuple[Floats, Floats]:
         """A query's answers and their 90% margins, which are NaN unless one measurement holds all of its axes."""
         answers = query.answers(marginal(self.counts, query.axes))
-        covering = [taken for taken in self.measurements if set(query.axes) <= set(taken.axes)]
-        if not covering:
+        if (best := least_noisy(self.measurements, query.axes)) is None:
             return answers, np.full(answers.shape, np.nan)
-        best = min(covering, key=lambda taken: taken.deviation**2 * taken.values.size)
-        raw = marginal(best.values, tuple(best.axes.index(axis) for axis in query.axes))
-        radius = DEVIATIONS * best.deviation * math.sqrt(best.values.size / raw.size)
-        # Noise in whole steps can overshoot its continuous twin by half a step.
+        radius = DEVIATIONS * best.deviation
+        # Noise in whole steps can overshoot continuous noise by half a step.
         radius += min(radius, best.step / 2)
-        return answers, (_mean_margins if query.mean else _sum_margins)(query, answers, raw, radius)
+        return answers, (_mean_margins if query.mean else _sum_margins)(query, answers, best.values, radius)
+
+
+def least_noisy(measurements: Iterable[Measurement], axes: Axes) -> Measurement | None:
+    """The marginal on `axes` from the one measurement that gives it the least noise; None if none holds it."""
+    holders = (taken for taken in measurements if set(axes).issubset(taken.axes))
+    if (best := min(holders, key=lambda taken: taken.deviation**2 * taken.values.size, default=None)) is None:
+        return None
+    values = sum_onto(best.values, best.axes, axes)
+    return replace(best, axes=axes, values=values, deviation=best.deviation * math.sqrt(best.values.size / values.size))
 
 
 def _radius(taken: Measurement) -> float:

@@ -4,13 +4,12 @@ import math
 from bisect import bisect_right
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache
 from itertools import accumulate
 
 import numpy as np
 
-from veilmark_engine import noise
-from veilmark_engine.accounting import Budget
-from veilmark_engine.mwem.confidential import MAX_TICKS, Table, choose
+from veilmark_engine.mwem.confidential import MAX_TICKS, Table, TableSteps
 from veilmark_engine.mwem.estimate import Estimate
 from veilmark_engine.mwem.queries import Query, Shape, aligned, marginal, marginals
 from veilmark_engine.mwem.workload import Workload
@@ -20,28 +19,29 @@ COUNT_SHARE = Fraction(1, 50)
 _FINEST_RESOLUTION = 2**16
 
 
-def fit_paper(table: Table, workload: Workload, budget: Budget, rounds: int, replay: bool) -> Estimate:
+def fit_paper(steps: TableSteps[Table], workload: Workload, rounds: int, replay: bool) -> Estimate:
     """One share of the budget buys n. The rest is split evenly over `rounds` selections and as many measurements.
 
     Coefficients are whole numbers of at most `resolution`, so a unit moves any answer, and any score, by at most
     `resolution` times its ticks. Clipping a number never moves it further.
     """
-    count = table.measure((), budget.share(COUNT_SHARE))
-    total = max(float(count.values), 1 / table.per_count)
-    step = budget.share((1 - COUNT_SHARE) / (2 * rounds))
-    resolution = _resolution(workload, total * table.per_count + 64 * noise.deviation(table.sensitivity, step))
-    pool = _Pool(workload, resolution)
-    truth, sensitivity = pool.exact_answers(table.ticks), resolution * table.sensitivity
-    total_ticks = total * table.per_count * resolution
+    count, share = steps.measure((), COUNT_SHARE), (1 - COUNT_SHARE) / (2 * rounds)
+    total = max(float(count.values), 1 / steps.per_count)
+    resolution = _resolution(workload, (total + 64 * steps.deviation(share)) * steps.per_count)
+    sums, sensitivity = ScaledSums(workload, resolution), resolution * steps.sensitivity
+    truth, total_ticks = cache(sums.exact_answers), total * steps.per_count * resolution
+
+    def select_and_measure(guesses: Ints) -> tuple[int, int]:
+        chosen = steps.curator.select(lambda table: np.abs(truth(table) - guesses), sensitivity, share)
+        return chosen, int(steps.curator.measure(lambda table: truth(table)[chosen], sensitivity, share))
 
     model, average = _Model(workload.shape), np.zeros(workload.shape)
     for _ in range(rounds):
         average += model.shares
-        guesses = np.clip(np.rint(pool.answers(model.shares) * total_ticks), -MAX_TICKS, MAX_TICKS)
-        chosen = choose(np.abs(truth - guesses.astype(np.int64)), sensitivity, step)
-        measured = int(noise.measure(truth[chosen : chosen + 1], sensitivity, step)[0]) / total_ticks
+        guesses = np.clip(np.rint(sums.answers(model.shares) * total_ticks), -MAX_TICKS, MAX_TICKS)
+        chosen, measured = select_and_measure(guesses.astype(np.int64))
         # No answer can lie beyond ±n, and one far beyond it would overflow the update.
-        model.learn(*pool.locate(chosen), min(max(measured, -1.0), 1.0), replay)
+        model.learn(*sums.locate(chosen), min(max(measured / total_ticks, -1.0), 1.0), replay)
     return Estimate(average * (total / rounds), count.deviation)
 
 
@@ -61,7 +61,7 @@ def _resolution(workload: Workload, largest_ticks: float) -> int:
     return max(1, min(_FINEST_RESOLUTION, int(MAX_TICKS / largest_ticks)))
 
 
-class _Pool:
+class ScaledSums:
     """The workload as one list of sums, with coefficients scaled into ±1 and rounded to 1 / `resolution`."""
 
     def __init__(self, workload: Workload, resolution: int) -> None:
@@ -76,12 +76,12 @@ class _Pool:
             return None
         return np.asarray(np.rint(weights / (np.abs(weights).max() or 1) * self.resolution) / self.resolution)
 
-    def exact_answers(self, ticks: Ints) -> Ints:
-        """In Python's integers, which cannot wrap around."""
+    def exact_answers(self, table: Table) -> Ints:
+        """The confidential sums. They are added in Python's integers, which cannot wrap around."""
         answers = []
         for part, weights in self.parts:
             whole = np.rint((1 if weights is None else weights) * self.resolution).astype(np.int64)
-            answers.append(part.sums(marginal(ticks, part.axes).astype(object), np.asarray(whole).astype(object)))
+            answers.append(part.sums(marginal(table.ticks, part.axes).astype(object), np.asarray(whole).astype(object)))
         return np.array(np.clip(np.concatenate(answers), -MAX_TICKS, MAX_TICKS), dtype=np.int64)
 
     def answers(self, shares: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Marginals, ranges and weighted sums: all that can be asked of a table."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,11 @@ def marginal(table: NDArray[Any], axes: Axes) -> NDArray[Any]:
     """Sum out all other axes. `axes` is sorted, here and throughout."""
     # einsum is several times faster than sum over many short axes.
     return np.asarray(np.einsum(table, range(table.ndim), axes))
+
+
+def sum_onto(table: NDArray[Any], axes: Axes, onto: Sequence[int]) -> NDArray[Any]:
+    """Sum a table over `axes` down to the axes `onto`, in that order."""
+    return marginal(table, tuple(map(axes.index, onto)))
 
 
 def marginals(table: NDArray[Any], wanted: Collection[Axes]) -> dict[Axes, NDArray[Any]]:
@@ -37,8 +42,8 @@ def marginals(table: NDArray[Any], wanted: Collection[Axes]) -> dict[Axes, NDArr
     return found
 
 
-def size(shape: Shape, axes: Axes) -> int:
-    return math.prod(shape[axis] for axis in axes)
+def cell_count(shape: Shape, axes: Axes) -> int:
+    return math.prod([shape[axis] for axis in axes])
 
 
 def aligned(values: NDArray[Any], axes: Axes, onto: Axes) -> NDArray[Any]:

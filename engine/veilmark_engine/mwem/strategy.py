@@ -11,7 +11,7 @@ from statistics import fmean
 
 from veilmark_engine.accounting import Budget
 from veilmark_engine.mwem.estimate import DEVIATIONS
-from veilmark_engine.mwem.queries import Axes, size
+from veilmark_engine.mwem.queries import Axes, cell_count
 from veilmark_engine.mwem.workload import Method, Workload
 from veilmark_engine.noise import deviation
 
@@ -43,15 +43,17 @@ def count_share(workload: Workload) -> Fraction:
     """The share that buys the total: just enough to tell on which side of `_TOO_NOISY` a table lies."""
     if math.prod(workload.shape) <= SMALL_TABLE or len(workload.shape) == 1 or not workload.candidates:
         return Fraction(0)
-    return Fraction(1, min(max(round(_error(workload, whole_table(workload)) / 1.5), 20), 200))
+    return Fraction(1, min(max(round(_expected_error(workload, whole_table(workload)) / 1.5), 20), 200))
 
 
 def strategy(workload: Workload, total: float, max_weight: float, budget: Budget, rounds: int | None) -> Strategy:
     whole, separate = whole_table(workload), Strategy(fixed=workload.widest)
-    whole_error = deviation(max_weight, budget) * _error(workload, whole)
+    whole_error = deviation(max_weight, budget) * _expected_error(workload, whole)
     if not count_share(workload) or whole_error <= _NEGLIGIBLE * total:
         return whole
-    separate_error = deviation(max_weight, budget.share(Fraction(1, len(separate.fixed)))) * _error(workload, separate)
+    separate_error = deviation(max_weight, budget.share(Fraction(1, len(separate.fixed)))) * _expected_error(
+        workload, separate
+    )
     best, error = (separate, separate_error) if separate_error < _CLEAR_GAIN * whole_error else (whole, whole_error)
     if error <= _TOO_NOISY * total or max(map(len, workload.widest)) == 1:
         return best
@@ -69,12 +71,12 @@ def expected_margin(
 
 
 @lru_cache(maxsize=16)
-def _error(workload: Workload, plan: Strategy) -> float:
+def _expected_error(workload: Workload, plan: Strategy) -> float:
     """The error to expect when each measured cell has noise of deviation 1."""
-    measured = [(set(axes), size(workload.shape, axes)) for axes in plan.fixed]
+    measured = [(set(axes), cell_count(workload.shape, axes)) for axes in plan.fixed]
     errors = []
     for axes in workload.supports:
-        cells = size(workload.shape, axes)
+        cells = cell_count(workload.shape, axes)
         precision = sum(cells / holder_cells for holder, holder_cells in measured if holder.issuperset(axes))
         errors.append(cells * _MEAN_ABSOLUTE / math.sqrt(precision))
     return fmean(errors)
@@ -83,7 +85,7 @@ def _error(workload: Workload, plan: Strategy) -> float:
 def _rounds(workload: Workload, total: float, max_weight: float, budget: Budget) -> int:
     """Balance the noise, which grows with the rounds, against what the model has not been told, which falls."""
     to_cover = len(set().union(*workload.widest)) / max(map(len, workload.widest))
-    cells = fmean(size(workload.shape, axes) for axes in workload.supports)
+    cells = fmean(cell_count(workload.shape, axes) for axes in workload.supports)
 
     def error(rounds: int) -> float:
         noise = cells * deviation(max_weight, budget.share(Fraction(1, rounds)))
