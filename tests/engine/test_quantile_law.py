@@ -13,15 +13,16 @@ from scipy import special, stats
 
 from tests.support.laws import BY_CHANCE, fit
 from veilmark_engine.accounting import Budget
-from veilmark_engine.quantiles import joint, spaced
-from veilmark_engine.quantiles.balance import Balance
-from veilmark_engine.quantiles.chain import Bounds, Chain
-from veilmark_engine.quantiles.envelope import Envelope
+from veilmark_engine.quantiles import joint
 from veilmark_engine.quantiles.grid import Grid
-from veilmark_engine.quantiles.joint import Count, JointQuantiles
-from veilmark_engine.quantiles.line import Line, Points
+from veilmark_engine.quantiles.joint import JointQuantiles
 from veilmark_engine.quantiles.prior import prior_for
-from veilmark_engine.quantiles.selection import attempt, excess
+from veilmark_engine.quantiles.ranks import Points, Ranks
+from veilmark_engine.quantiles.sampling import spaced
+from veilmark_engine.quantiles.sampling.chain import Chain, ScoreBounds
+from veilmark_engine.quantiles.sampling.envelope import Envelope
+from veilmark_engine.quantiles.sampling.ordered import attempt, draw_by_excess
+from veilmark_engine.quantiles.scores import Imbalance, excess
 from veilmark_engine.weights import TICKS, Histogram
 
 GRID = Grid.of((0, 2), Fraction(1), 6)
@@ -31,6 +32,23 @@ SLICES = 12  # of each cell, in the brute force
 def histogram(weights):
     cells = np.flatnonzero(weights)
     return Histogram(cells, (np.array(weights)[cells] * TICKS).astype(np.int64))
+
+
+def ranks_of(weights):
+    return Ranks.of(histogram(weights), GRID.size)
+
+
+class AllLarge(JointQuantiles):
+    """Draws regions that are small enough for brute force as it would large ones."""
+
+    large_from = -math.inf
+
+
+def counts_of(mechanism, weights, monkeypatch):
+    """Ten thousand draws of the counts alone, since the points would take a minute."""
+    monkeypatch.setattr(joint, "draw_by_excess", lambda *_: None)
+    monkeypatch.setattr(joint, "draw_by_imbalance", lambda regions, *_: regions)
+    return mechanism.draw([histogram(weights)] * 10_000)
 
 
 def exact_law(weights, targets, rate, parts=1):
@@ -57,8 +75,7 @@ def tally(tuples, parts=1, weights=None):
 def test_the_whole_mechanism_follows_its_law_at_its_epsilon_and_no_other():
     weights, epsilon, max_weight = [4.5, 11.25, 4], 1.6, 2
     mechanism = JointQuantiles(GRID, (0.4, 0.6), max_weight, Budget.of(epsilon))
-    counts = mechanism.noisy_counts([histogram(weights)] * 4000)
-    points = mechanism.draw_points([histogram(weights)] * len(counts), counts)
+    points = [draw.points for draw in mechanism.draw([histogram(weights)] * 4000)]
     seen = tally(np.array([2 * point.cells + (point.parts > 0.5) for point in points]), parts=2)
 
     def law(epsilon):
@@ -73,8 +90,8 @@ def test_the_whole_mechanism_follows_its_law_at_its_epsilon_and_no_other():
 @pytest.mark.parametrize("targets", [(2.5, 0.75, 1.25, 3), (2, 0.5, 1, 2.5)], ids=["count too high", "count too low"])
 def test_coarse_proposals_leave_the_law_exact(targets):
     weights, targets = [2.5, 0, 4.25], np.array(targets, dtype=float)
-    line, prior = Line.of(histogram(weights), GRID.size), prior_for(GRID)
-    attempts = (attempt(line, prior, targets, 2.5, fineness=12) for _ in itertools.count())
+    region, prior = ranks_of(weights), prior_for(GRID)
+    attempts = (attempt(region, prior, targets, 2.5, fineness=12) for _ in itertools.count())
     points = itertools.islice(filter(None, attempts), 1200)
     seen = tally(np.array([2 * point.cells + (point.parts > 0.5) for point in points]), parts=2)
     assert fit(seen, exact_law(weights, targets, 2.5, parts=2)) > BY_CHANCE
@@ -88,8 +105,8 @@ def every_total(shares, weights):
 @pytest.mark.parametrize("levels", [(0.3,), (0.4, 0.6)])
 def test_a_large_regions_draw_follows_its_law_at_its_epsilon_and_no_other(levels):
     regions, epsilon, max_weight = ([4.5, 11.25, 4], [9, 2.5, 6]), 1.6, 2
-    mechanism = JointQuantiles(GRID, levels, max_weight, Budget.of(epsilon))
-    points = mechanism.draw_points(list(map(histogram, regions)) * 4000, [Count(5000, large=True)] * 8000)
+    mechanism = AllLarge(GRID, levels, max_weight, Budget.of(epsilon))
+    points = [draw.points for draw in mechanism.draw(list(map(histogram, regions)) * 4000)]
     for position, weights in enumerate(regions):
         seen = tally(np.array([4 * each.cells + (4 * each.parts).astype(int) for each in points[position::2]]), parts=4)
         totals = every_total(np.diff([0, *levels, 1]), weights)
@@ -101,19 +118,20 @@ def test_a_large_regions_draw_follows_its_law_at_its_epsilon_and_no_other(levels
 def test_large_and_small_regions_drawn_together_each_get_their_own_values():
     mechanism = JointQuantiles(GRID, (0.3, 0.6), 1, Budget.of(1))
     regions = [histogram(np.eye(3)[region % 3] * (400 if region % 4 else 40_000)) for region in range(150)]
-    counts = mechanism.noisy_counts(regions)
-    assert 0 < sum(count.large for count in counts) < len(counts)
-    assert mechanism.draw(regions, counts).tolist() == [[region % 3] * 2 for region in range(150)]
+    draws = mechanism.draw(regions)
+    assert 0 < sum(draw.large for draw in draws) < len(draws)
+    assert [draw.points.cells.tolist() for draw in draws] == [[region % 3] * 2 for region in range(150)]
 
 
 @pytest.mark.parametrize("total", [None, 7.5, 6], ids=["no count", "count too high", "count too low"])
-def test_coarse_bins_for_spaced_points_leave_the_law_exact_as_they_are_split(total, monkeypatch):
-    monkeypatch.setattr(spaced, "_POINT_EDGES", (-np.inf, -1.0, 0.5, np.inf))
-    monkeypatch.setattr(spaced, "_TOTAL_EDGES", (-np.inf, 1.0, np.inf))
-    monkeypatch.setattr(spaced, "_ROUNDS_UNSPLIT", 1)
+def test_coarse_bins_for_spaced_points_leave_the_law_exact_as_they_are_split(total):
+    coarse = spaced.Binning((-np.inf, -1.0, 0.5, np.inf), (-np.inf, 1.0, np.inf), batches_before_split=1)
     weights, shares = [2.5, 0, 4.25], np.array([0.3, 0.1, 0.2, 0.4])
-    line, prior = Line.of(histogram(weights), GRID.size), prior_for(GRID)
-    batches = (itertools.islice(spaced.attempts(line, prior, Balance(shares, total), 2.5), 20) for _ in range(10**6))
+    region, prior = ranks_of(weights), prior_for(GRID)
+    batches = (
+        itertools.islice(spaced.attempts(region, prior, Imbalance(shares, total), 2.5, coarse), 20)
+        for _ in range(10**6)
+    )
     points = itertools.islice(filter(None, itertools.chain.from_iterable(batches)), 1200)
     seen = tally(np.array([2 * point.cells + (point.parts > 0.5) for point in points]), parts=2)
     targets = every_total(shares, weights) if total is None else total * shares
@@ -124,26 +142,26 @@ def test_coarse_bins_for_spaced_points_leave_the_law_exact_as_they_are_split(tot
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.lists(st.floats(-3000, 3000) | st.floats(-5, 5), min_size=3, max_size=3))
 def test_the_least_bound_for_spaced_points_is_below_their_score(offsets):
-    balance, edges = Balance(np.array([0.05, 0.45, 0.1, 0.4]), nudge=0.3), spaced._POINT_EDGES
-    bounds = Bounds(tuple(balance.shares), edges, spaced._TOTAL_EDGES)
+    imbalance, edges = Imbalance(np.array([0.05, 0.45, 0.1, 0.4]), nudge=0.3), spaced.USUAL_BINNING.points
+    bounds = ScoreBounds(tuple(imbalance.shares), edges, spaced.USUAL_BINNING.totals)
     least = bounds.penalties(np.searchsorted(edges, [offsets]) - 1).min()
-    score = 2 * balance.score(balance.centres(1e5) + np.array([offsets]), np.array([1e5]))[0]
+    score = 2 * imbalance.score(np.array([0.05, 0.5, 0.6]) * 1e5 - 0.3 + np.array([offsets]), np.array([1e5]))[0]
     assert least <= score + 1e-9
     assert least >= score - 4 or max(map(abs, offsets)) > 2
 
 
 def test_a_chains_sums_match_listing_every_tuple_of_bins():
-    bounds = Bounds((0.2, 0.3, 0.1, 0.4), (-np.inf, -900, -2, 0, 1, 700, np.inf), (-np.inf, -1, 3, np.inf))
+    bounds = ScoreBounds((0.2, 0.3, 0.1, 0.4), (-np.inf, -900, -2, 0, 1, 700, np.inf), (-np.inf, -1, 3, np.inf))
     log_masses = np.arange(18.0).reshape(3, 6) ** 1.5
     bins = np.array(list(itertools.product(range(6), repeat=3)))
     listed = special.logsumexp(log_masses[range(3), bins].sum(axis=1) - bounds.penalties(bins), axis=1)
-    assert Chain(bounds, log_masses[None, None]).whole[0] == pytest.approx(listed, rel=1e-12)
+    assert Chain(bounds, log_masses[None, None]).log_totals[0] == pytest.approx(listed, rel=1e-12)
 
 
 @pytest.mark.parametrize("weights", [[0, 0, 0], [0, 1 / 64, 0], [1, 2, 3]])
 def test_a_small_region_that_seemed_large_still_gets_its_draw(weights):
-    mechanism = JointQuantiles(GRID, (0.05, 0.25, 0.5, 0.75, 0.95), 1, Budget.of(1))
-    (values,) = mechanism.draw([histogram(weights)], [Count(mechanism.large_from, large=True)])
+    (draw,) = AllLarge(GRID, (0.05, 0.25, 0.5, 0.75, 0.95), 1, Budget.of(1)).draw([histogram(weights)])
+    values = draw.points.cells
     assert set(values) <= {0, 1, 2}
     assert (np.diff(values) >= 0).all()
 
@@ -162,33 +180,35 @@ def test_an_envelopes_sums_match_listing_every_tuple_of_bins(targets):
         orders = math.prod(map(math.factorial, np.bincount(bins)))
         expected[bins[-1]] += masses[bins].prod() * math.exp(-penalty) / orders
     envelope = Envelope(edges, np.log(masses)[None], targets)
-    sums = np.exp(envelope._runs[-1]).sum(axis=0)
+    sums = np.exp(envelope.last_bin_log_weights)
     assert sums[0] == pytest.approx(expected, rel=1e-12)
 
 
 @pytest.mark.parametrize(("budget", "law"), [(Budget.of(2), "laplace"), (Budget(Fraction(1, 2), True), "norm")])
 @pytest.mark.parametrize(("total", "share"), [(3.5, 0.15), (50_000, 0.01)], ids=["small", "large"])
-def test_the_count_spends_its_share_for_a_unit_of_full_weight(budget, law, total, share):
-    counts = JointQuantiles(GRID, (0.5,), 3, budget).noisy_counts([histogram([1.5, 0, total - 1.5])] * 10_000)
+def test_the_count_spends_its_share_for_a_unit_of_full_weight(budget, law, total, share, monkeypatch):
+    draws = counts_of(JointQuantiles(GRID, (0.5,), 3, budget), [1.5, 0, total - 1.5], monkeypatch)
     scale = 3 / math.sqrt(2 * share * 0.5) if budget.zcdp else 3 / (share * 2)
-    weights = [count.weight for count in counts]
+    weights = [draw.count for draw in draws]
     assert stats.kstest(weights, getattr(stats, law)(total, scale).cdf).pvalue > BY_CHANCE
     assert stats.kstest(weights, getattr(stats, law)(total, scale / 1.4).cdf).pvalue < BY_CHANCE
 
 
-def test_whether_a_region_is_large_follows_its_rough_count_alone():
+def test_whether_a_region_is_large_follows_its_rough_count_alone(monkeypatch):
     mechanism = JointQuantiles(GRID, (0.5,), 3, Budget.of(2))
-    counts = mechanism.noisy_counts([histogram([mechanism.large_from - 150, 0, 0])] * 10_000)
-    large = [count.weight for count in counts if count.large]
+    draws = counts_of(mechanism, [mechanism.large_from - 150, 0, 0], monkeypatch)
+    large = [draw.count for draw in draws if draw.large]
     chance = math.exp(-150 / (3 / (0.01 * 2))) / 2
-    assert fit([len(large), len(counts) - len(large)], [chance, 1 - chance]) > BY_CHANCE
+    assert fit([len(large), len(draws) - len(large)], [chance, 1 - chance]) > BY_CHANCE
     assert min(large) >= mechanism.large_from
 
 
-def test_in_zcdp_the_selection_costs_an_eighth_of_its_squared_range():
+def test_in_zcdp_the_selection_costs_an_eighth_of_its_squared_range(monkeypatch):
+    monkeypatch.setattr(joint, "draw_by_excess", lambda region, prior, targets, rate: rate)
+    monkeypatch.setattr(joint, "draw_by_imbalance", lambda regions, prior, shares, rates, nudges: rates)
     mechanism = JointQuantiles(GRID, (0.5,), 3, Budget(Fraction(1, 2), zcdp=True))
-    assert (3 * mechanism.rate) ** 2 / 8 == pytest.approx(0.84 * 0.5)
-    assert (3 * mechanism.large_rate) ** 2 / 8 == pytest.approx(0.99 * 0.5)
+    rates = [draw.points for draw in mechanism.draw([histogram([1, 2, 3]), histogram([10**6, 0, 0])])]
+    assert (3 * np.array(rates)) ** 2 / 8 == pytest.approx([0.84 * 0.5, 0.99 * 0.5])
 
 
 weights_of_cells = st.lists(st.integers(0, 640).map(lambda n: n / 64), min_size=3, max_size=3)
@@ -200,50 +220,47 @@ def points_at(places):
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)
-@given(weights_of_cells, weights_of_cells, places, st.floats(-5, 40))
+@given(weights_of_cells, weights_of_cells, places, st.floats(0, 40))
 def test_a_unit_lowers_any_outcomes_log_weight_by_at_most_its_weight_times_the_rate(others, unit, places, count):
-    mechanism = JointQuantiles(GRID, (0.1, 0.5, 0.6), 30, Budget.of(2))
-    without, with_unit = (
-        mechanism.log_weight(histogram(weights), Count(count), points_at(places))
-        for weights in (others, np.add(others, unit))
-    )
-    assert -1e-12 <= without - with_unit <= 0.84 * 2 * sum(unit) / 30 + 1e-12
+    targets = count * np.array([0.1, 0.4, 0.1, 0.4])
+    without, with_unit = (excess(ranks_of(each), points_at(places), targets) for each in (others, np.add(others, unit)))
+    assert -1e-12 <= with_unit - without <= sum(unit) + 1e-12
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(weights_of_cells, weights_of_cells, places)
 def test_in_a_large_region_a_unit_moves_a_log_weight_either_way_by_at_most_half_of_that(others, unit, places):
-    mechanism = JointQuantiles(GRID, (0.1, 0.5, 0.6), 30, Budget.of(2))
+    imbalance = Imbalance(np.array([0.1, 0.4, 0.1, 0.4]), nudge=0.001)
     without, with_unit = (
-        mechanism.log_weight(histogram(weights), Count(30_000, large=True), points_at(places))
-        for weights in (others, np.add(others, unit))
+        imbalance.score(ranks.at(points_at(places))[None], np.array([ranks.total]))[0]
+        for ranks in (ranks_of(others), ranks_of(np.add(others, unit)))
     )
-    assert abs(without - with_unit) <= 0.99 * 2 * sum(unit) / 30 / 2 + 1e-12
+    assert abs(without - with_unit) <= sum(unit) / 2 + 1e-12
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(weights_of_cells, weights_of_cells, places)
 def test_pivots_share_out_a_units_weight_whatever_the_other_rows(others, unit, places):
     def spread(weights):
-        lines = Line.of(histogram(weights), GRID.size).split(points_at(places))
-        return np.array([np.bincount(line.occupied, np.diff(line.ranks), minlength=3) for line in lines])
+        gaps = ranks_of(weights).split(points_at(places))
+        return np.array([np.bincount(region.occupied, np.diff(region.starts), minlength=3) for region in gaps])
 
     assert spread(np.add(others, unit)) - spread(others) == pytest.approx(spread(unit), abs=1e-9)
     assert spread(unit).sum(axis=0) == pytest.approx(unit, abs=1e-9)
 
 
 def test_many_quantiles_spend_half_the_selections_budget_in_each_round(monkeypatch):
-    calls, select = [], joint.select
+    calls = []
 
-    def recording(line, prior, targets, rate):
-        calls.append((line.total, rate))
-        return select(line, prior, targets, rate)
+    def recording(region, prior, targets, rate):
+        calls.append((region.total, rate))
+        return draw_by_excess(region, prior, targets, rate)
 
-    monkeypatch.setattr(joint, "select", recording)
-    JointQuantiles(GRID, tuple(np.arange(1, 20) / 20), 2, Budget.of(4)).draw([histogram([10, 20, 5])], [Count(35)])
+    monkeypatch.setattr(joint, "draw_by_excess", recording)
+    JointQuantiles(GRID, tuple(np.arange(1, 20) / 20), 2, Budget.of(4)).draw([histogram([10, 20, 5])])
     assert sum(total * rate for total, rate in calls) == pytest.approx(35 * 0.84 * 4 / 2)
 
 
 def test_the_score_counts_only_weight_beyond_a_target():
-    line = Line.of(histogram([2, 0, 4]), GRID.size)
-    assert excess(line, Points(np.array([2]), np.array([0.5])), np.array([3.0, 3.0])) == 1
+    region = ranks_of([2, 0, 4])
+    assert excess(region, Points(np.array([2]), np.array([0.5])), np.array([3.0, 3.0])) == 1

@@ -11,7 +11,7 @@ from veilmark_engine.weights import Floats, Ints
 
 _DECADES_TOWARDS_ZERO = 12
 _DIGITS_OF_A_FLOAT = 14
-_FITS_THE_CACHE = 8192  # values
+_BLOCK = 8192  # values converted at once, so that they stay in the processor's cache
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(160)])
 
 
@@ -51,8 +51,8 @@ class Grid:
     def cells(self, values: Floats) -> Ints:
         """The nearest cell to each value, clamped to the bounds. No value may be NaN."""
         cells = np.empty(len(values), dtype=np.int64)
-        for start in range(0, len(values), _FITS_THE_CACHE):
-            block = slice(start, start + _FITS_THE_CACHE)
+        for start in range(0, len(values), _BLOCK):
+            block = slice(start, start + _BLOCK)
             cells[block] = self._codes(np.clip(values[block], self.low, self.high)) - self.first_code
         return cells
 

@@ -1,4 +1,4 @@
-"""What may be asked for. The spec checks itself with this module, so it needs no NumPy."""
+"""The limits on a quantile statistic's settings. The spec checks itself with this module, so it imports no NumPy."""
 
 import math
 from collections.abc import Sequence
@@ -9,9 +9,10 @@ from veilmark_engine.errors import BadInput
 
 BOX_PLOT = (0.05, 0.25, 0.5, 0.75, 0.95)
 FIVE_NUMBERS = (0.0, 0.25, 0.5, 0.75, 1.0)
-# Of the joint mechanism's budget: a rough count tells the large regions, and the others then get a closer one.
+# Of the joint mechanism's budget: a rough count finds the large regions, and the others then get a closer one.
 ROUGH_SHARE, COUNT_SHARE = Fraction(1, 100), Fraction(15, 100)
 MOST_QUANTILES = 99
+MOST_AT_ONCE = 9  # more quantiles take two draws
 MOST_DIGITS = 9
 MOST_SIMULATED_ROWS = 100_000
 LARGEST_BOUND = 1e50
@@ -49,6 +50,6 @@ def check_bounds(low: float, high: float, step: Fraction | None) -> None:
 
 
 def to_nearer_end(quantile: float) -> float:
-    """In percentile points, without the dust of floats: 0.95 is 5 from the end."""
+    """The distance to 0 or 100 in percentile points, worked out in decimals so that 0.95 gives exactly 5."""
     typed = Decimal(str(quantile))
     return float(100 * min(typed, 1 - typed))

@@ -9,39 +9,40 @@ from veilmark_engine.quantiles.grid import Grid
 from veilmark_engine.weights import Floats, Ints
 
 _TOTAL_MASS = 2.0**60
-_PLAIN_CELL = 32  # marks; so each degree of roundness has a thirty-second of the mass that all cells share evenly
+_SLOTS_PER_CELL = 32  # so multiples of 10, of 100 and so on each add a thirty-second to the total
 _ZERO_SHARE = 1 / 32
 _BOUND_SHARE = 1 / 256
 _KNEES = (1e-9, 3e-3)  # each logarithmic scale turns linear below this part of the larger bound
 _EVERY_SCALE = slice(None)
-_SEARCH_WAYS = np.arange(17)
+_PROBES = np.arange(17)  # each step of a search cuts its range into sixteen
 
 
 @dataclass(frozen=True)
 class Prior:
     """Whole-number masses for every cell, on each of several scales. One draw uses one scale for all its quantiles.
 
-    The grid is cut into stretches with one leading digit, and a scale gives each stretch its share. Within a stretch,
-    round numbers weigh more, since that is where ties lie.
+    The scales are linear and logarithmic. The grid is cut into stretches of numbers with the same leading digit, and a
+    scale gives each stretch its share. That is divided equally among slots, of which round numbers have more than
+    other cells, since ties lie there.
     """
 
     first_code: int
-    strides: Ints  # a cell whose code is a multiple of a stride has that many more marks
+    strides: Ints  # a cell whose code is a multiple of a stride has that many more slots
     starts: Ints  # of the stretches, and then the grid's size
-    mass_per_mark: Ints  # scale × stretch
-    offsets: Ints  # scale × stretch: the mass below a cell, less mass_per_mark × the marks below it
+    mass_per_slot: Ints  # scale × stretch
+    offsets: Ints  # scale × stretch: the mass below a cell, less mass_per_slot × the slots below it
 
     def mass_below(self, cells: Ints, scales: Ints | slice = _EVERY_SCALE) -> Ints:
         """The mass of all cells before each of these: on every scale, or each on its own."""
         stretch = np.searchsorted(self.starts[1:-1], cells, side="right")
-        marks = _marks_below(cells, self.first_code, self.strides)
-        return self.offsets[scales, stretch] + self.mass_per_mark[scales, stretch] * marks
+        slots = _slots_below(cells, self.first_code, self.strides)
+        return self.offsets[scales, stretch] + self.mass_per_slot[scales, stretch] * slots
 
     def cell_at(self, scales: Ints, masses: Ints, low: Ints, high: Ints) -> Ints:
         """The cell that holds each cumulative mass on its scale, known to be from `low` to before `high`."""
         rows = np.arange(len(masses))
         while (high - low > 1).any():
-            probes = low[:, None] + (high - low)[:, None] * _SEARCH_WAYS // _SEARCH_WAYS[-1]
+            probes = low[:, None] + (high - low)[:, None] * _PROBES // _PROBES[-1]
             above = (self.mass_below(probes, scales[:, None]) <= masses[:, None]).sum(axis=1)
             low, high = probes[rows, above - 1], probes[rows, above]
         return low
@@ -51,22 +52,23 @@ class Prior:
 def prior_for(grid: Grid) -> Prior:
     starts = _stretches(grid)
     strides = np.array([10**power for power in range(1, grid.digits) if 10**power <= grid.size / 100], dtype=np.int64)
-    marks = _marks_below(starts, grid.first_code, strides)
-    mass_per_mark = np.maximum(1, _TOTAL_MASS * _shares(grid, starts) / np.diff(marks)).astype(np.int64)
-    mass_to_end = np.cumsum(mass_per_mark * np.diff(marks), axis=1)
+    slots = _slots_below(starts, grid.first_code, strides)
+    mass_per_slot = np.maximum(1, _TOTAL_MASS * _shares(grid, starts) / np.diff(slots)).astype(np.int64)
+    mass_to_end = np.cumsum(mass_per_slot * np.diff(slots), axis=1)
     # These products may wrap around, and wrap back in mass_below: the sums are exact.
-    return Prior(grid.first_code, strides, starts, mass_per_mark, mass_to_end - mass_per_mark * marks[1:])
+    return Prior(grid.first_code, strides, starts, mass_per_slot, mass_to_end - mass_per_slot * slots[1:])
 
 
-def _marks_below(cells: Ints, first_code: int, strides: Ints) -> Ints:
+def _slots_below(cells: Ints, first_code: int, strides: Ints) -> Ints:
     last_codes = cells + (first_code - 1)
-    marks = _PLAIN_CELL * cells
+    slots = _SLOTS_PER_CELL * cells
     for stride in strides.tolist():
-        marks += last_codes // stride * stride
-    return marks
+        slots += last_codes // stride * stride
+    return slots
 
 
 def _stretches(grid: Grid) -> Ints:
+    """The first cell of each stretch, and then the grid's size. Zero and each bound are a stretch of their own."""
     decades = len(str(int(max(-grid.low, grid.high) / grid.unit)))
     leading = np.outer(10.0 ** np.arange(decades), np.arange(1, 10)).ravel() * float(grid.unit)
     alone = grid.cells(np.array([grid.low, 0.0, grid.high]))

@@ -8,14 +8,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from veilmark_engine import noise
 from veilmark_engine.accounting import Budget
+from veilmark_engine.curator import Curator
 from veilmark_engine.quantiles.limits import FIVE_NUMBERS, MOST_SIMULATED_ROWS
 from veilmark_engine.weights import Floats
 
 Oracle = Callable[[int], Floats]  # simulates that many rows
 
-_REPORT_SHAPE = 3.0
+_MEDIAN_ORACLE_SHAPE = 3.0  # as in Eads, Tran and Wong (2020)
 _STEPS_PER_SENSITIVITY = 2**20
 
 
@@ -38,12 +38,12 @@ class SampledQuantiles:
         if sensitivities is None:
             sensitivities = self.sensitivities(values, weights)
         truth = five_numbers(values, weights) if weights.sum() > 0 else np.full(len(FIVE_NUMBERS), self.bounds[0])
-        each = self.budget.share(Fraction(1, len(sensitivities)))
-        parts = zip(np.split(truth, len(sensitivities)), sensitivities, strict=True)
-        return np.clip(np.sort(np.concatenate([self._noised(*part, each) for part in parts])), *self.bounds)
+        curator, share = Curator(np.split(truth, len(sensitivities)), self.budget), Fraction(1, len(sensitivities))
+        noisy = [self._measure(curator, part, sensitivity, share) for part, sensitivity in enumerate(sensitivities)]
+        return np.clip(np.sort(np.concatenate(noisy)), *self.bounds)
 
     def sensitivities(self, values: Floats, weights: Floats) -> Floats:
-        """One for the five numbers together or, when the data are resampled, one for each."""
+        """Estimate one sensitivity for the five numbers together or, when the data are resampled, one for each."""
         rows = self.stated[2] if self.stated else int(np.clip(round(weights.sum()), 1, MOST_SIMULATED_ROWS))
         oracle, (pairs, rank) = self._oracle(values, weights), sampler_size(self.risk)
         changes = np.array([_change(oracle(rows + 1)) for _ in range(pairs)])
@@ -58,18 +58,21 @@ class SampledQuantiles:
         elif weights.sum() == 0:
             return np.zeros
         elif self.oracle == "median":
-            shape, scale = _REPORT_SHAPE, abs(five_numbers(values, weights)[2]) ** 0.75
+            shape, scale = _MEDIAN_ORACLE_SHAPE, abs(five_numbers(values, weights)[2]) ** 0.75
         elif self.oracle == "fitted":
             shape, scale = fitted_gamma(values, weights)
         else:
             return lambda rows: simulation.choice(values, rows, p=weights / weights.sum())
         return lambda rows: simulation.gamma(shape, scale, rows)
 
-    def _noised(self, truth: Floats, sensitivity: float, budget: Budget) -> Floats:
-        """Whole-number noise on a fine lattice. Rounding to it can move each number by one more step."""
+    def _measure(self, curator: Curator[list[Floats]], part: int, sensitivity: float, share: Fraction) -> Floats:
+        """Round one part of the five numbers to small steps, and add noise. Rounding can move each by one more step.
+
+        The sensitivity is an estimate and no bound, which is why this method falls short of the curator's guarantee.
+        """
         step = max(sensitivity / _STEPS_PER_SENSITIVITY, max(map(abs, self.bounds)) * 2.0**-50)
-        steps = (math.ceil(sensitivity / step) + len(truth)) * self.max_weight
-        return noise.measure(np.rint(truth / step).astype(np.int64), steps, budget).astype(np.float64) * step
+        steps = (math.ceil(sensitivity / step) + int(share * len(FIVE_NUMBERS))) * self.max_weight
+        return curator.measure(lambda parts: np.rint(parts[part] / step).astype(np.int64), steps, share) * step
 
 
 def _change(sample: Floats) -> Floats:

@@ -1,15 +1,26 @@
-"""The prior's mass between cuts of the line, and points drawn from it."""
+"""Bins of the grid: where to cut them, the prior's mass in each, and points drawn from the prior within them."""
 
 import numpy as np
 
 from veilmark_engine import noise
-from veilmark_engine.quantiles.line import Points
 from veilmark_engine.quantiles.prior import Prior
+from veilmark_engine.quantiles.ranks import Points, Ranks
 from veilmark_engine.weights import Floats, Ints
 
 
+def first_points_at(region: Ranks, ranks: Floats) -> Points:
+    """The first point that has each of these ranks or more. For a rank above the total, the end of the last cell."""
+    # The first and last cells stand for the ranks that lie outside the data.
+    stops = np.searchsorted(region.starts, ranks)
+    cells = np.concatenate([[region.first], region.occupied, [region.last]])[stops]
+    parts, inside = (stops > 0).astype(np.float64), (stops > 0) & (stops < len(region.starts))
+    before, after = region.starts[stops[inside] - 1], region.starts[stops[inside]]
+    parts[inside] = (ranks[inside] - before) / (after - before)
+    return Points(cells, parts)
+
+
 class Bins:
-    """Each is the rest of one cell, then whole cells, then the start of another.
+    """The bins between `cuts`. Each has a head (the rest of a cell), a body (whole cells) and a tail (a cell's start).
 
     `cuts` may have several rows, each in order. Their bins are then numbered row after row.
     """

@@ -1,7 +1,7 @@
-"""Lower bounds on the balance that are constant on bins, and proposals drawn from them in one pass along the points.
+"""The proposals of the `spaced` sampler: lower bounds on the imbalance that are constant on bins.
 
-A point's bins are of its offset from its centre, and the total's of its offset from the line's weight. In those terms
-the bounds need no data. Offsets are in units of 2 / rate, which makes the score a plain sum of absolute values.
+A point is binned by its offset from its ideal rank, and the total T by its offset from the region's weight. In those
+terms the bounds need no data. Offsets are in units of 2 / rate, which makes the score a sum of absolute values.
 """
 
 from functools import lru_cache
@@ -17,7 +17,7 @@ Edges = tuple[float, ...]
 _MOST_PENALTY = 600.0  # of a gap, so that no sum underflows to 0. A lower penalty is still a bound
 
 
-class Bounds:
+class ScoreBounds:
     """The least that each gap can add to the score, by the bins of the total and of the points at its two ends."""
 
     def __init__(self, shares: tuple[float, ...], points: Edges, totals: Edges) -> None:
@@ -35,26 +35,31 @@ class Bounds:
         return np.asarray(sum(gap[:, left, right] for gap, (left, right) in zip(self.gaps, ends, strict=True)))
 
 
-bounds_for = lru_cache(maxsize=4)(Bounds)
+bounds_for = lru_cache(maxsize=4)(ScoreBounds)
 
 
 class Chain:
-    """Bins weighted by exp(−their bound on the score) and by the prior's mass in them: scale × line × point × bin."""
+    """Weighs a choice of bins by the prior's mass in them, times exp(−their bound on the score).
 
-    def __init__(self, bounds: Bounds, log_masses: Floats) -> None:
-        self._bounds, self._lines = bounds, log_masses.shape[1]
+    `log_masses` has the axes scale, region, point and bin. The weights are summed one point at a time.
+    """
+
+    def __init__(self, bounds: ScoreBounds, log_masses: Floats) -> None:
+        self._bounds, self._regions = bounds, log_masses.shape[1]
         first, *others = log_masses.reshape(-1, *log_masses.shape[2:]).swapaxes(0, 1)
-        # _sums[j][total, scale and line, bin]: the log weight of points 0 to j, when point j is in that bin.
+        # _sums[j][total, scale and region, bin]: the log weight of points 0 to j, when point j is in that bin.
         self._sums = [first - bounds.gaps[0]]
         for factors, masses in zip(bounds.factors[1:-1], others, strict=True):
             self._sums.append(_log_product(self._sums[-1], factors) + masses)
-        # For each line, the log weight of each total and scale.
-        self.whole: Floats = _log_product(self._sums[-1], bounds.factors[-1]).reshape(-1, self._lines).T
+        # For each region, the log weight of each total and scale.
+        self.log_totals: Floats = _log_product(self._sums[-1], bounds.factors[-1]).reshape(-1, self._regions).T
 
-    def draw(self, lines: Ints) -> tuple[Ints, Ints, Ints]:
-        """For each of these lines: the prior's scale, the total's bin, and the points' bins from the last back."""
-        totals, scales = np.divmod(noise.softmax_choices(self.whole[lines]), self._sums[0].shape[1] // self._lines)
-        bins, rows = [np.zeros_like(lines)], scales * self._lines + lines
+    def draw(self, regions: Ints) -> tuple[Ints, Ints, Ints]:
+        """For each of these regions: the prior's scale, the total's bin, and the points' bins from the last back."""
+        totals, scales = np.divmod(
+            noise.softmax_choices(self.log_totals[regions]), self._sums[0].shape[1] // self._regions
+        )
+        bins, rows = [np.zeros_like(regions)], scales * self._regions + regions
         for sums, gap in zip(self._sums[::-1], self._bounds.gaps[:0:-1], strict=True):
             bins.append(noise.softmax_choices(sums[totals, rows] - gap[totals, :, bins[-1]]))
         return scales, totals, np.column_stack(bins[:0:-1])

@@ -1,0 +1,86 @@
+"""How far the joint mechanism's ranks may be off. It uses only the spec and a region's noisy count."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from veilmark_engine import noise
+from veilmark_engine.quantiles.joint import JointQuantiles
+from veilmark_engine.quantiles.limits import COUNT_SHARE, MOST_AT_ONCE, ROUGH_SHARE, to_nearer_end
+from veilmark_engine.weights import Floats
+
+# The parts of the 90th-percentile rank error, set by simulation with room for data that fill little of their bounds.
+_SELECTION_NATS = 7.2
+_MANY_QUANTILES = 25  # beyond which the gaps' errors add up to more
+_HALF_A_ROW = 0.5
+# A quantile this near to an end of the data often lands beyond it, where the prior has much of its mass.
+_ESCAPE_NATS = 11.0
+# A noisy count falls short by more than this many standard deviations in at most 3% of draws.
+_RELIABLE_DEVIATIONS = 2.0
+# In a large region. Distinct values need 2; rounded ones need more, as the empty cells between ties attract points.
+_LARGE_DEVIATIONS = 2.8
+
+
+@dataclass(frozen=True)
+class _Noise:
+    """The noise in one kind of region, large or small."""
+
+    rate: float
+    count_deviation: float
+    error: float  # the 90th percentile of the rank error, in weight
+
+
+@dataclass(frozen=True)
+class Margins:
+    """90% bounds on the rank errors, in percentile points."""
+
+    mechanism: JointQuantiles
+
+    def of(self, count: float, *, large: bool) -> Floats:
+        """Each quantile's margin, rounded up to three digits. One that often leaves the data reaches 0 or 100."""
+        kind, nearer = self._large if large else self._small, self._to_nearer_end
+        points = 100 * kind.error / max(count, kind.error)
+        scale = 10.0 ** (2 - math.floor(math.log10(points)))
+        at_least = np.where(nearer / 100 * count * kind.rate < _ESCAPE_NATS, nearer, 0.0)
+        return np.asarray(np.clip(math.ceil(points * scale) / scale, at_least, 100 - nearer))
+
+    def expected(self, weight: float) -> Floats:
+        """The margins of a region whose counts both come out at its true weight."""
+        return self.of(weight, large=weight >= self.mechanism.large_from)
+
+    def weight_for(self, margin: float, *, reliably: bool = False) -> float:
+        """The total weight beyond which margins are below this many points: typically, or in nearly every draw."""
+        deviations = _RELIABLE_DEVIATIONS if reliably else 0
+        large_from = self.mechanism.large_from + deviations * self._large.count_deviation
+        if (large := self._weight_for(margin, self._large, deviations)) > large_from:
+            return large
+        return min(large_from, self._weight_for(margin, self._small, deviations))
+
+    def _weight_for(self, margin: float, kind: _Noise, deviations: float) -> float:
+        staying_inside = [_ESCAPE_NATS / kind.rate / end for end in self._to_nearer_end.tolist() if end >= margin]
+        return float(100 * max([kind.error / margin, *staying_inside]) + deviations * kind.count_deviation)
+
+    @cached_property
+    def _to_nearer_end(self) -> Floats:
+        return np.array([to_nearer_end(quantile) for quantile in self.mechanism.quantiles])
+
+    @cached_property
+    def _small(self) -> _Noise:
+        """An error in the count is shared out among the gaps, and the widest can take most of it."""
+        mechanism, points = self.mechanism, len(self.mechanism.quantiles)
+        rate = mechanism.rate((1 - ROUGH_SHARE - COUNT_SHARE) / (1 if points <= MOST_AT_ONCE else 2))
+        deviation = noise.deviation(mechanism.max_weight, mechanism.budget.share(COUNT_SHARE))
+        selection = _SELECTION_NATS / rate * max(1, points / _MANY_QUANTILES) ** 0.25
+        of_the_count = max(0.5, 0.8 * float(mechanism.shares.max())) * deviation
+        return _Noise(rate, deviation, math.hypot(selection, of_the_count) + _HALF_A_ROW)
+
+    @cached_property
+    def _large(self) -> _Noise:
+        """The worst point's error if each gap had Laplace noise of scale 2 / rate. The true law is a little tighter."""
+        mechanism, rate = self.mechanism, self.mechanism.rate(1 - ROUGH_SHARE)
+        levels, gaps_below = np.array(mechanism.quantiles), np.arange(1, len(mechanism.quantiles) + 1)
+        terms = (1 - levels) ** 2 * gaps_below + levels**2 * gaps_below[::-1]
+        deviation = noise.deviation(mechanism.max_weight, mechanism.budget.share(ROUGH_SHARE))
+        return _Noise(rate, deviation, _LARGE_DEVIATIONS * math.sqrt(8 * terms.max()) / rate + _HALF_A_ROW)
