@@ -55,6 +55,15 @@ def test_every_cell_has_prior_mass_and_is_found_by_it(grid):
         assert np.array_equal(prior.cell_at(np.full(len(cells), scale), through[scale] - 1, *whole), cells)
 
 
+@pytest.mark.parametrize("likely", [(2500, 3.3e6), (-40, 7.5), (0, 1e-2), (5, 5)])
+def test_a_likely_range_has_nearly_all_of_the_prior_and_every_other_cell_has_some(likely):
+    grid = Grid.of((-1e15, 1e15), None, 6)
+    prior, (first, last), cells = prior_for(grid, likely), grid.cells(np.array(likely)), some_cells(grid)
+    before, through, total = prior.mass_below(np.array([first, last + 1, grid.size])).T
+    assert (through - before) / total == pytest.approx(0.999, abs=0.0006)
+    assert (prior.mass_below(cells + 1) > prior.mass_below(cells)).all()
+
+
 def test_numbers_with_few_digits_come_back_exactly():
     grid = Grid.of((-1e9, 1e9), None, 6)
     typed = np.array([0, 0.07, 19.99, -19.99, 1000, 99_999.9, 499_999, 1_250_000, 1e8])

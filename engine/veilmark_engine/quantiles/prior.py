@@ -1,4 +1,4 @@
-"""How likely each cell is before any data are seen. It depends on the grid alone, so it costs no privacy."""
+"""How likely each cell is before any data are seen. It depends on public facts alone, so it costs no privacy."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,6 +12,7 @@ _TOTAL_MASS = 2.0**60
 _SLOTS_PER_CELL = 32  # so multiples of 10, of 100 and so on each add a thirty-second to the total
 _ZERO_SHARE = 1 / 32
 _BOUND_SHARE = 1 / 256
+_UNLIKELY_SHARE = 1 / 1000  # spread over the grid outside a likely range, so that enough data can overrule that range
 _KNEES = (1e-9, 3e-3)  # each logarithmic scale turns linear below this part of the larger bound
 _EVERY_SCALE = slice(None)
 _PROBES = np.arange(17)  # each step of a search cuts its range into sixteen
@@ -49,11 +50,13 @@ class Prior:
 
 
 @lru_cache(maxsize=64)
-def prior_for(grid: Grid) -> Prior:
-    starts = _stretches(grid)
+def prior_for(grid: Grid, likely: tuple[float, float] | None = None) -> Prior:
+    """The prior on a grid. With a `likely` range, nearly all of its mass lies within that."""
+    likely = likely and tuple(grid.values(grid.cells(np.array(likely))).tolist())
+    starts = _stretches(grid, likely or ())
     strides = np.array([10**power for power in range(1, grid.digits) if 10**power <= grid.size / 100], dtype=np.int64)
     slots = _slots_below(starts, grid.first_code, strides)
-    mass_per_slot = np.maximum(1, _TOTAL_MASS * _shares(grid, starts) / np.diff(slots)).astype(np.int64)
+    mass_per_slot = np.maximum(1, _TOTAL_MASS * _shares(grid, starts, likely) / np.diff(slots)).astype(np.int64)
     mass_to_end = np.cumsum(mass_per_slot * np.diff(slots), axis=1)
     # These products may wrap around, and wrap back in mass_below: the sums are exact.
     return Prior(grid.first_code, strides, starts, mass_per_slot, mass_to_end - mass_per_slot * slots[1:])
@@ -67,22 +70,25 @@ def _slots_below(cells: Ints, first_code: int, strides: Ints) -> Ints:
     return slots
 
 
-def _stretches(grid: Grid) -> Ints:
+def _stretches(grid: Grid, also_alone: tuple[float, ...]) -> Ints:
     """The first cell of each stretch, and then the grid's size. Zero and each bound are a stretch of their own."""
     decades = len(str(int(max(-grid.low, grid.high) / grid.unit)))
     leading = np.outer(10.0 ** np.arange(decades), np.arange(1, 10)).ravel() * float(grid.unit)
-    alone = grid.cells(np.array([grid.low, 0.0, grid.high]))
+    alone = grid.cells(np.array([grid.low, 0.0, grid.high, *also_alone]))
     return np.unique(np.concatenate([grid.cells(leading), grid.cells(-leading) + 1, alone, alone + 1]))
 
 
-def _shares(grid: Grid, starts: Ints) -> Floats:
+def _shares(grid: Grid, starts: Ints, likely: tuple[float, float] | None) -> Floats:
     """Each stretch's share on a linear scale and on the logarithmic ones."""
+    low, high = likely or (grid.low, grid.high)
     firsts, lasts = grid.values(starts[:-1]), grid.values(starts[1:] - 1)
     middles = (lasts[:-1] + firsts[1:]) / 2
     edges = np.concatenate([[2 * grid.low - middles[0]], middles, [2 * grid.high - middles[-1]]])
-    knees = np.maximum(max(-grid.low, grid.high) * np.array(_KNEES), float(grid.unit))
+    knees = np.maximum(max(-low, high) * np.array(_KNEES), float(grid.unit))
     widths = np.diff([edges, *np.arcsinh(edges / knees[:, None])])
-    shares: Floats = widths / widths.sum(axis=1, keepdims=True)
-    shares[:, [0, -1]] = np.maximum(shares[:, [0, -1]], _BOUND_SHARE)
-    shares[:, firsts == 0] = np.maximum(shares[:, firsts == 0], _ZERO_SHARE)
-    return shares
+    inside = (low <= lasts) & (firsts <= high)
+    least = np.where(firsts == 0, _ZERO_SHARE, 0.0)
+    least[[0, -1]] = np.maximum(least[[0, -1]], _BOUND_SHARE)
+    within = np.maximum(widths / (widths * inside).sum(axis=1, keepdims=True), least)
+    outside = _UNLIKELY_SHARE * np.maximum(widths[1] / widths[1].sum(), least)
+    return np.asarray(np.where(inside, within, outside))
