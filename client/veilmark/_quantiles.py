@@ -16,6 +16,7 @@ from veilmark_engine.errors import BadInput
 from veilmark_engine.quantiles import limits
 from veilmark_engine.quantiles.grid import Grid
 from veilmark_engine.quantiles.joint import JointQuantiles
+from veilmark_engine.quantiles.margins import Margins
 from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
 
 _MOST_WEIGHT = 100_000
@@ -67,9 +68,10 @@ def quantiles(
     ticks = np.full(present.sum(), TICKS) if units is None else _ticks(units, present, weight)
     mechanism = JointQuantiles(grid, tuple(sorted(levels.tolist())), weight, budget)
     histogram = Histogram.of(grid.cells(numbers[present]), ticks)
-    (count,) = mechanism.noisy_counts([histogram])
+    (drawn,) = mechanism.draw([histogram])
+    margins = Margins(mechanism).of(drawn.count, large=drawn.large)
     as_asked = np.argsort(np.argsort(levels))
-    return Quantiles(levels, mechanism.draw([histogram], [count])[0, as_asked], mechanism.margins(count)[as_asked])
+    return Quantiles(levels, grid.values(drawn.points.cells)[as_asked], margins[as_asked])
 
 
 def _numbers(given: ArrayLike, name: str) -> Floats:

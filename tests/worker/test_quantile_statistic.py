@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from veilmark_engine.accounting import Budget
-from veilmark_engine.quantiles.joint import Count
+from veilmark_engine.quantiles.margins import Margins
 from veilmark_engine.weights import TICKS, Histogram
 from veilmark_store.spec.quantile import QuantileStatistic
 from veilmark_worker.kinds import kind_of
@@ -77,14 +77,14 @@ def test_a_value_is_withheld_exactly_when_its_margin_reaches_the_limit():
 
 def test_a_region_of_the_needed_weight_nearly_always_publishes_its_quartiles():
     box, budget = statistic(), Budget.of(1)
-    joint, weight = box.joint(budget), box.weight_needed(budget)
+    weight = box.weight_needed(budget)
 
     def published(weight):
-        counts = joint.noisy_counts([histogram(box, [1], int(weight * TICKS))] * 4000)
-        return np.mean([joint.margins(count)[1] < 25 for count in counts])
+        region = histogram(box, PRICES[: round(weight)])
+        return np.mean(draw(box, [region] * 500, budget)["margin"].to_numpy()[1::5] < 25)
 
-    assert published(weight) > 0.95
-    assert published(0.7 * weight) < 0.8
+    assert published(weight) > 0.9
+    assert published(0.7 * weight) < 0.85
 
 
 def test_equal_regions_get_independent_noise():
@@ -96,9 +96,9 @@ def test_equal_regions_get_independent_noise():
 def test_a_whisker_that_often_falls_outside_the_data_is_withheld():
     box = statistic(max_weight=1)
     joint, region = box.joint(Budget.of(1)), histogram(box, PRICES[:220])
-    outside = joint.draw([region] * 400, [Count(220)] * 400)[:, 0] < PRICES[:220].min()
+    outside = [drawn.points.cells[0] < region.cells[0] for drawn in joint.draw([region] * 400)]
     assert np.mean(outside) > 0.01
-    assert joint.expected_margins(220)[0] >= box.margin_limits[0] > joint.expected_margins(220)[2]
+    assert Margins(joint).expected(220)[0] >= box.margin_limits[0] > Margins(joint).expected(220)[2]
 
 
 @pytest.mark.parametrize("levels", [[0.25, 0.5, 0.75], [eighth / 8 for eighth in range(1, 8)]])

@@ -54,6 +54,7 @@ class JointQuantiles:
     quantiles: tuple[float, ...]  # increasing
     max_weight: int
     budget: Budget
+    likely: tuple[float, float] | None = None  # a public range within the grid that the prior favours
 
     @cached_property
     def shares(self) -> Floats:
@@ -71,6 +72,16 @@ class JointQuantiles:
     def rate(self, share: Fraction) -> float:
         """The nats that a weight of 1 is worth, in a draw that spends this share of the budget."""
         return float(self.budget.share(share).softmax_epsilon / self.max_weight)
+
+    def expected_margins(self, weight: float) -> Floats:
+        from veilmark_engine.quantiles.margins import Margins
+
+        return Margins(self).expected(weight)
+
+    def weight_for(self, margin: float, *, reliably: bool = False) -> float:
+        from veilmark_engine.quantiles.margins import Margins
+
+        return Margins(self).weight_for(margin, reliably=reliably)
 
     def draw(self, histograms: Regions) -> list[Draw]:
         """One independent draw for each region."""
@@ -91,7 +102,9 @@ class JointQuantiles:
     def _by_imbalance(self, counts: Floats, histograms: Regions, epsilon: Fraction) -> list[Points]:
         rates = [self._rate(epsilon, count) for count in counts]
         nudges = np.minimum(list(map(_nudge, rates)), self.quantiles[0] * np.maximum(counts, 0) / 2).tolist()
-        return draw_by_imbalance(list(map(self._ranks, histograms)), prior_for(self.grid), self.shares, rates, nudges)
+        return draw_by_imbalance(
+            list(map(self._ranks, histograms)), prior_for(self.grid, self.likely), self.shares, rates, nudges
+        )
 
     def _draw_small(self, curator: Curator[Ranks], count: float) -> Points:
         """Many quantiles take two draws: a few pivots, and then the points between each pair of pivots."""
@@ -108,7 +121,7 @@ class JointQuantiles:
         return Points(cells[order], parts[order])
 
     def _by_excess(self, count: float, targets: Floats, ranks: Ranks, epsilon: Fraction) -> Points:
-        return draw_by_excess(ranks, prior_for(self.grid), targets, self._rate(epsilon, count))
+        return draw_by_excess(ranks, prior_for(self.grid, self.likely), targets, self._rate(epsilon, count))
 
     def _targets(self, count: float, rate: float) -> Floats:
         """The weight that belongs in each gap, by the noisy count."""

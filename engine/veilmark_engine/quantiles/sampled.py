@@ -72,7 +72,8 @@ class SampledQuantiles:
         """
         step = max(sensitivity / _STEPS_PER_SENSITIVITY, max(map(abs, self.bounds)) * 2.0**-50)
         steps = (math.ceil(sensitivity / step) + int(share * len(FIVE_NUMBERS))) * self.max_weight
-        return curator.measure(lambda parts: np.rint(parts[part] / step).astype(np.int64), steps, share) * step
+        noisy = curator.measure(lambda parts: np.rint(parts[part] / step).astype(np.int64), steps, share)
+        return noisy.astype(np.float64) * step
 
 
 def _change(sample: Floats) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from veilmark_engine.accounting import Budget
+from veilmark_engine.quantiles.margins import Margins
 from veilmark_engine.quantiles.sampled import SampledQuantiles
 from veilmark_engine.weights import TICKS, Histogram
 from veilmark_store.spec.quantile import QuantileStatistic, Sampler
@@ -17,8 +18,10 @@ def draw(statistic: QuantileStatistic, histograms: Sequence[Histogram], budget: 
     values, margins = np.empty(shape), np.full(shape, np.nan)
     if statistic.sampler is None:
         joint = statistic.joint(budget)
-        counts = joint.noisy_counts(list(histograms))
-        values, margins = joint.draw(histograms, counts), np.reshape(list(map(joint.margins, counts)), shape)
+        accuracy = Margins(joint)
+        for region, drawn in enumerate(joint.draw(histograms)):
+            values[region] = joint.grid.values(drawn.points.cells)
+            margins[region] = accuracy.of(drawn.count, large=drawn.large)
     else:
         sampled, grid = _sampled(statistic, statistic.sampler, budget), statistic.grid()
         for region, histogram in enumerate(histograms):
