@@ -26,6 +26,7 @@ def upload(folder: Path, url: str) -> None:
 def install_spec(demo: Path, url: str, specs: Path) -> None:
     spec = tomllib.loads((demo / SPEC).read_text(encoding="utf-8"))
     spec["dataset"]["path"] = url
+    del spec["dataset"]["store"]  # the scheduler's --store is the only one that its specs can use
     shutil.copy(demo / spec["regions"]["map"], specs)
     # The spec gets its name last: a scheduler never reads half of it, and an interrupted upload is done again.
     draft = specs / f"{SPEC}.draft"

@@ -39,6 +39,7 @@ epsilon = {epsilon}
 [dataset]
 name = "generated-brokerages"
 path = "totals.csv"
+store = "store"
 one_row_per_unit = true   # as in the report, which protects an agent or an office and not its brokerage
 budget = 10
 

@@ -25,11 +25,18 @@ from veilmark._commands import (
     verify,
     worker,
 )
+from veilmark._repeated_options import RefusingRepeats
 from veilmark._terminal import print_json
 from veilmark_engine.errors import VeilmarkError
 from veilmark_steward.terminal import notice
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    cls=RefusingRepeats,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 
 for command in (
     demo.demo,

@@ -38,7 +38,7 @@ class Run:
     def table(self, statistic: str, epsilon: Number | None = None) -> "pd.DataFrame":
         """A statistic's rows, in every tier or in one. They are weighted: large units count for less."""
         tier = None if epsilon is None else exact(epsilon, "epsilon")
-        frame: pd.DataFrame = self._published.table(statistic, tier).to_pandas()
+        frame: pd.DataFrame = self._published.table(statistic, tier).to_pandas(use_threads=False)
         return frame
 
     def __repr__(self) -> str:

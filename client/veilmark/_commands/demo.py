@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +17,7 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """Make sample data, and publish box plots of agents' sales and a synthetic table of job moves."""
-    from veilmark_steward.demo.brokerages import PERIOD, write_brokerage_release
+    from veilmark_steward.demo.brokerages import PERIOD, pin_store, write_brokerage_release
     from veilmark_steward.demo.panel import write_mobility_release
     from veilmark_steward.run.driving import drive
     from veilmark_steward.run.progress import TerminalObserver
@@ -26,8 +27,10 @@ def demo(
     from veilmark_store.spec import load_spec
 
     notice(f"Writing sample data to {out}")
-    specs = {write_brokerage_release(out): PERIOD, write_mobility_release(out / "mobility"): DEFAULT_LABEL}
-    objects, summaries = store_for(store), []
+    sales = write_brokerage_release(out)
+    objects, summaries = store_for(store or load_spec(sales).dataset.store), []
+    pin_store(sales, objects.url)
+    specs = {sales: PERIOD, write_mobility_release(out / "mobility", objects.url): DEFAULT_LABEL}
     for spec, period in {} if data_only else specs.items():
         release = load_spec(spec)
         with TerminalObserver(objects.url) as observer:
@@ -40,5 +43,5 @@ def demo(
         status = "written" if data_only else "published"
         print_json({"status": status, "specs": [str(spec.resolve()) for spec in specs], "runs": summaries})
     elif summaries:
-        where = f" --store {store}" if store else ""
+        where = "" if objects.url == store_for(None).url else f" --store {shlex.quote(objects.url)}"
         print(f"\nNext: veilmark show agent-benchmarks --period {PERIOD} --statistic agent_volume{where}")

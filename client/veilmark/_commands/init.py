@@ -24,6 +24,7 @@ def init(
     """Draft a spec from the names and types of a dataset's columns. No value of the data goes into it."""
     from veilmark_steward.draft.spec import draft_spec
     from veilmark_store.locations import is_remote, resolve
+    from veilmark_store.pinning import DEFAULT_STORE
     from veilmark_store.spec.load import parse_csv_format
     from veilmark_worker.reading import column_types
 
@@ -36,7 +37,7 @@ def init(
     path = resolve(data)
     if out and not is_remote(path):
         path = os.path.relpath(path, out.resolve().parent)
-    text = draft_spec(path, columns, settings | ({"store": resolve(store)} if store else {}))
+    text = draft_spec(path, resolve(store or (out.parent if out else Path()) / DEFAULT_STORE), columns, settings)
     if out:
         out.write_text(text, encoding="utf-8")
         notice(f"Wrote {out}. Fill in the lines marked FILL IN, then try `veilmark check {out}`.")

@@ -8,6 +8,7 @@ from veilmark_store.errors import BadInput, NotFound
 from veilmark_store.locations import resolve
 from veilmark_store.logs import public_cause
 from veilmark_store.objects import open_objects
+from veilmark_store.pinning import DEFAULT_STORE, check_pin
 from veilmark_store.spec import Release, load_spec
 
 log = logging.getLogger("veilmark.scheduler")
@@ -28,7 +29,7 @@ class Catalog:
             raise BadInput(f"{folder} is not a folder; --specs names the folder that holds the TOML specs")
         self._folder, self._given = folder, store and resolve(store)
         self._loaded: dict[Path, tuple[object, Held | str]] = {}
-        self.default_store = self._given or resolve(folder / "veilmark-store")
+        self.default_store = self._given or resolve(folder / DEFAULT_STORE)
         self.held: dict[str, Held] = {}
         self.problems: dict[str, str] = {}  # by file name
 
@@ -78,11 +79,11 @@ class Catalog:
             return version, public_cause(error).removeprefix(f"{path}: ")
 
     def _store_for(self, release: Release) -> str:
-        pinned = release.dataset.store
-        if pinned and self._given not in (None, pinned):
-            raise BadInput(f"the spec keeps dataset {release.dataset.name} in the store {pinned}, not in {self._given}")
+        store = self._given or release.dataset.store or self.default_store
+        if warning := check_pin(release.dataset, store):
+            log.warning("store_not_pinned", extra={"release": release.name, "cause": warning})
         # A bucket that lacks its settings cannot be opened, and that must refuse this spec alone.
-        return open_objects(pinned or self.default_store).url
+        return open_objects(store).url
 
 
 def _clash(held: Held, specs: list[Held]) -> str | None:

@@ -1,9 +1,11 @@
 """A year of home sales by brokerages of very unequal size, on real zip codes."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import tomli_w
 
 from veilmark_steward.regions import sizing
 from veilmark_steward.regions.cluster import cluster
@@ -29,6 +31,7 @@ unit = "brokerage_id"
 time = "close_date"
 budget = 60
 ready = "month={period}/_SUCCESS"
+max_dropped = 0.5   # a period with no rows, or with most of them unusable, is refused before its charge
 
 [regions]
 column = "office_zip"
@@ -56,6 +59,13 @@ kind = "mwem"
 columns = { type = ["house", "condo", "land"], rooms = { edges = [2, 3, 4] } }
 marginals = 2
 """
+
+
+def pin_store(spec: Path, store: str) -> None:
+    """Make the demo's spec name `store`, and leave the rest of its text as it is."""
+    text = re.sub(r"(?m)^store = .*\n", "", spec.read_text(encoding="utf-8"))
+    table = tomli_w.dumps({"dataset": {"store": store}})
+    spec.write_text(text.replace("[dataset]\n", table, 1), encoding="utf-8")
 
 
 def write_brokerage_release(folder: Path, brokerages: int = 12_000) -> Path:

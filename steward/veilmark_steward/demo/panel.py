@@ -22,7 +22,7 @@ STD_TIME_VARYING, STD_WORKER, STD_EMPLOYER, STD_RESIDUAL = 0.377, 0.502, 0.397, 
 TIME_VARYING_WITH_WORKER, TIME_VARYING_WITH_EMPLOYER, WORKER_WITH_EMPLOYER = -0.476, 0.118, 0.333
 
 
-def write_mobility_release(folder: Path) -> Path:
+def write_mobility_release(folder: Path, store: str | None = None) -> Path:
     """Write a panel and its fit into `folder`, and return the spec."""
     folder.mkdir(parents=True, exist_ok=True)
     data = folder / "panel.parquet"
@@ -39,6 +39,7 @@ def write_mobility_release(folder: Path) -> Path:
         years=YEARS,
         min_plant_size=2,
         match_sd=STD_RESIDUAL,
+        store=store,
     )
     return prepare_release(options, notice=lambda _: None).spec
 

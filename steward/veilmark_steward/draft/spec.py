@@ -26,6 +26,8 @@ epsilon = 1   # what one run costs; `veilmark plan` shows the accuracy that it b
 [dataset]
 name = {name}
 path = {path}
+store = {store}   # holds the ledger; another store would give the dataset a second budget
+max_dropped = 0.99   # refuses an empty period before its charge; lower it to the share of rows that may be unusable
 # FILL IN who is protected, with one of these:
 # unit = {unit}
 # one_row_per_unit = true
@@ -55,7 +57,7 @@ value = {value}
 """
 
 
-def draft_spec(path: str, columns: Mapping[str, str], settings: Mapping[str, object]) -> str:
+def draft_spec(path: str, store: str, columns: Mapping[str, str], settings: Mapping[str, object]) -> str:
     numeric = [name for name, type in columns.items() if any(word in type for word in _NUMERIC)]
     dates = [name for name, type in columns.items() if type.startswith(("DATE", "TIMESTAMP"))]
     measured = [name for name in numeric if not _likely([name], (*_UNIT, *_REGION))]
@@ -63,6 +65,7 @@ def draft_spec(path: str, columns: Mapping[str, str], settings: Mapping[str, obj
     guesses = {
         "name": _name([part for part in path.split("/") if not re.search(r"[*?\[=]", part)][-1:], "dataset"),
         "path": path,
+        "store": store,
         "unit": _likely(columns, _UNIT),
         "time": _likely(dates or columns, _TIME) or next(iter(dates), None),
         "region": _likely(columns, _REGION),

@@ -35,7 +35,7 @@ def prepare_release(options: Options, notice: Callable[[str], None]) -> Outcome:
     previous = folder.previous_spec()
     store = folder.store(previous)
     account = Ledger(open_objects(store), options.dataset).account()
-    draft = Draft.of(options, previous, account)
+    draft = Draft.of(options, previous, account, store)
     supplied = options.classification
     frozen = read_classification(Path(supplied), options) if supplied and Path(supplied).is_dir() else None
     effects = read_employer_effects(supplied, options) if supplied and not frozen else None

@@ -125,7 +125,7 @@ def read_classification(folder: Path, options: Options) -> Classification:
 
 
 def read_employer_effects(path: str, options: Options) -> "pd.Series[float]":
-    frame = read_columns(path, keys=options.employer, numbers=[EFFECT]).to_pandas()
+    frame = read_columns(path, keys=options.employer, numbers=[EFFECT]).to_pandas(use_threads=False)
     if frame.isna().any(axis=None) or not np.isfinite(frame[EFFECT]).all():
         raise BadData(f"{path} has a row with no employer or no finite {EFFECT}.")
     employers = pd.MultiIndex.from_frame(frame[list(options.employer)])

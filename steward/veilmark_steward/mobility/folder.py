@@ -21,11 +21,11 @@ from veilmark_steward.mobility.spec import TRANSITIONS, Draft
 from veilmark_store.errors import BadInput
 from veilmark_store.inputs.listing import covers
 from veilmark_store.locations import is_remote, resolve
+from veilmark_store.pinning import DEFAULT_STORE
 from veilmark_store.spec.load import load_spec
 from veilmark_store.spec.release import Release
 
 SPEC, TABLE1, CLASSIFICATION, RECORD = "spec.toml", "table1.csv", "classification", "fit.json"
-STORE = "veilmark-store"
 FORMAT = 1
 # In the order of writing. The record claims the folder, and the spec shows that it is complete.
 CONTENTS = (RECORD, TRANSITIONS, CLASSIFICATION, TABLE1, SPEC)
@@ -59,7 +59,7 @@ class Folder:
     def store(self, previous: Release | None) -> str:
         """Where a run of this folder's spec is charged."""
         pinned = self._options.store or (previous and previous.dataset.store)
-        beside = self.path / STORE
+        beside = self.path / DEFAULT_STORE
         return resolve(pinned or (beside if os.path.lexists(beside) else self._options.default_store or beside))
 
     def write(
@@ -68,8 +68,6 @@ class Folder:
         """Replace the folder's fit, and return the release's name."""
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if draft.store is None:
-                self._link_store()
             with tempfile.TemporaryDirectory(dir=self.path, prefix=".fit-") as temporary:
                 new = Path(temporary)
                 digest = _write_transitions(transitions, new / TRANSITIONS, draft.settings())
@@ -98,15 +96,6 @@ class Folder:
                 raise BadInput(f"{self.path / name} is in the way. Move it, or name another --out.") from None
             return {}
 
-    def _link_store(self) -> None:
-        """A run's default store lies beside its spec, which would give every new folder a new budget."""
-        link, target = self.path / STORE, self._options.default_store
-        if target is None or os.path.lexists(link):
-            return
-        target.mkdir(exist_ok=True)
-        if not link.exists():
-            link.symlink_to(target.resolve(), target_is_directory=True)
-
     def _swap_in(self, new: Path, notice: Notice) -> None:
         if self.spec.exists() and self.spec.read_bytes() != (new / SPEC).read_bytes():
             kept = next(path for number in count(1) if not (path := self.path / f"{SPEC}.{number}.bak").exists())
@@ -125,7 +114,7 @@ def _write_transitions(transitions: pa.Table, folder: Path, settings: str) -> st
     for year in sorted(pc.unique(transitions["year"]).to_pylist()):
         partition = folder / f"year={year}"
         partition.mkdir(parents=True)
-        rows = transitions.filter(pc.field("year") == year)
+        rows = transitions.filter(pc.equal(transitions["year"], year))  # an expression would use Arrow's threads
         pq.write_table(rows.drop_columns("year"), partition / "part-0.parquet")
         text = pa.BufferOutputStream()
         csv.write_csv(rows, text)  # Parquet's bytes change with the library's version

@@ -15,7 +15,6 @@ from veilmark_steward.mobility.options import Options
 from veilmark_steward.mobility.panel import Notice
 from veilmark_store.errors import BadInput
 from veilmark_store.ledger import Account
-from veilmark_store.locations import resolve
 from veilmark_store.spec.fields import canonical, decimal_text
 from veilmark_store.spec.load import parse_spec
 from veilmark_store.spec.release import Release
@@ -77,12 +76,12 @@ class Draft:
     regions: tuple[str, ...]
 
     @classmethod
-    def of(cls, options: Options, previous: Release | None, account: Account) -> "Draft":
+    def of(cls, options: Options, previous: Release | None, account: Account, store: str) -> "Draft":
         """The terms that were asked for, else the ledger's or the last spec's. Bad ones are refused before the fit."""
-        epsilon, budget, max_weight, store = [DEFAULT_EPSILON], DEFAULT_BUDGET, DEFAULT_MAX_WEIGHT, None
+        epsilon, budget, max_weight = [DEFAULT_EPSILON], DEFAULT_BUDGET, DEFAULT_MAX_WEIGHT
         if previous:
             epsilon, budget = list(map(decimal_text, previous.epsilon)), decimal_text(previous.dataset.budget)
-            max_weight, store = previous.statistics[0].max_weight, previous.dataset.store
+            max_weight = previous.statistics[0].max_weight
         if account.is_open and not (previous and any(previous.dataset.budget == cap for cap, _ in account.caps)):
             budget = decimal_text(account.budget)
         draft = cls(
@@ -90,7 +89,7 @@ class Draft:
             epsilon=tuple(_decimal("--epsilon", tier) for tier in options.epsilon or epsilon),
             budget=_decimal("--budget", options.budget or budget),
             max_weight=max_weight if options.max_weight is None else options.max_weight,
-            store=resolve(options.store) if options.store else store,
+            store=store,
             regions=tuple(map(canonical, options.regions)),
         )
         dataset = draft.check().dataset

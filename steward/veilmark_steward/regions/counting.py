@@ -49,7 +49,9 @@ def count_privately(places: pd.DataFrame, request: CountRun, within_state: bool)
     release = count_release(original, places["code"].tolist(), request)
     run = RunId(release.name, period_label(release, request.period), request.revision)
     published, _ = drive(objects, release, run, LedgerNotice(objects.url), reason=request.reason)
-    noisy = published.table(_STATISTIC).to_pandas().set_index("region")["count"].reindex(places["code"])
+    noisy = (
+        published.table(_STATISTIC).to_pandas(use_threads=False).set_index("region")["count"].reindex(places["code"])
+    )
     if noisy.isna().any():
         raise Conflict(f"{release.name} was run for this period with other codes; count again with --revision")
 

@@ -82,7 +82,7 @@ def _read_table(path: Path, layout: Layout) -> pd.DataFrame:
         numbers=[header for role, header in headers.items() if role in _NUMBERS],
         csv=layout.csv,
     )
-    rows = pd.DataFrame({role: table[header].to_pandas() for role, header in headers.items()})
+    rows = pd.DataFrame({role: table[header].to_pandas(use_threads=False) for role, header in headers.items()})
     return rows.astype({role: float if role in _NUMBERS else str for role in rows})
 
 
