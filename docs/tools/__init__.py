@@ -1,0 +1,1 @@
+"""What `make docs` runs to make the manual's pictures and the tutorials' output."""
