@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test quick lowest lint servers bench
+.PHONY: demo test quick lowest lint servers bench docs
 
 demo: .venv/installed
 	$(BIN)/veilmark demo
@@ -28,6 +28,9 @@ lint: .venv/installed-dev
 
 servers: .venv/installed-dev
 	$(BIN)/python -m tests.support.programs
+
+docs: .venv/installed-dev
+	$(BIN)/python -m docs.tools $(ARGS)
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)

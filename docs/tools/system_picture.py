@@ -5,7 +5,7 @@ INK = "#12303a"
 COLOURS = {"confidential": "#fbe0d6", "holds no row": "#e9eef0", "safe to publish": "#d5efdc"}
 # Each box's left, top, sort, title and lines of text.
 BOXES = [
-    (20, 20, "holds no row", "Steward or ETL job", "writes the spec,", "asks for a run"),
+    (20, 20, "holds no row", "Request", "from a person, an ETL", "job or the calendar"),
     (290, 20, "holds no row", "Scheduler", "plans the run,", "hands out its tasks"),
     (560, 20, "holds no row", "Ledger", "records the ε spent,", "keeps to the budget"),
     (20, 190, "confidential", "Data", "Parquet or CSV,", "on disk or in a bucket"),

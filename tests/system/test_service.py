@@ -186,7 +186,7 @@ def test_the_metrics_agree_with_the_store_and_are_all_documented(site, published
     assert metric("margin_max", release=published, epsilon="2") == manifest["accuracy"][1]["max_margin"]
     assert eventually(lambda: metric("workers")) == 1
     names = [line.split()[2] for line in site.scheduler.metrics().splitlines() if line.startswith("# TYPE")]
-    docs = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
+    docs = (Path(__file__).parents[2] / "docs/reference/metrics.md").read_text()
     assert [name for name in names if not (name.startswith("veilmark_") and f"`{name}`" in docs)] == []
 
 
