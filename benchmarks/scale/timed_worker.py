@@ -1,9 +1,9 @@
 """`veilmark`, with the time of each call to a disk store appended to the file that STORE_TIMES names."""
 
 import os
+import runpy
 import time
 
-from veilmark._cli import main
 from veilmark_store.objects.disk import DiskObjects
 
 
@@ -22,4 +22,4 @@ if __name__ == "__main__":
     log = os.open(os.environ["STORE_TIMES"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     for name in ("create", "get", "exists", "keys", "folders", "sweep"):
         setattr(DiskObjects, name, timed(getattr(DiskObjects, name), log))
-    main()
+    runpy.run_module("veilmark", run_name="__main__")

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from veilmark._akm import akm
     from veilmark._mwem import mwem
     from veilmark._quantiles import quantiles
-    from veilmark._run import run
+    from veilmark._run import Run, run
     from veilmark._synthesize import synthesize
     from veilmark_engine.errors import BadInput, VeilmarkError
     from veilmark_steward.regions.cluster import cluster
@@ -17,6 +17,7 @@ __all__ = [
     "BadInput",
     "Conflict",
     "OverBudget",
+    "Run",
     "VeilmarkError",
     "akm",
     "cluster",
@@ -29,6 +30,7 @@ __all__ = [
 # Every other name is defined in the module `veilmark._NAME`.
 _DEFINED_ELSEWHERE = {
     **dict.fromkeys(("BadInput", "Conflict", "OverBudget", "VeilmarkError"), "veilmark_store.errors"),
+    "Run": "veilmark._run",
     "cluster": "veilmark_steward.regions.cluster",
 }
 

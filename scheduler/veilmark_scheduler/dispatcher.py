@@ -8,7 +8,7 @@ from veilmark_store.errors import BadData, Unavailable, VeilmarkError
 from veilmark_store.runs.tasks import MAX_ATTEMPTS, Executor, Task
 from veilmark_store.runs.workspace import Workspace
 
-_FIRST_PAUSE = 0.25
+FIRST_PAUSE_SECONDS = 0.25
 _MAX_ACTIVE = 256  # keeps a look at the queue cheap, and lets other runs' tasks in
 
 
@@ -53,7 +53,7 @@ class Dispatcher:
                 del self._troubles[task.name]
                 raise TaskCannotStart(f"task {task.name} cannot start: {trouble}")
         setbacks = max(attempts, self._troubles[task.name])
-        pause = _FIRST_PAUSE * 2 ** (setbacks - 1) if setbacks else 0
+        pause = FIRST_PAUSE_SECONDS * 2 ** (setbacks - 1) if setbacks else 0
         if self._retry_at.setdefault((task.name, setbacks), time.monotonic() + pause) <= time.monotonic():
             self._executor.send(task)
 

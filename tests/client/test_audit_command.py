@@ -1,9 +1,6 @@
-from typing import get_args
-
 import pytest
 
-from tests.support.in_process import command_line
-from veilmark._commands.audit import Fault, Mechanism
+from tests.support.in_process import choices, command_line
 from veilmark_steward.audit import attacks
 from veilmark_steward.audit.text import print_audit
 
@@ -21,10 +18,10 @@ def test_every_exact_mechanism_passes_and_every_control_is_caught(veilmark, tmp_
     cases, controls = result["cases"], result["controls"]
 
     assert result["status"] == "passed"
-    assert {case["mechanism"] for case in cases} == {*get_args(Mechanism)} - {"sampled"}
+    assert {case["mechanism"] for case in cases} == choices("audit", "--mechanism") - {"sampled"}
     assert all(case["verdict"] == "passed" and case["epsilon_lower_bound"] <= 1 for case in cases)
     assert max(case["epsilon_lower_bound"] for case in cases) > 0.4
-    assert {each["fault"] or each["mechanism"] for each in controls} == {*get_args(Fault), "sampled"}
+    assert {each["fault"] or each["mechanism"] for each in controls} == {*choices("audit", "--fault"), "sampled"}
     assert all(each["verdict"] == "caught" and each["epsilon_lower_bound"] >= 1 for each in controls)
     assert not list(tmp_path.iterdir())
 

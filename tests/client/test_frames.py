@@ -2,20 +2,19 @@
 
 from decimal import Decimal
 
-import numpy as np
 import pandas as pd
 import pytest
 
 import veilmark
-from veilmark._frames import unit_ticks
-from veilmark_engine.weights import TICKS
 
 ODD_KEYS = [Decimal.from_float(0.1), Decimal("1e999999"), b"\xff", "\udc80", 10**400]
 
 
 def test_odd_keys_are_units_like_any_other():
     column = pd.Series([*ODD_KEYS, *ODD_KEYS, 7, Decimal("7.00"), None, " "], dtype=object)
-    assert unit_ticks(column, np.ones(len(column), bool), 1).tolist() == [TICKS // 2] * 12 + [0, 0]
+    frame = pd.DataFrame({"unit": column, "kind": ["a"] * 6 + ["b"] * 6 + ["c"] * 2})
+    made = veilmark.synthesize(frame, {"kind": ["a", "b", "c"]}, epsilon=1e9, marginals=1, unit="unit", max_weight=1)
+    assert sorted(made.rows["kind"]) == ["a"] * 3 + ["b"] * 3  # six units, each of two rows that weigh a half
 
 
 def test_odd_categories_count_nowhere():

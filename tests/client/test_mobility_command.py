@@ -8,8 +8,8 @@ import pytest
 from scipy.stats import norm
 
 import veilmark
+from tests.support.in_process import main
 from tests.support.shared import shared
-from veilmark._cli import main
 from veilmark_steward.demo.panel import generate_panel, write_mobility_release
 
 COLUMNS = "--worker worker --employer plant --employer occupation --year year --wage wage --dataset workers"

@@ -5,14 +5,15 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
-import typer
 from PIL import Image
 from typer.testing import CliRunner
 
 import veilmark
+from tests.support.in_process import app
 from tests.support.places import groups
-from veilmark._commands.regions import regions as command
 from veilmark_steward.regions.united_states import us_centres
+from veilmark_store.ledger import Ledger
+from veilmark_store.objects import open_objects
 from veilmark_store.region_map import RegionMap
 from veilmark_store.spec import load_spec
 
@@ -56,8 +57,6 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def regions(folder):
     """Run the command on places given as text or a frame. Gives the summary, with the map and the notices."""
-    app = typer.Typer()
-    app.command()(command)
 
     def invoke(places, *options, picture=False):
         if isinstance(places, pd.DataFrame) or "\n" in places:
@@ -65,7 +64,7 @@ def regions(folder):
             (folder / "places.csv").write_text(text, encoding="utf-8")
             places = "places.csv"
         arguments = [places, "--out", "map.csv", "--json", *([] if picture else ["--no-picture"]), *options]
-        result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        result = CliRunner().invoke(app(), ["regions", *arguments], catch_exceptions=False)
         written = RegionMap.parse((folder / "map.csv").read_bytes(), "map.csv")
         return json.loads(result.stdout) | {"of": written.codes, "centres": written.centres, "said": result.stderr}
 
@@ -183,10 +182,7 @@ def sales(folder, oregon):
 
 
 def spent(folder):
-    from veilmark._cli import app
-
-    shown = CliRunner().invoke(app, ["budget", "show", "sales", "--json", "--store", str(folder / "veilmark-store")])
-    return Decimal(json.loads(shown.stdout)["spent"])
+    return Decimal(Ledger(open_objects(str(folder / "veilmark-store")), "sales").open_account().summary()["spent"])
 
 
 def test_counts_from_the_dataset_are_charged_once_to_the_store_beside_the_spec(regions, oregon, sales, folder):

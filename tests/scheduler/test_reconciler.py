@@ -93,7 +93,7 @@ def test_a_store_that_refuses_any_one_write_gives_one_charge_and_one_result(fold
         return create(objects, key, data)
 
     monkeypatch.setattr(DiskObjects, "create", refusing)
-    monkeypatch.setattr("veilmark_scheduler.dispatcher._FIRST_PAUSE", 0)
+    monkeypatch.setattr("veilmark_scheduler.dispatcher.FIRST_PAUSE_SECONDS", 0)
     monkeypatch.setattr("veilmark_steward.run.driving.time.sleep", lambda _: None)
     refused = 0
     run_inline(spec, "2025-01", store=folder / "clean")
@@ -140,7 +140,7 @@ def test_no_noise_is_drawn_without_the_charge(folder):
 
 
 def test_missing_scratch_fails_the_run_and_is_no_empty_region(folder, monkeypatch):
-    monkeypatch.setattr("veilmark_scheduler.dispatcher._FIRST_PAUSE", 0)
+    monkeypatch.setattr("veilmark_scheduler.dispatcher.FIRST_PAUSE_SECONDS", 0)
     spec = write_spec(folder)
     interrupted(spec, "privatize-0-0")
     (scratch,) = folder.glob("veilmark-store/private/runs/*/*/*/*/parts/scan-*")

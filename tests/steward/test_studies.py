@@ -70,7 +70,7 @@ def test_no_draw_is_made_before_the_ledgers_note(spec, store):
             super().send(task.model_copy(update={"entry": 0}))
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(dispatcher, "_FIRST_PAUSE", 0)
+        patch.setattr(dispatcher, "FIRST_PAUSE_SECONDS", 0)
         with pytest.raises(VeilmarkError, match="is not the note of this study"):
             study_inline(spec, executor=Forgetful())
 
@@ -89,7 +89,7 @@ def test_input_that_is_refused_leaves_nothing(folder, store):
 
 
 def test_a_failure_tells_its_details_to_the_steward_alone(spec, store, monkeypatch, caplog):
-    monkeypatch.setattr(dispatcher, "_FIRST_PAUSE", 0)
+    monkeypatch.setattr(dispatcher, "FIRST_PAUSE_SECONDS", 0)
     monkeypatch.setattr(counts, "draw", lambda *_: int("a true value"))
     with pytest.raises(VeilmarkError, match="failed 5 times") as failure:
         study_inline(spec)

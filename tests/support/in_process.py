@@ -1,11 +1,24 @@
 """The command line in the test's own process, which saves starting Python."""
 
 import sys
+from importlib.metadata import distribution
 
 import pytest
+import typer
 
 from tests.support.commands import Finished
-from veilmark._cli import main
+
+main = distribution("veilmark").entry_points["veilmark"].load()  # what the installed `veilmark` script calls
+
+
+def app():
+    """The Typer application behind `main`, for tests that list commands and flags."""
+    return sys.modules[main.__module__].app
+
+
+def choices(command, flag):
+    (option,) = (each for each in typer.main.get_command(app()).commands[command].params if flag in each.opts)
+    return set(option.type.choices)
 
 
 def command_line(capsys, monkeypatch):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import tomli_w
 
-from veilmark._run import Run
+from veilmark import Run
 from veilmark_scheduler.reconciler import Observer, Reconciler
 from veilmark_steward.run.driving import poll
 from veilmark_steward.run.stores import release_and_store

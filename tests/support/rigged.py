@@ -5,6 +5,7 @@ Tests steer it through files in the folder that $RIG names. Leases are short, an
 
 import json
 import os
+import runpy
 import signal
 import sys
 import tempfile
@@ -16,7 +17,7 @@ from pathlib import Path
 from veilmark_worker import tasks
 
 LEASE_SECONDS = 4
-_work = tasks._work
+_attempt = tasks.attempt
 
 
 class Rig:
@@ -87,17 +88,20 @@ def _grumble(text, order):
     Doomed()
 
 
-def _rigged_work(task, *arguments):
+def _rigged_attempt(task, workspace, work):
+    _attempt(task, workspace, lambda output: (_obey(task), work(output)))
+
+
+def _obey(task):
     order = Path(os.environ["RIG"], f"{task.run.release}.{task.name}")
     if order.exists():
         fault, text = json.loads(order.read_text())
         {"raise": _raise, "panic": _panic, "die": _die, "hold": _hold, "grumble": _grumble}[fault](text, order)
-    _work(task, *arguments)
 
 
 def perform(task):
     """For a pool, whose processes inherit no patch."""
-    tasks._work = _rigged_work
+    tasks.attempt = _rigged_attempt
     return tasks.perform(task)
 
 
@@ -121,11 +125,10 @@ def _rig_scheduler():
 
 
 if __name__ == "__main__":
-    from veilmark._cli import main
     from veilmark_store import leases
 
     leases.LEASE_SECONDS = leases.SENT_SECONDS = LEASE_SECONDS
-    tasks._work = _rigged_work
+    tasks.attempt = _rigged_attempt
     if sys.argv[1] == "scheduler":
         _rig_scheduler()
-    main()
+    runpy.run_module("veilmark", run_name="__main__")

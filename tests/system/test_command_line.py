@@ -153,5 +153,5 @@ def test_a_drafted_spec_publishes_once_its_public_facts_are_filled_in(tmp_path, 
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, veilmark._cli; print({'numpy', 'pydantic', 'duckdb', 'celery', 'rich'} & set(sys.modules))"
+    code = "import sys, veilmark.__main__; print({'numpy', 'pydantic', 'duckdb', 'celery', 'rich'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -28,16 +28,15 @@ from veilmark_store.spec import load_spec
 
 # A worker that stops listening the first time that it starts, as it can after a restart of Redis.
 DEAF_ONCE = """
-import pathlib
+import pathlib, runpy
 from celery import signals
-from veilmark._cli import main
 from veilmark_worker.executors import celery_heartbeat
 
 if not pathlib.Path("went-deaf").exists():
     pathlib.Path("went-deaf").touch()
     celery_heartbeat.HEARTBEAT_SECONDS = 0.2
     signals.worker_ready.connect(lambda sender, **_: sender.cancel_task_queue("veilmark:queue"), weak=False)
-main()
+runpy.run_module("veilmark", run_name="__main__")
 """
 
 

@@ -105,7 +105,7 @@ def test_a_unit_of_more_rows_than_any_max_weight_is_whole_in_the_truth(tmp_path,
 
 
 def test_many_scans_and_batches_put_each_region_in_its_place(tmp_path, no_page, monkeypatch):
-    monkeypatch.setattr(planner, "_scan_groups", lambda files: [[file] for file in files])
+    monkeypatch.setattr(planner, "LEAST_SCAN_BYTES", 1)
     rows = sales().assign(state=lambda rows: rows["price"].astype(int) % 60)
     for part in range(2):
         rows[part::2].to_parquet(tmp_path / f"{part}.parquet")
