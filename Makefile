@@ -22,6 +22,7 @@ lowest: servers
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
+	$(BIN)/ruff check --preview --select SLF001,PLC2701 tests
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports

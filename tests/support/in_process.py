@@ -1,10 +1,11 @@
 """The command line in the test's own process, which saves starting Python."""
 
+import re
 import sys
 from importlib.metadata import distribution
 
 import pytest
-import typer
+from typer.testing import CliRunner
 
 from tests.support.commands import Finished
 
@@ -17,8 +18,9 @@ def app():
 
 
 def choices(command, flag):
-    (option,) = (each for each in typer.main.get_command(app()).commands[command].params if flag in each.opts)
-    return set(option.type.choices)
+    """The values that the command's --help offers for that flag."""
+    shown = CliRunner().invoke(app(), [command, "--help"]).stdout
+    return set(re.search(rf"{flag} <(.*?)>", shown)[1].split("|"))
 
 
 def command_line(capsys, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 import typer
 
 from docs.tools.blocks import BLOCK, with_fresh_output
-from veilmark._cli import app
+from tests.support.in_process import app
 from veilmark_store.spec.fields import Section
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -70,7 +70,7 @@ def sections(section):
 
 FLAGS = {
     name: {flag for each in command.params for flag in each.opts if flag.startswith("--")}
-    for name, command in commands(typer.main.get_command(app), "veilmark")
+    for name, command in commands(typer.main.get_command(app()), "veilmark")
 }
 
 
