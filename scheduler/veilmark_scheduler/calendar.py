@@ -23,11 +23,17 @@ def added_at(objects: Objects, release: Release) -> datetime:
 
 
 def firings(release: Release, since: datetime) -> Iterator[tuple[datetime, Period]]:
-    """The first time after `since` at which the schedule calls for each period."""
+    """The first time after `since` at which the schedule calls for each period.
+
+    The schedule is in UTC, and a period ends at midnight in the dataset's zone. West of UTC, a firing that falls
+    between the two midnights is meant for the period that is about to end, and is put off until it has.
+    """
+    zone = release.dataset.timezone
     while release.schedule and (moment := next(CronSim(release.schedule, since), None)):
-        period = Period.last_complete(MONTHS_IN[release.period], moment)
-        yield moment, period
-        since = period.following().end - timedelta(seconds=1)
+        over = (Period.last_complete(MONTHS_IN[release.period], moment, each) for each in ("UTC", zone))
+        period = max(over, key=lambda each: each.first_month)
+        yield max(moment, period.end_in(zone)), period
+        since = min(period.following().end, period.following().end_in(zone)) - timedelta(seconds=1)
 
 
 def due_periods(release: Release, since: datetime, now: datetime) -> Iterator[str]:

@@ -37,7 +37,8 @@ def record_waiting(records: RunRecords, release: Release, request: Request, wait
     name = f"{numbered('waiting', request.number)}-{waiting.code}"
     if records.get(name, Waiting) is None:
         asked = records.read(numbered("request", 1), Request).at
-        due = max(asked, Period.parse(records.run.period).end) if release.dataset.time else asked
+        dataset = release.dataset
+        due = max(asked, Period.parse(records.run.period).end_in(dataset.timezone)) if dataset.time else asked
         records.settle(name, Waiting(cause=waiting.cause, overdue_at=due + timedelta(hours=release.overdue_hours)))
 
 

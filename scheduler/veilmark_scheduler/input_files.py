@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 from veilmark_store.errors import BadData, BadInput, NotReady
-from veilmark_store.inputs.listing import InputFile, Listing, find_marker, list_input, pin
-from veilmark_store.inputs.partitions import partition_months
+from veilmark_store.inputs.files import InputFile
+from veilmark_store.inputs.listing import Listing, find_marker, list_input
+from veilmark_store.inputs.partitions import months_held, partition_day, partition_months
+from veilmark_store.inputs.storage import pin
 from veilmark_store.objects import open_objects
-from veilmark_store.periods import Period, month_text, window_of
+from veilmark_store.periods import Period, month_start, month_text, window_of
 from veilmark_store.records import now
 from veilmark_store.region_map import MAX_MAP_BYTES, RegionMap
 from veilmark_store.spec import Release
@@ -21,8 +23,8 @@ class RunInput:
 def find_input(release: Release, period: str, *, complete: bool = True) -> RunInput:
     """Raises `NotReady` while the period's input is incomplete, unless it need not be `complete`."""
     dataset, window = release.dataset, window_of(release, period)
-    if complete and window and now() < Period.parse(period).end:
-        raise NotReady("period", f"{period} is not over")
+    if complete and window and now() < Period.parse(period).end_in(dataset.timezone):
+        raise NotReady("period", f"{period} is not over" + f" in {dataset.timezone}" * (dataset.timezone != "UTC"))
     if complete and dataset.ready and not find_marker(dataset.path, _filled_in(dataset.ready, period)):
         raise NotReady("marker", f"the ready marker for {period} is missing")
     listing = list_input(dataset.path)
@@ -30,13 +32,30 @@ def find_input(release: Release, period: str, *, complete: bool = True) -> RunIn
         raise BadData(f"there is no Parquet or CSV file with any content at {dataset.path}")
     if window is None or dataset.time is None:
         return RunInput(listing, listing.files)
-    held = {file: partition_months(file.location, dataset.time) for file in listing.files}
+    held = {file: months_held(file.partitions, dataset.time) for file in listing.files}
     if complete and None not in held.values():
         marked = (partition_months(marker, dataset.time) for marker in listing.markers)
         covered = {month for months in {*held.values(), *marked} for month in months or ()}
         if absent := [month_text(month) for month in window if month not in covered]:
             raise NotReady("partition", f"the window has no partition for {', '.join(absent[:12])}")
-    return RunInput(listing, [file for file, months in held.items() if months is None or _overlap(months, window)])
+    within = {file for file, months in held.items() if months is None or _overlap(months, window)}
+    return RunInput(listing, sorted(within | _at_the_edges(held, window, dataset.time, dataset.timezone)))
+
+
+def _at_the_edges(held: dict[InputFile, range | None], window: range, time: str, zone: str) -> set[InputFile]:
+    """Partitions are often cut in UTC. The window's last evening or first morning is then in the one next to it."""
+
+    def days_in(month: int) -> dict[InputFile, int | None]:
+        return {file: partition_day(file.partitions, time) for file, months in held.items() if month in (months or ())}
+
+    files = set()
+    if month_start(window.stop, zone) > month_start(window.stop):
+        files |= {file for file, day in days_in(window.stop).items() if day in (None, 1)}
+    if month_start(window.start, zone) < month_start(window.start):
+        days = days_in(window.start - 1)
+        last = max(filter(None, days.values()), default=None)
+        files |= {file for file, day in days.items() if day in (None, last)}
+    return files
 
 
 def region_map_of(release: Release) -> RegionMap:

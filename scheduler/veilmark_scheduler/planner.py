@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from veilmark_scheduler.input_files import region_map_of
 from veilmark_store.errors import BadInput
-from veilmark_store.inputs.listing import InputFile
+from veilmark_store.inputs.files import InputFile
 from veilmark_store.locations import is_remote
 from veilmark_store.periods import window_of
 from veilmark_store.records import digest

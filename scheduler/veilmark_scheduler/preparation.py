@@ -7,21 +7,23 @@ from veilmark_engine.weights import MAX_ROWS
 from veilmark_scheduler.admission import check_binding, check_not_cancelled
 from veilmark_scheduler.input_files import find_input
 from veilmark_scheduler.planner import MAX_RESULT_ROWS, draft_plan, named
-from veilmark_store.errors import BadData
-from veilmark_store.inputs.listing import list_input
+from veilmark_store.errors import BadData, NotReady
+from veilmark_store.inputs.storage import pin
 from veilmark_store.ledger import Ledger
 from veilmark_store.ledger.sources import Sources
 from veilmark_store.runs.events import Binding, Event, Request, Verdict
 from veilmark_store.runs.plan import Pins, Plan
-from veilmark_store.runs.records import RunRecords
+from veilmark_store.runs.records import RunRecords, numbered
 from veilmark_store.runs.tally import Tally
 from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec import Release
 from veilmark_store.spec.statistic import Statistic
 
+MAX_PLANS = 3  # of one request, while its input keeps changing
+
 
 class Preparation:
-    """One plan. Until it is charged it binds nothing, and another may win."""
+    """One plan of a run. Several may be prepared at once, and the first to be charged is the run's."""
 
     def __init__(self, records: RunRecords, ledger: Ledger, release: Release, request: Request) -> None:
         self._records, self._ledger, self._release = records, ledger, release
@@ -31,7 +33,7 @@ class Preparation:
         self._sources.check()
         draft, self._pins = draft_plan(release, run, found.files)
         self._scheduled = request.trigger != "command" or release.schedule is not None
-        self._reason = request.reason
+        self._reason, self._request = request.reason, request.number
         account = ledger.account_for(release.dataset)
         if str(run) not in account.charges:
             account.check_fits(draft.charge(scheduled=self._scheduled, reason=self._reason))
@@ -41,7 +43,16 @@ class Preparation:
         self.workspace = Workspace.of_run(objects, run, self.plan.id)
 
     def input_changed(self) -> bool:
-        return not set(itertools.chain(*self._pins.groups)) <= set(list_input(self._release.dataset.path).files)
+        """Whether a new plan would read other files: some have arrived, changed or gone."""
+        pinned = set(itertools.chain(*self._pins.groups))
+        try:
+            current = set(find_input(self._release, self._records.run.period).files)
+        except NotReady:
+            return True
+        # A table that is written all the time would never be read. A snapshot is whole, so the last plan stays.
+        if current != pinned and all(file.logged is not None for file in pinned | current) and self._is_last_plan():
+            return any(pin(file.location) != file for file in pinned - current)
+        return current != pinned
 
     def is_dropped(self) -> bool:
         return self._is_dropped(self.plan)
@@ -56,7 +67,10 @@ class Preparation:
 
     def check(self, tally: Tally) -> None:
         if self.input_changed():
-            raise BadData("the input changed while it was being read")
+            raise BadData(
+                "the input changed while it was being read; run again once its writer has finished, "
+                "or have the writer leave a marker and set dataset.ready"
+            )
         for statistic in self._release.statistics:
             rows, most = tally.statistics[statistic.name]["counted"], self._most_rows(statistic)
             if rows > most:
@@ -69,12 +83,12 @@ class Preparation:
             )
 
     def drop(self) -> None:
-        """Sweep the scratch, unless someone else has sealed this plan and may be charging it."""
+        """Discard this plan and its scratch, unless another process has approved it and may be charging it."""
         if not self._settle(sealed=False):
             self.workspace.sweep()
 
     def abandon(self) -> None:
-        """Make way for a new plan. Unlike a verdict, this can follow a seal."""
+        """Discard this plan, even if it was approved for charging."""
         self._records.settle(f"abandoned-{self.plan.id}", Event())
 
     def commit(self) -> bool:
@@ -94,6 +108,10 @@ class Preparation:
         """Synthetic rows are about as many as the real ones, and must fit in memory after the charge."""
         most_synthetic = len(self.plan.region_map.regions) * statistic.synthetic_rows_per_region
         return MAX_RESULT_ROWS if most_synthetic > MAX_RESULT_ROWS else MAX_ROWS
+
+    def _is_last_plan(self) -> bool:
+        started = f"{numbered('started', self._request)}-"
+        return sum(name.startswith(started) for name in self._records.names()) >= MAX_PLANS
 
     def _settle(self, *, sealed: bool) -> bool:
         return self._records.settle(f"verdict-{self.plan.id}", Verdict(sealed=sealed)).sealed

@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from typing import Self
+from zoneinfo import ZoneInfo
 
 from veilmark_store.errors import BadInput
 from veilmark_store.spec import Release
@@ -23,6 +24,15 @@ def month_text(number: int) -> str:
     return f"{number // 12:04}-{number % 12 + 1:02}"
 
 
+def month_start(number: int, zone: str = "UTC") -> datetime:
+    """The moment, in UTC, at which a month begins in `zone`."""
+    return datetime(number // 12, number % 12 + 1, 1, tzinfo=_zone(zone)).astimezone(UTC)
+
+
+def _zone(name: str) -> tzinfo:
+    return UTC if name == "UTC" else ZoneInfo(name)
+
+
 @dataclass(frozen=True)
 class Period:
     first_month: int
@@ -39,7 +49,9 @@ class Period:
         return cls(month_number(year, month or 1), 1 if month else 12)
 
     @classmethod
-    def last_complete(cls, length: int, now: datetime) -> Self:
+    def last_complete(cls, length: int, now: datetime, zone: str = "UTC") -> Self:
+        """The latest period of so many months that is over in `zone`."""
+        now = now.astimezone(_zone(zone))
         return cls((month_number(now.year, now.month) // length - 1) * length, length)
 
     def __str__(self) -> str:
@@ -48,8 +60,11 @@ class Period:
 
     @property
     def end(self) -> datetime:
-        year, month = divmod(self.first_month + self.length, 12)
-        return datetime(year, month + 1, 1, tzinfo=UTC)
+        """The end in UTC, by which periods are ordered. To know when a dataset's period is over, use `end_in`."""
+        return self.end_in("UTC")
+
+    def end_in(self, zone: str) -> datetime:
+        return month_start(self.first_month + self.length, zone)
 
     def following(self) -> "Period":
         return Period(self.first_month + self.length, self.length)
@@ -62,7 +77,7 @@ class Period:
 def period_label(release: Release, given: str | None) -> str:
     """The checked period of a run, or the one that the spec implies."""
     if given is None and release.schedule:
-        return str(Period.last_complete(MONTHS_IN[release.period], datetime.now(UTC)))
+        return str(Period.last_complete(MONTHS_IN[release.period], datetime.now(UTC), release.dataset.timezone))
     if release.dataset.time:
         if given is None:
             raise BadInput(f"{release.name} has a time column, so it needs a period, such as --period 2026-11")

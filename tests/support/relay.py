@@ -17,6 +17,10 @@ class Relay(ThreadingHTTPServer):
         """Called before a request reaches the server, and again before its reply is handed on. False hangs up."""
         return True
 
+    def answer(self, request):
+        """A status and a body to send in place of the server's reply, or None to ask the server."""
+        return
+
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
         return self
@@ -39,6 +43,9 @@ class _Handler(BaseHTTPRequestHandler):
         length = int(self.headers.get("Content-Length", 0))
         body = self.rfile.read(length)
         self._go_on_if(len(body) == length and self.server.passes(self, answered=False))
+        if own := self.server.answer(self):
+            self._send(*own)
+            return
         self._upstream.request(self.command, self.path, body or None, dict(self.headers))
         reply = self._upstream.getresponse()
         content = reply.read()
@@ -51,6 +58,12 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)
+
+    def _send(self, status, body):
+        self.send_response_only(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(b"" if self.command == "HEAD" else body)
 
     def _go_on_if(self, allowed):
         if not allowed:

@@ -10,7 +10,7 @@ from tests.support.relay import Relay
 from tests.support.releases import write_spec
 from tests.support.service import Scheduler
 from veilmark_store.objects import open_objects
-from veilmark_store.objects.bucket import connect
+from veilmark_store.objects.connection import connect
 
 
 class Unconditional(Relay):

@@ -12,25 +12,29 @@ def check(
     from veilmark_steward.run.progress import tally_lines, tally_warnings
     from veilmark_steward.run.stores import release_and_store
     from veilmark_store.errors import NotReady
+    from veilmark_store.inputs.listing import some_of
     from veilmark_store.periods import period_label
     from veilmark_store.runs.identity import RunId
 
     release, _ = release_and_store(spec, store)
     run = RunId(release.name, period_label(release, period))
     try:
-        files = find_input(release, run.period).files
+        found = find_input(release, run.period)
     except NotReady as waiting:
         notice(f"A run would wait: {waiting.cause}.")
-        files = find_input(release, run.period, complete=False).files
+        found = find_input(release, run.period, complete=False)
+    files, skipped = found.files, found.listing.skipped
     plan, pins = draft_plan(release, run, files)
     tally, sample = rehearse(plan, pins), first_rows(plan, pins)
     if as_json:
-        print_json({"files": len(files), **tally.summary(), "first_rows": sample})
+        print_json({"files": len(files), "skipped_files": skipped, **tally.summary(), "first_rows": sample})
     else:
         print("\n".join(tally_lines(tally)))
         if sample:
             print("\nThe first rows, as they are read:")
             print_table(list(sample[0]), (list(row.values()) for row in sample))
+    if skipped:
+        notice(f"These files are not read: {some_of(skipped)}.")
     for warning in tally_warnings(tally):
         notice(warning)
     if tally.exceeds(release.dataset.max_dropped):

@@ -15,7 +15,7 @@ from veilmark_scheduler.input_files import find_input
 from veilmark_scheduler.planner import draft_plan
 from veilmark_steward.forecast.future_runs import Series, other_series
 from veilmark_store.errors import BadData, NotReady, OverBudget
-from veilmark_store.inputs.listing import InputFile
+from veilmark_store.inputs.files import InputFile
 from veilmark_store.ledger import Account, Charge, Ledger
 from veilmark_store.ledger.sources import Sources
 from veilmark_store.objects import Objects
@@ -87,7 +87,7 @@ def _period(release: Release, given: str | None, account: Account) -> str:
     periods = [Period.parse(RunId.parse(charge.run).period) for charge in earlier]
     if periods:
         return str(max(periods, key=lambda period: period.end).following())
-    return str(Period.last_complete(MONTHS_IN[release.period], now()))
+    return str(Period.last_complete(MONTHS_IN[release.period], now(), release.dataset.timezone))
 
 
 def _input(objects: Objects, release: Release, period: str) -> tuple[list[InputFile], str | None]:

@@ -5,7 +5,10 @@ import os
 from contextlib import suppress
 
 from veilmark_store.errors import BadInput, Conflict
-from veilmark_store.inputs.listing import InputFile, Listing, covers, list_input, split_pattern, target
+from veilmark_store.inputs.files import InputFile
+from veilmark_store.inputs.listing import Listing, covers, list_input
+from veilmark_store.inputs.names import Selection
+from veilmark_store.inputs.storage import target
 from veilmark_store.ledger.sources import Sources
 from veilmark_store.locations import is_remote
 from veilmark_store.objects import Objects
@@ -27,7 +30,7 @@ def check_stand_in(objects: Objects, real: Dataset, path: str, listing: Listing)
 
 def _local_files(path: str) -> list[InputFile]:
     """The real data may be out of reach, which is one reason to use a stand-in."""
-    in_reach = not is_remote(path) and os.access(split_pattern(path)[0], os.R_OK)
+    in_reach = not is_remote(path) and os.access(Selection(path).root, os.R_OK)
     return list_input(path).files if in_reach else []
 
 

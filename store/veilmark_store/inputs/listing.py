@@ -2,125 +2,107 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from pathlib import Path
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from veilmark_store.errors import BadData
 from veilmark_store.inputs.files import InputFile as InputFile
-from veilmark_store.locations import is_remote
+from veilmark_store.inputs.names import Role, Selection, stem
+from veilmark_store.inputs.storage import below, pin, target
+from veilmark_store.inputs.storage import fetch as fetch
+from veilmark_store.inputs.tables import LOG_FOLDERS, Tables
+from veilmark_store.inputs.tables.spark import without_uncommitted
+from veilmark_store.locations import is_remote, respelled
 
-_WILDCARD = re.compile(r"[*?\[]")
-_TABLE_LOGS = {"_delta_log", ".hoodie"}
-_DATA_SUFFIX = re.compile(r"\.(parquet|parq|pq|csv|tsv|txt)(\.(gz|zst|bz2))?$", re.IGNORECASE)
+_KEY_OF_A_STORE = re.compile(
+    r"(.*)/(private/sources/[0-9]{9}\.json|ledger/[^/]+/[0-9]{9}\.json|(?<=/veilmark-store/).*)"
+)
+_USE_A_GLOB = 'or choose the files with a glob, such as path = "sales/**/*.parquet"'
+_NAMES_SHOWN = 10
 
 
 @dataclass(frozen=True)
 class Listing:
     files: list[InputFile]
     markers: list[str]  # files such as _SUCCESS, which show that a partition without rows is complete
+    skipped: list[str] = field(
+        default_factory=list
+    )  # notes and backups, and data files that are hidden or not committed
 
 
 def list_input(path: str) -> Listing:
-    """The data files that a file, folder or glob stands for. Names that begin with _ or . are never data."""
-    root, pattern = split_pattern(path)
-    if not pattern and (single := pin(path)):
-        return Listing([single], [])
-    files, markers = [], []
-    for file in sorted(_below(root)):
-        parts = file.location[len(root) + 1 :].split("/")
-        if _TABLE_LOGS.intersection(parts) or (parts[-2:-1] == ["metadata"] and parts[-1].endswith(".metadata.json")):
-            raise BadData(
-                f"{root} holds a Delta, Hudi or Iceberg table, whose files keep old rows; export it as Parquet"
-            )
-        if parts[-1] == "_SUCCESS":
-            markers.append(file.location)
-        elif _is_data(parts, pattern) and file.size:
-            files.append(file)
-    return Listing(_without_copies(_once_each(files)), markers)
+    """The files that hold the rows of a file, folder, glob or table. No row is in two of them."""
+    selection = Selection(path)
+
+    def needed(location: str) -> bool:
+        if location == selection.root or location.rpartition("/")[2] in LOG_FOLDERS:
+            return True
+        return selection.may_take_below(location) and not selection.hides(location)
+
+    single = None if selection.pattern else pin(path)
+    found = [single] if single else _outside_stores(sorted(below(selection.root, needed)), selection.root)
+    taken = [file for file in found if (file.size or single) and selection.takes(file.location)]
+    visible = [file for file in taken if not selection.hides(file.location)]
+    live, loose = Tables(selection, found).split(visible)
+    files = _once_each(live + without_uncommitted(_data_among(loose, selection), found))
+    read = {target(file.location) for file in files}
+    hidden = [file for file in taken if selection.hides(file.location) and stem(file.location) != file.location]
+    return Listing(
+        files,
+        markers=[file.location for file in found if file.location.endswith("/_SUCCESS")],
+        skipped=[
+            file.location
+            for file in sorted(loose + hidden)
+            if target(file.location) not in read and LOG_FOLDERS.isdisjoint(file.location.split("/")[-3:])
+        ],
+    )
 
 
 def find_marker(path: str, marker: str) -> bool:
     """Whether `marker` exists, taken relative to the folder that holds the dataset."""
-    folder = path.rpartition("/")[0] if pin(path) else split_pattern(path)[0]
+    selection = Selection(path)
+    folder = path.rpartition("/")[0] if not selection.pattern and pin(path) else selection.root
     return pin(marker if is_remote(marker) else os.path.join(folder, marker)) is not None
 
 
-def split_pattern(path: str) -> tuple[str, list[str]]:
-    """The fixed folder of a glob, and the parts that follow it."""
-    parts = path.split("/")
-    if not is_remote(path) and os.path.exists(path):
-        return path, []
-    first = next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
-    return "/".join(parts[:first]), parts[first:]
-
-
 def covers(path: str, locations: Iterable[str]) -> bool:
-    """Whether the file, folder or glob `path` stands for any of these files."""
-    root, pattern = split_pattern(path)
-    return any(
-        location == path
-        or (location.startswith(f"{root}/") and _is_data(location[len(root) + 1 :].split("/"), pattern))
-        for location in locations
-    )
+    """Whether the file, folder or glob `path` stands for any of these files, however their bucket is spelled."""
+    selection = Selection(path)
+    return any(selection.reads(respelled(location, like=path)) for location in locations)
 
 
-def target(location: str) -> str:
-    """Where a file really is."""
-    return location if is_remote(location) else os.path.realpath(location)
+def some_of(locations: list[str]) -> str:
+    more = len(locations) - _NAMES_SHOWN
+    return ", ".join(locations[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def pin(location: str) -> InputFile | None:
-    """The file as it is now, or None if there is no such file."""
-    if is_remote(location):
-        from veilmark_store.inputs import remote
-
-        return remote.pin(location)
-    if not os.path.isfile(location):
-        return None
-    status = os.stat(location)
-    return InputFile(location, status.st_size, str(status.st_mtime_ns))
+def _outside_stores(files: list[InputFile], root: str) -> list[InputFile]:
+    """A store inside the data folder holds results, not rows."""
+    matches = (_KEY_OF_A_STORE.fullmatch(file.location) for file in files)
+    stores = tuple({f"{match[1]}/" for match in matches if match and len(match[1]) >= len(root)})
+    return [file for file in files if not file.location.startswith(stores)]
 
 
-def fetch(file: InputFile, to: Path) -> None:
-    """Make the file readable at a local path."""
-    if is_remote(file.location):
-        from veilmark_store.inputs import remote
-
-        remote.download(file, to)
-    else:
-        to.symlink_to(file.location)
-
-
-def _is_data(parts: list[str], pattern: list[str]) -> bool:
-    if any(part.startswith(("_", ".", "~$")) and "=" not in part for part in parts):
-        return False
-    named_by_pattern = bool(pattern) and not pattern[-1].endswith("*") and fnmatchcase(parts[-1], pattern[-1])
-    looks_like_data = "." not in parts[-1] or _DATA_SUFFIX.search(parts[-1]) is not None
-    return _matches(parts, pattern) and (named_by_pattern or looks_like_data)
-
-
-def _matches(parts: list[str], pattern: list[str]) -> bool:
-    """A glob that matches a folder takes all that is below it."""
-    if not pattern:
-        return True
-    if pattern[0] == "**":
-        return any(_matches(parts[skipped:], pattern[1:]) for skipped in range(len(parts)))
-    return bool(parts) and fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
-
-
-def _below(root: str) -> Iterator[InputFile]:
-    if is_remote(root):
-        from veilmark_store.inputs import remote
-
-        yield from remote.below(root)
-        return
-    for folder, folders, names in os.walk(root, onerror=_refuse_unreadable, followlinks=True):
-        if {"ledger", "private"} <= set(folders) or os.path.basename(folder) == "veilmark-store":
-            folders.clear()  # a store inside the data folder holds results, not rows
-            continue
-        yield from filter(None, (pin(f"{folder}/{name}") for name in names))
+def _data_among(files: list[InputFile], selection: Selection) -> list[InputFile]:
+    """Refuses a file that may hold rows which would be left out, or read twice."""
+    roles = {file: selection.role(file.location) for file in files}
+    data = [file for file, role in roles.items() if role is Role.DATA]
+    by_stem: dict[str, InputFile] = {}
+    names = {file.location: file for file in data if stem(file.location) != file.location}
+    for file in data:
+        first = names.get(file.location.rpartition(".")[0]) or by_stem.setdefault(stem(file.location), file)
+        if target(first.location) != target(file.location):
+            raise BadData(
+                f"{first.location} and {file.location} look like the same rows in two formats; keep one, {_USE_A_GLOB}"
+            )
+    # The workbook that a CSV file was saved from, or an archive of it, has no other rows.
+    unknown = [file.location for file, role in roles.items() if role is Role.UNKNOWN]
+    if unknown := [location for location in unknown if stem(location.rpartition(".")[0]) not in by_stem]:
+        raise BadData(
+            f"these files may hold rows, but are not named as CSV or Parquet: {some_of(unknown)}. "
+            f"Rename or move them, {_USE_A_GLOB}; a glob that spells out a suffix reads files that have it"
+        )
+    return data
 
 
 def _once_each(files: list[InputFile]) -> list[InputFile]:
@@ -131,20 +113,3 @@ def _once_each(files: list[InputFile]) -> list[InputFile]:
         if real == file.location or real not in by_target:
             by_target[real] = file
     return sorted(by_target.values())
-
-
-def _without_copies(files: list[InputFile]) -> list[InputFile]:
-    """Where each row is a unit, a row that is read twice loses twice the ε."""
-    by_stem: dict[str, InputFile] = {}
-    for file in files:
-        if (first := by_stem.setdefault(_DATA_SUFFIX.sub("", file.location), file)) != file:
-            raise BadData(
-                f"{first.location} and {file.location} look like the same rows in two formats; "
-                'keep one, or choose with a glob such as path = "sales/**/*.parquet"'
-            )
-    return files
-
-
-def _refuse_unreadable(error: OSError) -> None:
-    if not isinstance(error, FileNotFoundError):
-        raise BadData(f"cannot list {error.filename}: {error.strerror}")

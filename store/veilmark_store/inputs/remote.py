@@ -1,15 +1,18 @@
 """Input files in a bucket."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import obstore
+from obstore.exceptions import InvalidPathError
 from obstore.store import ObjectStore
 
 from veilmark_store.errors import BadData
 from veilmark_store.inputs.files import InputFile
-from veilmark_store.objects.bucket import connect, reaching
+from veilmark_store.locations import split_url
+from veilmark_store.objects.connection import Denied, connect, reaching, unless_absent
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta
@@ -18,36 +21,88 @@ _SUBJECT = "the dataset's bucket"
 
 
 def pin(location: str) -> InputFile | None:
-    with reaching(_SUBJECT, quote=False), suppress(FileNotFoundError):
-        url, bucket, key = _open(location)
-        found = _pinned(url, obstore.head(bucket, key)) if key else None
-        # Some stores answer for a folder with an empty object; a marker is empty too, but has nothing below it.
-        is_folder = found and not found.size and next(iter(obstore.list(bucket, key, chunk_size=1)), None)
-        return None if is_folder else found
-    return None
+    url, bucket, key = _open(location)
+    try:
+        with reaching(_SUBJECT, quote=False):
+            found = unless_absent(bucket, key, lambda: obstore.head(bucket, key)) if key else None
+    except Denied:
+        # A policy that is limited to sales/* denies the key `sales` itself, but lets us list what is below it.
+        if not _has_keys_below(bucket, key):
+            raise
+        return None
+    # Some stores answer for a folder with an empty object; a ready marker is empty too, but has nothing below it.
+    return None if found is None or (not found["size"] and _has_keys_below(bucket, key)) else _pinned(url, found)
 
 
-def below(root: str) -> list[InputFile]:
+def below(root: str, needed: Callable[[str], bool]) -> list[InputFile]:
+    url, bucket, key = _open(root)
     with reaching(_SUBJECT, quote=False):
-        url, bucket, key = _open(root)
-        return [_pinned(url, found) for page in obstore.list(bucket, key or None, chunk_size=1000) for found in page]
+        return [_pinned(url, found) for found in _listed(bucket, key, lambda folder: needed(f"{url}/{folder}"))]
+
+
+def names_in(folder: str) -> list[str]:
+    _, bucket, key = _open(folder)
+    with suppress(Denied), reaching(_SUBJECT, quote=False):
+        try:
+            keys = [found["path"] for found in obstore.list_with_delimiter(bucket, key)["objects"]]
+        except InvalidPathError as error:
+            raise _unusable_key(error) from None
+        return [found.rpartition("/")[2] for found in keys if found != key]
+    return []
+
+
+def read(location: str) -> bytes:
+    _, bucket, key = _open(location)
+    with reaching(_SUBJECT, quote=False), suppress(FileNotFoundError):
+        return bytes(obstore.get(bucket, key).bytes())
+    raise BadData(f"{location} does not exist")
 
 
 def download(file: InputFile, to: Path) -> None:
+    url, bucket, key = _open(file.location)
     with reaching(_SUBJECT, quote=False), to.open("wb") as copy:
-        url, bucket, key = _open(file.location)
-        with suppress(FileNotFoundError):
-            response = obstore.get(bucket, key)
-            if _pinned(url, response.meta) == file:
-                copy.writelines(response.stream())
-                return
+        response = unless_absent(bucket, key, lambda: obstore.get(bucket, key))
+        if response is not None and _pinned(url, response.meta) == file:
+            copy.writelines(response.stream())
+            return
     raise BadData(f"{file.location} changed while it was being read")
 
 
+def _listed(bucket: ObjectStore, folder: str, needed: Callable[[str], bool]) -> list["ObjectMeta"]:
+    """One key that obstore cannot parse, such as a//b, fails a whole listing. Then list folder by folder, around it."""
+    with suppress(InvalidPathError):
+        return [found for page in obstore.list(bucket, folder or None, chunk_size=1000) for found in page]
+    if not needed(folder):
+        return []
+    try:
+        level = obstore.list_with_delimiter(bucket, folder or None)
+    except InvalidPathError as error:
+        raise _unusable_key(error) from None
+    deeper = (found for prefix in level["common_prefixes"] for found in _listed(bucket, prefix, needed))
+    return [*level["objects"], *deeper]
+
+
+def _unusable_key(error: InvalidPathError) -> BadData:
+    cause = str(error).partition("\n")[0].removeprefix("Encountered object with invalid path: ")
+    return BadData(
+        f"{_SUBJECT} has a key that cannot be read ({cause}). Rename or delete each key there that has //, "
+        "a part . or .., or a control character; or set path to a folder or glob that leaves its folder out"
+    )
+
+
+def _has_keys_below(bucket: ObjectStore, key: str) -> bool:
+    """False also if we may not look."""
+    with suppress(Denied), reaching(_SUBJECT, quote=False):
+        try:
+            return bool(next(iter(obstore.list(bucket, key, chunk_size=1)), None))
+        except InvalidPathError:
+            return True
+    return False
+
+
 def _open(location: str) -> tuple[str, ObjectStore, str]:
-    scheme, _, name, *key = location.split("/", 3)
-    url = f"{scheme}//{name}"
-    return url, connect(url), "".join(key)
+    url, key = split_url(location)
+    return url, connect(url), key
 
 
 def _pinned(url: str, found: "ObjectMeta") -> InputFile:

@@ -3,9 +3,11 @@
 import os
 
 from veilmark_store.errors import Conflict
-from veilmark_store.inputs.listing import Listing, covers, target
+from veilmark_store.inputs.listing import Listing, covers
+from veilmark_store.inputs.names import Selection
+from veilmark_store.inputs.storage import target
 from veilmark_store.ledger.chain import Chain, Link
-from veilmark_store.locations import is_remote
+from veilmark_store.locations import is_remote, respelled
 from veilmark_store.objects import Objects
 from veilmark_store.spec.dataset import Dataset
 
@@ -14,7 +16,7 @@ class Claim(Link):
     dataset: str
     path: str
     from_store: str | None  # the same path from a local store, which still holds when both are moved together
-    targets: list[str]  # where the links among its files lead
+    targets: list[str]  # files that are read from elsewhere: where its links lead, and what a table's log names
 
 
 class Sources:
@@ -22,7 +24,9 @@ class Sources:
         self._chain = Chain(objects, "private/sources", Claim)
         self._dataset, self._store = dataset, objects.url
         listed = {file.location for file in listing.files}
-        self._targets = set(map(target, listed)) - listed
+        selection = Selection(dataset.path)
+        elsewhere = {location for location in listed if not selection.reads(location)}
+        self._targets = set(map(target, listed)) - listed | elsewhere
         self._locations = listed | self._targets
 
     def check(self) -> None:
@@ -35,7 +39,7 @@ class Sources:
     def _new_claim(self) -> Claim | None:
         name, path = self._dataset.name, self._dataset.path
         for claim in self._chain.links:
-            if claim.dataset != name and self._overlaps(claim):
+            if claim.dataset != name and self._overlaps(claim) and not self._was_here_before(claim):
                 raise Conflict(
                     f"the files at this path already belong to dataset {claim.dataset}; "
                     f"calling them {name} would give them a second budget, so use that name"
@@ -51,5 +55,13 @@ class Sources:
         paths = {claim.path}
         if claim.from_store and not is_remote(self._store):
             paths.add(os.path.normpath(os.path.join(self._store, claim.from_store)))
-        named = self._dataset.path in paths or any(covers(path, self._locations) for path in paths)
-        return named or not self._locations.isdisjoint(claim.targets)
+        ours = self._dataset.path
+        named = any(respelled(path, like=ours) == ours or covers(path, self._locations) for path in paths)
+        return named or not self._locations.isdisjoint(respelled(each, like=ours) for each in claim.targets)
+
+    def _was_here_before(self, claim: Claim) -> bool:
+        """An older store may hold claims on two spellings of one place. The dataset that claimed it first goes on."""
+        name, path = self._dataset.name, self._dataset.path
+        earlier = self._chain.links[: claim.number - 1]
+        is_other_spelling = respelled(claim.path, like=path) != claim.path
+        return is_other_spelling and any((each.dataset, each.path) == (name, path) for each in earlier)

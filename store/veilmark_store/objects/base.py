@@ -55,3 +55,8 @@ def checked(key: str) -> str:
     if any(part in ("", ".", "..") for part in key.split("/")) or "\\" in key:
         raise VeilmarkError(f"{key!r} is not a key of the store")
     return key
+
+
+def is_foreign(key: str) -> bool:
+    """Whether a listing should pass over this key: a hidden name, or what Hadoop or Windows leaves for a folder."""
+    return "/." in f"/{key}" or key.endswith(("_$folder$", "Thumbs.db", "desktop.ini"))

@@ -1,81 +1,86 @@
-"""A store in a bucket of S3, GCS or Azure. Endpoints and credentials come from each cloud's usual variables."""
+"""A store in a bucket of S3, GCS or Azure."""
 
-import os
+import random
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from pathlib import PurePosixPath
 
 import obstore
-from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
-from obstore.store import ObjectStore, from_url
+from obstore.exceptions import AlreadyExistsError, PreconditionError
 
 from veilmark_store.errors import Unavailable
-from veilmark_store.objects.base import Objects, checked
+from veilmark_store.objects.base import Objects, checked, is_foreign
+from veilmark_store.objects.connection import connect, reaching, unless_absent
 
-_PARALLEL_READS = 16
-
-
-def connect(url: str) -> ObjectStore:
-    endpoints = (value for name, value in os.environ.items() if name.startswith(("AWS_ENDPOINT", "AZURE_")))
-    return from_url(
-        url,
-        client_options={"allow_http": any(value.startswith("http://") for value in endpoints), "timeout": "300s"},
-        retry_config={"max_retries": 5, "retry_timeout": timedelta(seconds=20)},
-    )
-
-
-@contextmanager
-def reaching(subject: str, *, quote: bool) -> Iterator[None]:
-    """Turn obstore's errors into `Unavailable`. They hold object keys, so an input's are not quoted."""
-    try:
-        yield
-    except (BaseError, OSError) as error:
-        cause = str(error).partition("\n")[0] if quote else type(error).__name__
-        raise Unavailable(f"cannot use {subject}: {cause}") from error
+_PARALLEL_REQUESTS = 16
+_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 0)  # in seconds, after each conflicting write
 
 
 class BucketObjects(Objects):
     def __init__(self, url: str) -> None:
         self.url = url
-        with self._reaching():
-            self._bucket = connect(url)
+        self._bucket = connect(url)
 
     def create(self, key: str, data: bytes) -> bool:
-        with self._reaching(), suppress(AlreadyExistsError, PreconditionError):
-            obstore.put(self._bucket, checked(key), data, mode="create", use_multipart=False)
-            return True
-        return False
+        for pause in _PAUSES:
+            with self._reaching(), suppress(AlreadyExistsError, PreconditionError):
+                obstore.put(self._bucket, checked(key), data, mode="create", use_multipart=False)
+                return True
+            # S3's 409 means that two requests collided, perhaps with no winner. obstore calls that "already exists".
+            if self.exists(key):
+                return False
+            time.sleep(pause * random.uniform(0.5, 1.5))
+        raise Unavailable(f"cannot use the store {self.url}: each write of {key} conflicted with another request")
 
     def get(self, key: str, span: tuple[int, int] | None = None) -> bytes | None:
-        with self._reaching(), suppress(FileNotFoundError):
+        def download() -> bytes:
             return bytes(obstore.get(self._bucket, checked(key), options={"range": span} if span else None).bytes())
-        return None
+
+        with self._reaching():
+            return unless_absent(self._bucket, key, download)
 
     def exists(self, key: str) -> bool:
-        with self._reaching(), suppress(FileNotFoundError):
-            obstore.head(self._bucket, checked(key))
-            return True
-        return False
+        with self._reaching():
+            return unless_absent(self._bucket, key, lambda: obstore.head(self._bucket, checked(key))) is not None
 
     def keys(self, folder: str, after: str = "") -> list[str]:
+        """Consoles and sync tools add an empty object `a/` for each folder, which obstore lists as `a`."""
         with self._reaching():
             listing = obstore.list(self._bucket, checked(folder), offset=after or None, chunk_size=1000)
-            return sorted(found["path"] for page in listing for found in page)
+            sizes = {found["path"]: found["size"] for page in listing for found in page}
+        parents = {key.rpartition("/")[0] for key in sizes}
+        folders = {folder, *parents, *(str(above) for parent in parents for above in PurePosixPath(parent).parents)}
+        keys = [key for key in sizes if key not in folders and not is_foreign(key)]
+        # An empty folder's marker looks like an empty object, but no object answers to its name.
+        doubtful = [key for key in keys if not sizes[key] and "." not in key.rpartition("/")[2]]
+        with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
+            absent = {key for key, found in zip(doubtful, pool.map(self.exists, doubtful), strict=True) if not found}
+        return sorted(set(keys) - absent)
 
     def folders(self, folder: str) -> list[str]:
         with self._reaching():
             prefixes = obstore.list_with_delimiter(self._bucket, checked(folder))["common_prefixes"]
-        return sorted(prefix.rpartition("/")[2] for prefix in prefixes)
+        return sorted(name for prefix in prefixes if not is_foreign(name := prefix.rpartition("/")[2]))
 
     def sweep(self, folder: str) -> None:
-        if keys := self.keys(folder):
-            with self._reaching(), suppress(FileNotFoundError):
-                obstore.delete(self._bucket, keys)
+        if not (keys := self.keys(folder)):
+            return
+        with self._reaching(), suppress(FileNotFoundError):
+            obstore.delete(self._bucket, keys)
+            return
+        # Another sweeper is at work. GCS and Azure report a missing key, and obstore then gives up on the rest.
+        with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
+            list(pool.map(self._delete, self.keys(folder)))
 
     def read_many(self, keys: Sequence[str]) -> list[bytes]:
-        with ThreadPoolExecutor(_PARALLEL_READS) as pool:
+        with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
             return list(pool.map(self.read, keys))
+
+    def _delete(self, key: str) -> None:
+        with self._reaching(), suppress(FileNotFoundError):
+            obstore.delete(self._bucket, key)
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from veilmark_store.errors import Unavailable
-from veilmark_store.objects.base import Objects, checked
+from veilmark_store.objects.base import Objects, checked, is_foreign
 
 
 class DiskObjects(Objects):
@@ -52,7 +52,7 @@ class DiskObjects(Objects):
 
     def folders(self, folder: str) -> list[str]:
         with self._reaching(), suppress(FileNotFoundError), os.scandir(self._path(folder)) as entries:
-            return sorted(entry.name for entry in entries if entry.is_dir())
+            return sorted(entry.name for entry in entries if entry.is_dir() and not is_foreign(entry.name))
         return []
 
     def sweep(self, folder: str) -> None:
@@ -62,7 +62,7 @@ class DiskObjects(Objects):
     def _walk(self, folder: str) -> Iterator[str]:
         with suppress(FileNotFoundError), os.scandir(self._path(folder)) as entries:
             for entry in entries:
-                if not entry.name.startswith("."):
+                if not is_foreign(entry.name):
                     key = f"{folder}/{entry.name}"
                     yield from self._walk(key) if entry.is_dir() else [key]
 
