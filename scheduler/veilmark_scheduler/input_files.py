@@ -70,7 +70,7 @@ def region_map_of(release: Release) -> RegionMap:
     if file.size > MAX_MAP_BYTES:
         raise BadInput(f"the region map {regions.map} is over the limit of {MAX_MAP_BYTES // 2**20} MiB")
     folder, _, name = regions.map.rpartition("/")
-    return RegionMap.parse(open_objects(folder or "/").read(name), regions.map)
+    return RegionMap.parse(open_objects(folder or "/").read(name), regions.map, regions.map_levels)
 
 
 def _filled_in(marker: str, period: str) -> str:

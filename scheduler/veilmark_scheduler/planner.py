@@ -12,12 +12,14 @@ from veilmark_store.records import digest
 from veilmark_store.runs.identity import RunId
 from veilmark_store.runs.plan import Pins, Plan
 from veilmark_store.spec import Release
+from veilmark_store.spec.statistic import Statistic
 
 # Of input. Larger scans leave fewer partial sums, so they grow once there are enough of them to share out.
 LEAST_SCAN_BYTES, MOST_SCAN_BYTES = 24 * 2**20, 96 * 2**20
 BUCKET_BYTES = 32 * 2**20  # of input, for one weigh task, and at most for one batch of regions
 MAX_BUCKETS = 1024
 MAX_RESULT_ROWS = 20_000_000  # of one statistic in one tier
+MAX_GROUPS = 1_000_000  # likewise
 _ENOUGH_SCANS = 12
 _FEW_REGIONS = 32
 _LEAST_BATCHES = 8
@@ -28,11 +30,6 @@ def draft_plan(release: Release, run: RunId, files: list[InputFile]) -> tuple[Pl
     """A plan that has no id yet."""
     region_map, window, groups = region_map_of(release), window_of(release, run.period), _scan_groups(files)
     regions = len(region_map.regions)
-    for statistic in release.statistics:
-        if (rows := regions * statistic.rows_per_region) > MAX_RESULT_ROWS:
-            raise BadInput(
-                f"statistic {statistic.name!r} would publish {rows:,} rows; the limit is {MAX_RESULT_ROWS:,}"
-            )
     shares = math.ceil(sum(file.size for file in files) / BUCKET_BYTES)
     whole_units = len(groups) == 1 or release.dataset.one_row_per_unit
     plan = Plan(
@@ -47,7 +44,20 @@ def draft_plan(release: Release, run: RunId, files: list[InputFile]) -> tuple[Pl
         buckets=0 if whole_units else min(MAX_BUCKETS, 1 + shares),
         batch_size=_batch_size(release, regions, max(_LEAST_BATCHES, shares)),
     )
+    for statistic in release.statistics:
+        _check_size(plan, statistic)
     return plan, Pins(groups=groups)
+
+
+def _check_size(plan: Plan, statistic: Statistic) -> None:
+    groups = plan.group_count(statistic)
+    sizes = (
+        (groups * statistic.rows_per_region, MAX_RESULT_ROWS, "rows"),
+        (groups, MAX_GROUPS, "regions and breakdowns"),
+    )
+    for size, limit, noun in sizes:
+        if size > limit:
+            raise BadInput(f"statistic {statistic.name!r} would publish {size:,} {noun}; the limit is {limit:,}")
 
 
 def named(plan: Plan, pins: Pins, salt: bytes) -> Plan:
@@ -80,5 +90,5 @@ def _can_be_split(file: InputFile) -> bool:
 def _batch_size(release: Release, regions: int, least_batches: int) -> int:
     if regions <= _FEW_REGIONS:
         return 1
-    seconds = sum(statistic.seconds_per_region() for statistic in release.statistics)
+    seconds = sum(statistic.seconds_per_region() * len(statistic.breakdowns) for statistic in release.statistics)
     return max(1, min(math.ceil(regions / least_batches), int(_BATCH_SECONDS / seconds)))

@@ -82,7 +82,7 @@ class Reconciler:
             self._prepare()
         if self._charged:
             plan, entry = self._charged
-            if self._dispatch(plan, "privatize", plan.privatize_tasks, entry):
+            if all(self._dispatch(plan, "privatize", tasks, entry) for tasks in plan.rounds):
                 self._dispatch(plan, "publish", ["publish"], entry)
 
     def _find_charge(self) -> bool:

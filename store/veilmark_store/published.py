@@ -44,6 +44,7 @@ class Manifest(Record):
     delta: Exact
     tiers: tuple[Exact, ...]
     statistics: dict[str, str]  # each one's kind
+    levels: tuple[str, ...] = ()  # the published levels above the regions, coarse to fine
     plan: str
     ledger_entry: int
     ledger_hash: str

@@ -2,8 +2,10 @@
 
 import csv
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 from veilmark_store.csv_text import delimiter_of, plain, write_csv
@@ -19,17 +21,19 @@ MAX_MAP_BYTES = 64 * 2**20
 class RegionMap:
     codes: dict[str, str]
     centres: dict[str, tuple[float, float]] = field(default_factory=dict)  # latitude and longitude, by code
+    levels: dict[str, dict[str, str]] = field(default_factory=dict)  # coarse to fine: where each region lies
 
     @classmethod
     def of_values(cls, values: tuple[str, ...] | list[str]) -> Self:
         return cls({value: value for value in values})
 
     @classmethod
-    def parse(cls, data: bytes, source: str) -> Self:
-        """Read a CSV file with the columns code and region, and optionally lat and lon."""
+    def parse(cls, data: bytes, source: str, levels: Sequence[str] = ()) -> Self:
+        """Read a CSV file with the columns code, region and those of `levels`, and optionally lat and lon."""
         codes: dict[str, str] = {}
         centres: dict[str, tuple[float, float]] = {}
-        for line, row in _rows(data, source):
+        rows = _rows(data, source)
+        for line, row in rows:
             code, region = canonical(plain(row["code"])), plain(row["region"])
             if not code or not region:
                 raise BadInput(f"{source}, line {line}: both a code and a region are needed")
@@ -43,13 +47,15 @@ class RegionMap:
                     raise BadInput(f"{source}, line {line}: lat and lon must be degrees") from None
         if not 0 < len(set(codes.values())) <= MAX_REGIONS:
             raise BadInput(f"{source} must name between 1 and {MAX_REGIONS:,} regions")
-        return cls(codes, centres)
+        return cls(codes, centres, _nested_levels(rows, source, levels))
 
     def to_csv(self) -> bytes:
-        if not self.centres:
-            return write_csv(["code", "region"], self.codes.items()).encode()
-        rows = ((code, region, *self.centres.get(code, ("", ""))) for code, region in self.codes.items())
-        return write_csv(["code", "region", "lat", "lon"], rows).encode()
+        def row(code: str, region: str) -> tuple[object, ...]:
+            centre = self.centres.get(code, ("", "")) if self.centres else ()
+            return (code, region, *(level[region] for level in self.levels.values()), *centre)
+
+        header = ["code", "region", *self.levels, *(("lat", "lon") if self.centres else ())]
+        return write_csv(header, (row(code, region) for code, region in self.codes.items())).encode()
 
     @cached_property
     def regions(self) -> list[str]:
@@ -67,6 +73,26 @@ class RegionMap:
             # A map that splits one zip by ZIP+4 says nothing about the rest of that zip.
             regions[key] = self.codes.get(key) or (region if regions.get(key, region) == region else None)
         return regions
+
+
+def _nested_levels(
+    rows: list[tuple[int, dict[str, str]]], source: str, levels: Sequence[str]
+) -> dict[str, dict[str, str]]:
+    for level in levels:
+        if level not in rows[0][1]:
+            raise BadInput(f"{source} has no column for the level {level!r}; it has {', '.join(rows[0][1])}")
+    for outer, inner in pairwise([*levels, "region"]):
+        holders: dict[str, str] = {}
+        for line, row in rows:
+            name, holder = plain(row[inner]), plain(row[outer])
+            if not holder:
+                raise BadInput(f"{source}, line {line}: the {outer} is empty")
+            if holders.setdefault(name, holder) != holder:
+                raise BadInput(
+                    f"{source}, line {line}: the {inner} {name} lies in both {holders[name]} and {holder}; "
+                    f"each must lie in one {outer}, and the levels must be listed from coarse to fine"
+                )
+    return {level: {plain(row["region"]): plain(row[level]) for _, row in rows} for level in levels}
 
 
 def _degrees(text: str) -> float:

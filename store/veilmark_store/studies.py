@@ -8,9 +8,10 @@ from pydantic import BaseModel, ConfigDict
 from veilmark_engine.accounting import Budget
 from veilmark_store.objects import Objects
 from veilmark_store.records import Record
-from veilmark_store.runs.plan import ALL_REGIONS, Plan
+from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec.fields import Exact
+from veilmark_store.spec.regions import FINEST
 from veilmark_store.spec.release import AnyStatistic
 
 NOTICE = "NOT PRIVATE. This study compares draws with true values. It is for the steward alone: do not share it."
@@ -59,8 +60,10 @@ class StudyPlan(Record):
     def batches(self) -> dict[str, list[int]]:
         """The positions of the studied regions in each batch that has any."""
         chosen = set(range(len(self.plan.region_map.regions)) if self.regions is None else self.regions)
-        members = {batch: [at for at in span if at in chosen] for batch, span in self.plan.batches.items()}
-        return {batch: regions for batch, regions in members.items() if regions and batch != ALL_REGIONS}
+        members = {
+            batch: [at for at in span if at in chosen] for batch, span in self.plan.levels[FINEST].batches.items()
+        }
+        return {batch: regions for batch, regions in members.items() if regions}
 
     @property
     def trial_tasks(self) -> list[str]:

@@ -9,7 +9,8 @@ from veilmark_scheduler.planner import draft_plan
 from veilmark_steward.check.dry_run import prepare_here
 from veilmark_store.objects import open_objects
 from veilmark_store.runs.identity import RunId
-from veilmark_store.runs.plan import ALL_REGIONS, Pins
+from veilmark_store.runs.levels import ALL_REGIONS
+from veilmark_store.runs.plan import Pins
 from veilmark_store.runs.tally import Tally
 from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec import load_spec

@@ -1,22 +1,41 @@
 """Drawing one tier's results for one batch of regions."""
 
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veilmark_store.runs.plan import ALL_REGIONS, Plan
+from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Output, Workspace
+from veilmark_store.spec.release import AnyStatistic
+from veilmark_worker.drawn import drawn_tables, rows_of_groups, table_name
 from veilmark_worker.kinds import kind_of
+from veilmark_worker.kinds.base import Earlier, Tables
 from veilmark_worker.prepare.histograms import read_histograms
 from veilmark_worker.tables import to_bytes
 
 
 def privatize_task(plan: Plan, tier: int, batch: str, workspace: Workspace, output: Output) -> None:
     notes = workspace.done(plan.histogram_tasks)
+    drawn_at = cache(lambda level: drawn_tables(plan, tier, plan.levels[level], workspace))
     for statistic in plan.release.statistics:
-        if batch == ALL_REGIONS and not statistic.overall_fraction:
+        if plan.level_of_batch[batch].name not in plan.release.level_shares(statistic):
             continue
+        kind = kind_of(statistic, Earlier(parents=_parents(plan, statistic, batch, drawn_at)))
         histograms = read_histograms(workspace, notes, plan, statistic, batch)
-        for suffix, drawn in kind_of(statistic).draw(histograms, plan.budget(tier, statistic, batch)).items():
-            positions = pc.add(drawn["region"].cast(pa.int64()), plan.batches[batch].start)
-            name = f"{statistic.name}.{suffix}" if suffix else statistic.name
-            output.add(name, to_bytes(drawn.set_column(0, "region", positions)))
+        for suffix, drawn in kind.draw(histograms, plan.budget(tier, statistic, batch)).items():
+            positions = pc.add(drawn["region"].cast(pa.int64()), plan.groups(statistic, batch).start)
+            output.add(table_name(statistic.name, suffix), to_bytes(drawn.set_column(0, "region", positions)))
+
+
+def _parents(
+    plan: Plan, statistic: AnyStatistic, batch: str, drawn_at: Callable[[str], dict[str, Tables]]
+) -> Tables | None:
+    level, names = plan.level_of_batch[batch], list(plan.release.level_shares(statistic))
+    if not statistic.uses_parents or level.name == names[0]:
+        return None
+    above = plan.levels[names[names.index(level.name) - 1]]
+    parents = np.take(level.parents_in(above, len(statistic.breakdowns)), plan.groups(statistic, batch))
+    return {suffix: rows_of_groups(table, parents) for suffix, table in drawn_at(above.name)[statistic.name].items()}

@@ -39,7 +39,9 @@ def regions(
         bool, _option("--allow-short", None, "Make a country or state under the minimum one region.")
     ] = False,
     method: Annotated[str, _option("--method", "compact|greedy", "By default, compact.")] = "compact",
-    within_state: Annotated[bool, _option("--within-state", None, "Let no region cross a state line.")] = False,
+    within_state: Annotated[
+        bool, _option("--within-state", None, "Let no region cross a state line, and write a state column for levels.")
+    ] = False,
     previous: Annotated[Path | None, _option("--previous", "MAP", "Keep its unchanged regions' names.")] = None,
     keep_borders: Annotated[
         bool, _option("--keep-borders", None, "With --previous: redraw only the regions that need it.")

@@ -37,6 +37,7 @@ def show(
     epsilon: Annotated[str | None, typer.Option(help="One tier. By default, all.")] = None,
     revision: Annotated[int | None, typer.Option(help="By default, the newest.")] = None,
     region: Annotated[str | None, typer.Option(help="One region, by name or by a code in it. By default, all.")] = None,
+    level: Annotated[str | None, typer.Option(help="One level, such as state. By default, all.")] = None,
     place: Annotated[
         str | None, typer.Option(metavar="VALUE", help="Say where a figure such as '$1,250,000' lies in --region.")
     ] = None,
@@ -52,6 +53,8 @@ def show(
     published = Published.find(store_for(store), name, period, revision)
     statistic = _statistic(published, statistic, placing=place is not None)
     table = published.table(statistic, None if epsilon is None else exact(epsilon, "epsilon"))
+    if level is not None:
+        table = _of_level(published, table, level)
     if region is not None:
         table = _of_region(published, table, region)
     if withdrawal := published.withdrawal():
@@ -75,6 +78,15 @@ def _statistic(published: "Published", given: str | None, *, placing: bool) -> s
     if given is None and len(choices) > 1:
         raise BadInput(f"choose a --statistic: {', '.join(choices if placing else published.table_names)}")
     return given or choices[0]
+
+
+def _of_level(published: "Published", table: "pa.Table", typed: str) -> "pa.Table":
+    import pyarrow.compute as pc
+
+    coarser, level = published.manifest.levels, typed.strip().lower()
+    if level not in (levels := (*coarser, "region")):
+        raise BadInput(f"{published.run} has no level {typed[:100]!r}; it has {', '.join(levels)}")
+    return table.filter(pc.equal(table["level"], level)) if coarser else table
 
 
 def _of_region(published: "Published", table: "pa.Table", typed: str) -> "pa.Table":

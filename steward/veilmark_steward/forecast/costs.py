@@ -22,6 +22,7 @@ from veilmark_store.objects import Objects
 from veilmark_store.periods import MONTHS_IN, Period, period_label
 from veilmark_store.records import now
 from veilmark_store.runs.identity import RunId
+from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.records import RunRecords
 from veilmark_store.spec import Release
 from veilmark_store.spec.fields import decimal_text
@@ -64,6 +65,7 @@ def forecast(
         "guarantee": charge.guarantee,
         "tiers": [decimal_text(tier) for tier in release.epsilon],
         "regions": len(plan.region_map.regions),
+        "levels": _levels(plan),
         "input_problem": problem,
         "tasks": plan.task_count,
         "steps": {"prepare": plan.scans + plan.buckets, "privatize": len(plan.privatize_tasks), "publish": 1},
@@ -77,6 +79,20 @@ def forecast(
         "runs_out_alone": _runs_out(copy(), [own]),
     }
     return Forecast(summary, refusal)
+
+
+def _levels(plan: Plan) -> list[dict[str, Any]]:
+    """For a spec with levels: the part of each statistic's budget that each level gets."""
+    shares = {statistic.name: plan.release.level_shares(statistic) for statistic in plan.release.statistics}
+    return [
+        {
+            "level": name,
+            "regions": len(level.regions),
+            "shares": {each: float(parts[name]) for each, parts in shares.items() if name in parts},
+        }
+        for name, level in plan.levels.items()
+        if plan.release.levels
+    ]
 
 
 def _period(release: Release, given: str | None, account: Account) -> str:

@@ -39,6 +39,9 @@ def _this_run(plan: Summary) -> Iterator[tuple[str, str]]:
     steps = ", ".join(f"{count:,} {step}" for step, count in plan["steps"].items())
     least = "at least " if plan["input_problem"] else ""
     yield "Tasks", f"{least}{plan['tasks']:,} ({steps}) for {_counted(plan['regions'], 'region')}"
+    for number, level in enumerate(plan["levels"]):
+        shares = ", ".join(f"{share:.1%} of {name}" for name, share in level["shares"].items())
+        yield "" if number else "Levels", f"{level['level']} ({_counted(level['regions'], 'region')}) gets {shares}"
     yield "Guarantee", GUARANTEE_NOTES.get(plan["guarantee"], "pure ε-differential privacy")
     if plan["status"] == "charged":
         yield "This run", "is paid for already, so running it again costs nothing"

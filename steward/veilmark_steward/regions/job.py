@@ -52,7 +52,8 @@ class Job:
         places = located.places
         noisy = count_privately(places, self.counting, self.within_state) if self.counting else None
         made = self._map(places.assign(count=noisy.counts) if noisy else places, rules, noisy)
-        outputs.write(self.out, outputs.map_csv(made.places, self.with_centres))
+        states = grouping.zones(made.places, within_state=True) if self.within_state else None
+        outputs.write(self.out, outputs.map_csv(made.places, self.with_centres, states))
         if self.picture:
             title = f"{made.places['region'].nunique():,} regions, minimum {rules.minimum:g}"
             outputs.write(self._outputs()[1], draw(made.places, title))

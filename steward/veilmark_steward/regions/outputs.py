@@ -30,12 +30,14 @@ def read_map(path: Path) -> dict[str, str]:
         raise BadInput(f"cannot read the map {path}: {error.strerror}") from None
 
 
-def map_csv(places: pd.DataFrame, with_centres: bool) -> bytes:
+def map_csv(places: pd.DataFrame, with_centres: bool, states: "pd.Series[str] | None") -> bytes:
+    """With `states`, the map gains a column `state`, which a spec can name among its `levels`."""
     if (regions := places["region"].nunique()) > MAX_REGIONS:
         raise BadInput(f"that makes {regions:,} regions, and a run takes {MAX_REGIONS:,} at most; raise the minimum")
     codes, lat, lon, names = (places[column].tolist() for column in ("code", "lat", "lon", "region"))
     centres = dict(zip(codes, zip(lat, lon, strict=True), strict=True)) if with_centres else {}
-    return RegionMap(dict(zip(codes, names, strict=True)), centres).to_csv()
+    levels = {} if states is None else {"state": dict(zip(names, states.tolist(), strict=True))}
+    return RegionMap(dict(zip(codes, names, strict=True)), centres, levels).to_csv()
 
 
 def write(path: Path, content: bytes) -> None:

@@ -10,11 +10,11 @@ from veilmark_store.ledger import Charge
 from veilmark_store.records import Record
 from veilmark_store.region_map import RegionMap
 from veilmark_store.runs.identity import RunId
+from veilmark_store.runs.levels import Level
 from veilmark_store.spec import Release
 from veilmark_store.spec.fields import Exact
+from veilmark_store.spec.regions import ALL, FINEST
 from veilmark_store.spec.statistic import Statistic
-
-ALL_REGIONS = "overall"  # the batch that holds the sum of all regions
 
 
 class Plan(Record):
@@ -30,15 +30,33 @@ class Plan(Record):
     batch_size: int
 
     @cached_property
-    def batches(self) -> dict[str, range]:
-        """The positions of the regions that are drawn together."""
-        count = len(self.region_map.regions)
-        starts = range(0, count, self.batch_size)
-        batches = {
-            str(number): range(start, min(count, start + self.batch_size)) for number, start in enumerate(starts)
+    def levels(self) -> dict[str, Level]:
+        """Every level that any statistic draws, coarse to fine. That may include "all" without publishing it."""
+        overall = [ALL] if any(statistic.overall_fraction for statistic in self.release.statistics) else []
+        return {
+            name: Level(name, self.region_map, self.batch_size) for name in (*overall, *self.release.levels, FINEST)
         }
-        wants_overall = any(statistic.overall_fraction for statistic in self.release.statistics)
-        return batches | ({ALL_REGIONS: range(1)} if wants_overall else {})
+
+    def levels_of(self, statistic: Statistic) -> list[Level]:
+        return [self.levels[name] for name in self.release.level_shares(statistic)]
+
+    @cached_property
+    def level_of_batch(self) -> dict[str, Level]:
+        return {batch: level for level in self.levels.values() for batch in level.batches}
+
+    @cached_property
+    def batches(self) -> dict[str, range]:
+        """The regions that each task draws, as positions in their level."""
+        return {batch: level.batches[batch] for batch, level in self.level_of_batch.items()}
+
+    def group_count(self, statistic: Statistic) -> int:
+        """How many times one tier draws the statistic: for each breakdown, in each region of each level."""
+        return len(statistic.breakdowns) * sum(len(level.regions) for level in self.levels_of(statistic))
+
+    def groups(self, statistic: Statistic, batch: str) -> range:
+        """The groups of one batch, as positions in their level."""
+        regions, breakdowns = self.batches[batch], len(statistic.breakdowns)
+        return range(regions.start * breakdowns, regions.stop * breakdowns)
 
     @property
     def scan_tasks(self) -> list[str]:
@@ -53,11 +71,22 @@ class Plan(Record):
         return self.weigh_tasks or self.scan_tasks
 
     @property
-    def privatize_tasks(self) -> list[str]:
-        return [task for tier in range(len(self.amounts)) for task in self.tier_tasks(tier)]
+    def rounds(self) -> list[list[str]]:
+        """The tasks that draw noise. A round starts when the one before is done, and may use its stored output."""
+        tiers = range(len(self.amounts))
+        by_level = [
+            [task for tier in tiers for task in self.level_tasks(tier, level)] for level in self.levels.values()
+        ]
+        if any(statistic.uses_parents for statistic in self.release.statistics):
+            return by_level
+        return [[task for tasks in by_level for task in tasks]]
 
-    def tier_tasks(self, tier: int) -> list[str]:
-        return [f"privatize-{tier}-{batch}" for batch in self.batches]
+    @property
+    def privatize_tasks(self) -> list[str]:
+        return [task for tasks in self.rounds for task in tasks]
+
+    def level_tasks(self, tier: int, level: Level) -> list[str]:
+        return [f"privatize-{tier}-{batch}" for batch in level.batches]
 
     @property
     def task_count(self) -> int:
@@ -66,12 +95,12 @@ class Plan(Record):
     @property
     def draw_seconds(self) -> float:
         """A rough cost of all the privatize tasks together."""
-        per_region = sum(statistic.seconds_per_region() for statistic in self.release.statistics)
-        return per_region * len(self.region_map.regions) * len(self.amounts)
+        per_tier = sum(each.seconds_per_region() * self.group_count(each) for each in self.release.statistics)
+        return per_tier * len(self.amounts)
 
     def budget(self, tier: int, statistic: Statistic, batch: str) -> Budget:
-        """What one statistic spends on one batch. The regions share one part; the all-regions figure has the rest."""
-        part = statistic.overall_fraction if batch == ALL_REGIONS else 1 - statistic.overall_fraction
+        """What one statistic spends on one batch. All the batches of a level share that level's part."""
+        part = self.release.level_shares(statistic)[self.level_of_batch[batch].name]
         whole = Budget(self.amounts[tier], zcdp=bool(self.release.dataset.delta))
         return whole.share(self.release.share_of(statistic) * part)
 

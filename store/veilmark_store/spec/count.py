@@ -1,7 +1,7 @@
 """A statistic of `kind = "count"`."""
 
 import math
-from typing import Literal
+from typing import ClassVar, Literal
 
 from veilmark_engine.accounting import Budget
 from veilmark_store.spec.fields import ColumnName
@@ -11,6 +11,8 @@ _NORMAL_90 = 1.6449
 
 
 class CountStatistic(Statistic):
+    takes_by: ClassVar[bool] = True
+
     kind: Literal["count"]
     per: ColumnName | None = None
 

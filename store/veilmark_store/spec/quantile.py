@@ -48,6 +48,7 @@ class Sampler(Section):
 
 class QuantileStatistic(Statistic):
     margin_unit: ClassVar[str] = "points"
+    takes_by: ClassVar[bool] = True
 
     kind: Literal["quantiles"]
     value: ColumnName

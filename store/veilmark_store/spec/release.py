@@ -12,7 +12,7 @@ from veilmark_store.spec.count import CountStatistic
 from veilmark_store.spec.dataset import Dataset
 from veilmark_store.spec.fields import ColumnName, Condition, Name, Positive, Section, decimal_text, distinct, listed
 from veilmark_store.spec.quantile import QuantileStatistic
-from veilmark_store.spec.regions import Regions
+from veilmark_store.spec.regions import ALL, FINEST, Regions
 from veilmark_store.spec.statistic import Guarantee, Statistic, weakest
 from veilmark_store.spec.table import TableStatistic
 
@@ -92,8 +92,8 @@ class Release(Section):
                 yield f"{subject} is named twice"
             if statistic.name.lower() == "regions":
                 yield f"{subject}: that name is taken by the published map"
-            parts = {statistic.overall_fraction, 1 - statistic.overall_fraction} - {0}
-            if min(self.epsilon) * self.share_of(statistic) * min(parts) < MIN_PART:
+            yield from (f"{subject}: {problem}" for problem in statistic.problems(self))
+            if min(self.epsilon) * self.share_of(statistic) * min(self.level_shares(statistic).values()) < MIN_PART:
                 yield f"{subject}: its share of ε is under the limit of {decimal_text(MIN_PART)}"
             if "." in statistic.name:
                 yield f"{subject}: a statistic's name cannot hold a full stop"
@@ -116,9 +116,25 @@ class Release(Section):
     def share_of(self, statistic: Statistic) -> Fraction:
         return statistic.share / sum(each.share for each in self.statistics)
 
-    def budget_for(self, tier: Fraction, statistic: Statistic) -> Budget:
-        """What one statistic may spend on its regions in one tier."""
-        return self.tier_budget(tier).share(self.share_of(statistic) * (1 - statistic.overall_fraction))
+    @property
+    def levels(self) -> tuple[str, ...]:
+        """The published levels above the regions, coarse to fine."""
+        return self.regions.levels if self.regions else ()
+
+    def level_shares(self, statistic: Statistic) -> dict[str, Fraction]:
+        """The levels at which a statistic is drawn, coarse to fine, with their parts of its budget.
+
+        Every row lies in one region of each level, so the levels' losses add up, and the parts add up to 1.
+        """
+        shares = self.regions.shares if self.regions else {FINEST: Fraction(1)}
+        overall = {ALL: statistic.overall_fraction} if statistic.overall_fraction else {}
+        others = {level: share for level, share in shares.items() if level not in overall}
+        scale = (1 - statistic.overall_fraction) / sum(others.values())
+        return overall | {level: share * scale for level, share in others.items()}
+
+    def budget_for(self, tier: Fraction, statistic: Statistic, level: str = FINEST) -> Budget:
+        """What one statistic may spend on one level's regions in one tier."""
+        return self.tier_budget(tier).share(self.share_of(statistic) * self.level_shares(statistic)[level])
 
     def settings(self) -> "Release":
         """The part that decides a run's answer: no locations, which may name input files, and no timing or caps."""

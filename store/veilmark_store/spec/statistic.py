@@ -1,18 +1,27 @@
 """What every kind of statistic has, and what the rest of the system may ask of it."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from fractions import Fraction
-from typing import Annotated, Any, ClassVar, Literal
+from itertools import product
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from veilmark_engine.accounting import Budget
-from veilmark_store.spec.fields import ColumnName, Condition, Name, Positive, Section
+from veilmark_store.spec.categories import Categories
+from veilmark_store.spec.fields import RESERVED_COLUMNS, ColumnName, Condition, Name, Positive, Section, distinct
+
+if TYPE_CHECKING:
+    from veilmark_store.spec.release import Release
 
 Guarantee = Literal["pure", "zcdp", "conditional", "random", "none"]
 STRONGEST_FIRST: tuple[Guarantee, ...] = ("pure", "zcdp", "conditional", "random", "none")
 DEFAULT_MAX_WEIGHT = 3
+MAX_BREAKDOWNS = 1_000
+
+_NOT_FOR_BY = RESERVED_COLUMNS | {"level", "low", "high", "period", "revision", "trend", "change"}
 
 
 def weakest(*guarantees: Guarantee) -> Guarantee:
@@ -23,6 +32,7 @@ class Statistic(Section, ABC):
     """A kind must define the abstract parts. The others have defaults that suit a simple kind."""
 
     margin_unit: ClassVar[str] = "counts"
+    takes_by: ClassVar[bool] = False
 
     name: Name
     kind: str
@@ -30,6 +40,23 @@ class Statistic(Section, ABC):
     share: Positive = Fraction(1)
     # A release sets this to 1 where each unit is one row.
     max_weight: Annotated[int, Field(ge=1, le=100_000, strict=True)] = DEFAULT_MAX_WEIGHT
+    by: dict[ColumnName, Categories] = Field(default_factory=dict)
+
+    @field_validator("by")
+    @classmethod
+    def _a_usable_breakdown(cls, by: dict[str, Categories]) -> dict[str, Categories]:
+        if by and not cls.takes_by:
+            raise ValueError("this kind takes no breakdown; for a table, add the column to its columns")
+        for name in _NOT_FOR_BY.intersection(distinct(tuple(name.strip().lower() for name in by))):
+            raise ValueError(f"the results have their own column named {name!r}; rename it in the data")
+        if (count := math.prod(len(categories.labels) for categories in by.values())) > MAX_BREAKDOWNS:
+            raise ValueError(f"that makes {count:,} combinations of categories; the limit is {MAX_BREAKDOWNS:,}")
+        return by
+
+    @property
+    def breakdowns(self) -> list[tuple[str, ...]]:
+        """Each combination of the labels of `by`, which is drawn as if it were a region. Without `by` there is one."""
+        return list(product(*(categories.labels for categories in self.by.values())))
 
     @property
     @abstractmethod
@@ -47,6 +74,10 @@ class Statistic(Section, ABC):
     @abstractmethod
     def expected_margin(self, weight: float, budget: Budget) -> float | None:
         """The 90% margin, in `margin_unit`, for a region of this total weight, or None if there would be none."""
+
+    def problems(self, release: "Release") -> Iterator[str]:
+        """Why this statistic does not fit the rest of its spec, if it does not."""
+        yield from ()
 
     def expected_withheld(self, weight: float, budget: Budget) -> list[float]:
         """The figures that a region of this total weight would probably not get."""
@@ -72,8 +103,13 @@ class Statistic(Section, ABC):
         return Fraction(0)
 
     @property
+    def uses_parents(self) -> bool:
+        """Whether a region's draw needs the noisy result of the level above, which must then be drawn first."""
+        return False
+
+    @property
     def rows_per_region(self) -> int:
-        """About how many rows one region adds to the main table."""
+        """About how many rows one region adds to the main table, for each breakdown."""
         return 1
 
     @property

@@ -1,7 +1,7 @@
 """A statistic of `kind = "mwem"`."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -15,6 +15,7 @@ from veilmark_store.spec.table_query import Labels, TableQuery
 
 if TYPE_CHECKING:
     from veilmark_engine.mwem import Method, Query, Workload
+    from veilmark_store.spec.release import Release
 
 Axes = tuple[int, ...]
 Marginals = int | tuple[tuple[str, ...], ...]
@@ -71,6 +72,10 @@ class TableStatistic(Statistic):
         else:
             self.workload.check(self.settings)
         return self
+
+    def problems(self, release: "Release") -> Iterator[str]:
+        if release.levels and any(name.strip().lower() == "level" for name in self.columns):
+            yield "with levels, the results have their own column named 'level'; rename it in the data"
 
     def _check_queries(self) -> None:
         if self.queries and any(name.strip().lower() == "query" for name in self.columns):

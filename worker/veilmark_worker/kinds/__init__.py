@@ -6,18 +6,19 @@ from veilmark_store.spec.count import CountStatistic
 from veilmark_store.spec.quantile import QuantileStatistic
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_store.spec.table import TableStatistic
-from veilmark_worker.kinds.base import Kind
+from veilmark_worker.kinds.base import Earlier, Kind
 from veilmark_worker.kinds.count import Count
 from veilmark_worker.kinds.quantiles import Quantiles
 from veilmark_worker.kinds.table import Table
 
 
-def kind_of(statistic: AnyStatistic) -> Kind[AnyStatistic]:
+def kind_of(statistic: AnyStatistic, earlier: Earlier | None = None) -> Kind[AnyStatistic]:
+    earlier = earlier or Earlier()
     match statistic:
         case QuantileStatistic():
-            return Quantiles(statistic)
+            return Quantiles(statistic, earlier)
         case TableStatistic():
-            return Table(statistic)
+            return Table(statistic, earlier)
         case CountStatistic():
-            return Count(statistic)
+            return Count(statistic, earlier)
     assert_never(statistic)

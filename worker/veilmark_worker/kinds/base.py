@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
@@ -16,19 +17,38 @@ from veilmark_worker.reading.source import Source
 if TYPE_CHECKING:
     from veilmark_worker.study.comparison import Comparison
 
-# DP output by table: "" is the statistic's main table, and any other name is published as STATISTIC.NAME.
+# DP output by table: "" is the statistic's main table, and any other name is published as STATISTIC.NAME,
+# unless it begins with an underscore: such a table is only for later rounds and for `finish`.
 # Each table begins with a `region` column that holds positions in the list of histograms, in order.
 Tables = dict[str, pa.Table]
 Section = dict[str, Any]  # what the report's script reads of one statistic
 
+TOTALS = "totals"  # a table with one row for all of a region's breakdowns, at the position of the first
+
 Spec = TypeVar("Spec", bound=Statistic, covariant=True)
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """What earlier rounds of the same tier drew. It is DP output, so a draw may use it at no cost."""
+
+    # For a statistic that `uses_parents`: the tables of the level above, with each parent's rows repeated at the
+    # position of every histogram that it holds. None at the coarsest level.
+    parents: Tables | None = None
+
+
+@dataclass(frozen=True)
+class DrawnLevel:
+    name: str
+    tables: Tables  # with positions among all the level's groups
+    parents: Ints | None  # for each group, the one that holds it in the level before; None at the coarsest
 
 
 class Kind(ABC, Generic[Spec]):
     """One statistic's way from rows to published figures. A kind imports its heavy parts when they are called."""
 
-    def __init__(self, statistic: Spec) -> None:
-        self.statistic = statistic
+    def __init__(self, statistic: Spec, earlier: Earlier) -> None:
+        self.statistic, self.earlier = statistic, earlier
 
     @property
     def folder(self) -> str:
@@ -67,6 +87,10 @@ class Kind(ABC, Generic[Spec]):
         A unit weighs at most `max_weight` over all regions together, and its loss in a region must be at most in
         proportion to its weight there. So `budget` is spent once, however many regions there are.
         """
+
+    def finish(self, levels: list[DrawnLevel]) -> list[Tables]:
+        """The tables to publish for each level, coarse to fine, given all of a tier's draws. It adds no noise."""
+        return [level.tables for level in levels]
 
     @abstractmethod
     def report(self, tables: Tables, regions: int, room: int) -> Section:

@@ -7,8 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from veilmark_engine.weights import Histogram, Ints
-from veilmark_store.runs.plan import ALL_REGIONS, Plan
+from veilmark_store.runs.levels import Level
+from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Done, Output, Workspace
+from veilmark_store.spec.regions import FINEST
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_worker.cells import CELL_BITS, CELL_MASK, summed
 from veilmark_worker.kinds import kind_of
@@ -18,26 +20,29 @@ UNMERGED_CELLS = 2_000_000  # read before they are added to the rest
 
 
 def write_histograms(
-    output: Output, plan: Plan, statistic: AnyStatistic, regions: Ints, words: Ints, ticks: Ints
+    output: Output, plan: Plan, statistic: AnyStatistic, levels: list[Level], groups: Ints, words: Ints, ticks: Ints
 ) -> None:
-    if statistic.overall_fraction:
-        output.add(f"{statistic.name}/{ALL_REGIONS}", _encoded(*summed(words, ticks)))
-    keys = words.copy()
-    keys[:, 0] |= regions << CELL_BITS
-    keys, ticks = summed(keys, ticks)
-    for batch, members in plan.batches.items():
-        start, stop = np.searchsorted(keys[:, 0], [members.start << CELL_BITS, members.stop << CELL_BITS])
-        if batch != ALL_REGIONS and start < stop:
-            output.add(f"{statistic.name}/{batch}", _encoded(keys[start:stop], ticks[start:stop]))
+    """Add weighed rows, each in a group of the finest level, to those of `levels` that the statistic draws."""
+    drawn = plan.release.level_shares(statistic)
+    for level in (level for level in levels if level.name in drawn):
+        holders = groups if level.name == FINEST else np.take(level.groups_holding(len(statistic.breakdowns)), groups)
+        keys = words.copy()
+        keys[:, 0] |= holders << CELL_BITS
+        keys, sums = summed(keys, ticks)
+        for batch in level.batches:
+            members = plan.groups(statistic, batch)
+            start, stop = np.searchsorted(keys[:, 0], [members.start << CELL_BITS, members.stop << CELL_BITS])
+            if start < stop:
+                output.add(f"{statistic.name}/{batch}", _encoded(keys[start:stop], sums[start:stop]))
 
 
 def read_histograms(
     workspace: Workspace, notes: list[Done], plan: Plan, statistic: AnyStatistic, batch: str
 ) -> list[Histogram]:
-    """One for each region of the batch, in order. `notes` are those of the plan's `histogram_tasks`."""
+    """One for each group of the batch, in order. `notes` are those of the plan's `histogram_tasks`."""
     kind = kind_of(statistic)
     keys, ticks = _merged(workspace.pieces(notes, f"{statistic.name}/{batch}"), kind.width)
-    members = plan.batches[batch]
+    members = plan.groups(statistic, batch)
     edges = np.searchsorted(keys[:, 0], np.arange(members.start, members.stop + 1) << CELL_BITS)
     keys[:, 0] &= CELL_MASK
     cells = kind.cells(keys)

@@ -35,6 +35,9 @@ def partial_sums(
                 tally.update(_tally(rows, measure, mask.true_count))
             if not group.merges and (mask := reduce(pc.or_, present)).true_count:
                 values = pa.table(rows.select(["unit", "region", *group.columns]))
+                if group.by:
+                    groups = pc.add(pc.multiply(rows["region"], group.breakdowns), rows[f"breakdown_{group.name}"])
+                    values = values.set_column(1, "region", groups)
                 yield group.name, values.filter(mask) if mask.false_count else values
         if merging:
             chunk.append(rows)
@@ -54,6 +57,8 @@ def scanned_columns(source: Source, plan: Plan, groups: list[SumGroup]) -> dict[
     for group in groups:
         if group.entity:
             columns[f"entity_{group.name}"] = source.column(group.entity, Kind.ID)
+        if group.by:
+            columns[f"breakdown_{group.name}"] = group.breakdown(source)
         for measure in group.measures:
             wanted = passes(source, measure.statistic.where)
             if measure.statistic.where:
@@ -94,8 +99,7 @@ def _placed(source: Source, plan: Plan, groups: list[SumGroup], tally: Counter[s
 
 
 def _present(rows: pa.RecordBatch, group: SumGroup, measure: Measure) -> pa.Array:
-    needed = [*measure.columns, f"entity_{group.name}"] if group.entity else measure.columns
-    return reduce(pc.and_, (rows[column].is_valid() for column in needed))
+    return reduce(pc.and_, (rows[column].is_valid() for column in (*measure.columns, *group.keys)))
 
 
 def _tally(rows: pa.RecordBatch, measure: Measure, counted: int) -> dict[str, int]:

@@ -1,6 +1,7 @@
 """Which statistics can share their partial sums."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
@@ -9,9 +10,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from veilmark_store.spec import Release
+from veilmark_store.spec.categories import Categories
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_worker.kinds import kind_of
 from veilmark_worker.kinds.base import Kind
+from veilmark_worker.reading.conditions import category_code
+from veilmark_worker.reading.source import Source
 
 SIZES = "sizes"  # the group that measures units, for regions that are bands of a unit's size
 
@@ -45,11 +49,31 @@ class Measure:
 
 @dataclass(frozen=True)
 class SumGroup:
-    """The statistics that merge rows by the same entity column, or by none."""
+    """The statistics that have the same breakdown, and merge rows by the same entity column or by none.
+
+    In their partial sums, the column `region` holds the row's group: its region and its breakdown.
+    """
 
     name: str
     entity: str | None
     measures: tuple[Measure, ...]
+    by: dict[str, Categories] = field(default_factory=dict)
+
+    @property
+    def breakdowns(self) -> int:
+        return math.prod(len(categories.labels) for categories in self.by.values())
+
+    @property
+    def keys(self) -> list[str]:
+        """The scanned columns, besides a measure's own, without which a row does not count."""
+        return [f"{key}_{self.name}" for key, needed in (("entity", self.entity), ("breakdown", self.by)) if needed]
+
+    def breakdown(self, source: Source) -> str:
+        """SQL for the position of a row's combination of categories."""
+        position = "0"
+        for name, categories in self.by.items():
+            position = f"({position} * {len(categories.labels)} + {category_code(source, name, categories)})"
+        return f"{position}::INTEGER"
 
     @property
     def columns(self) -> list[str]:
@@ -66,15 +90,20 @@ class SumGroup:
             return f"SELECT unit, {entity} AS entity, count(*) AS rows FROM placed GROUP BY ALL"
         counted = " OR ".join(f"({measure.present})" for measure in self.measures)
         sums = ", ".join(f"sum({column}) AS {column}" for column in self.columns)
-        return f"""SELECT unit, region, entity_{self.name} AS entity, {sums} FROM placed
-            WHERE entity_{self.name} IS NOT NULL AND ({counted}) GROUP BY ALL"""
+        region = f"region * {self.breakdowns} + breakdown_{self.name}" if self.by else "region"
+        keyed = " AND ".join(f"{key} IS NOT NULL" for key in self.keys)
+        return f"""SELECT unit, {region} AS region, entity_{self.name} AS entity, {sums} FROM placed
+            WHERE {keyed} AND ({counted}) GROUP BY ALL"""
 
 
 def sum_groups_of(release: Release) -> list[SumGroup]:
-    by_entity: dict[str | None, list[Measure]] = {}
+    alike: dict[object, list[Measure]] = {}
     for number, statistic in enumerate(release.statistics):
-        by_entity.setdefault(statistic.entity, []).append(Measure(number, kind_of(statistic)))
-    groups = [SumGroup(f"g{number}", entity, tuple(group)) for number, (entity, group) in enumerate(by_entity.items())]
+        alike.setdefault((statistic.entity, *statistic.by.items()), []).append(Measure(number, kind_of(statistic)))
+    groups = [
+        SumGroup(f"g{number}", measures[0].statistic.entity, tuple(measures), measures[0].statistic.by)
+        for number, measures in enumerate(alike.values())
+    ]
     if release.regions and release.regions.unit_size:
         groups.append(SumGroup(SIZES, release.regions.size_per, ()))
     return groups

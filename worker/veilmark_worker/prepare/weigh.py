@@ -1,5 +1,6 @@
 """Finishing the sums of whole units, and weighing their rows."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,8 +8,10 @@ import pyarrow as pa
 
 from veilmark_engine.weights import Ints, row_ticks
 from veilmark_store.errors import BadData
+from veilmark_store.runs.levels import Level
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Output
+from veilmark_store.spec.regions import FINEST
 from veilmark_worker.prepare.histograms import write_histograms
 from veilmark_worker.prepare.shuffle import BARE_UNIT, Bucket
 from veilmark_worker.prepare.sum_groups import SIZES, Measure, SumGroup
@@ -24,8 +27,25 @@ def weigh(connection: Connection, plan: Plan, groups: list[SumGroup], bucket: Bu
         if group.measures and group.name in bucket:
             if bucket.has_text_units(group.name):
                 _refuse_respelled_numbers(connection, plan, bucket.stream(group.name))
-            for measure, chunk, divisors in divided(_finished(connection, group, bucket), group.measures):
-                _weigh_measure(plan, measure, chunk, divisors, output)
+            for levels in _levels_weighed_together(plan, group):
+                rows = _finished(connection, group, bucket, levels[-1])
+                # The steward's tally is of the finest regions, so that no row is in it twice.
+                tally = output.tally if levels[-1].name == FINEST else Counter()
+                for measure, chunk, divisors in divided(rows, group.measures):
+                    if weighed := _weighed(measure, chunk, divisors, tally):
+                        write_histograms(output, plan, measure.statistic, levels, *weighed)
+
+
+def _levels_weighed_together(plan: Plan, group: SumGroup) -> list[list[Level]]:
+    """An agent who sells in two regions of a state is one agent in that state, so each level merges its own rows.
+
+    A level that is not published stands in for the finest regions, and so keeps their rows.
+    """
+    apart = plan.release.levels if group.entity else ()
+    return [
+        [level for name, level in plan.levels.items() if name not in apart],
+        *([plan.levels[name]] for name in apart),
+    ]
 
 
 def _refuse_respelled_numbers(connection: Connection, plan: Plan, rows: str) -> None:
@@ -49,13 +69,15 @@ def _find_size_bands(connection: Connection, plan: Plan, sizes: str) -> None:
     connection.execute(f"CREATE TEMP TABLE bands AS SELECT unit, {band} AS region FROM {sizes} GROUP BY unit")
 
 
-def _finished(connection: Connection, group: SumGroup, bucket: Bucket) -> Rows:
+def _finished(connection: Connection, group: SumGroup, bucket: Bucket, level: Level) -> Rows:
+    """The rows that are weighed. Each is merged within its region of `level`, and keeps one of its finest groups."""
+
     def placed() -> str:
         stream = bucket.stream(group.name)
         if SIZES not in bucket:
             return stream
         # As text, since one group may have had rows from a task with text ids and the other none.
-        return f"""(SELECT part.* REPLACE (bands.region AS region)
+        return f"""(SELECT part.* REPLACE (bands.region * {group.breakdowns} + part.region AS region)
             FROM {stream} AS part JOIN bands ON part.unit::VARCHAR = bands.unit::VARCHAR)"""
 
     if not group.entity:
@@ -63,7 +85,13 @@ def _finished(connection: Connection, group: SumGroup, bucket: Bucket) -> Rows:
     totals = ", ".join(
         f"{each.kind.merged_value(f'sum({column})')} AS {column}" for each in group.measures for column in each.columns
     )
-    sums = f"SELECT unit, region, {totals} FROM {placed()} GROUP BY unit, region, entity"
+    if level.name == FINEST:
+        sums = f"SELECT unit, region, {totals} FROM {placed()} GROUP BY unit, region, entity"
+    else:
+        holders = level.groups_holding(group.breakdowns)
+        connection.register("holders", pa.table({"region": np.arange(len(holders)), "holder": holders}))
+        sums = f"""SELECT unit, min(region) AS region, {totals}
+            FROM {placed()} JOIN holders USING (region) GROUP BY unit, holder, entity"""
     connection.execute(f"CREATE OR REPLACE TEMP TABLE sums AS {sums}")
     return lambda: _read(connection, "sums")
 
@@ -73,14 +101,16 @@ def _read(connection: Connection, table: str) -> Iterator[pa.Table]:
     return map(pa.table, rows.to_arrow_reader(rows_at_once(len(rows.columns))))
 
 
-def _weigh_measure(plan: Plan, measure: Measure, chunk: pa.Table, divisors: Ints, output: Output) -> None:
+def _weighed(measure: Measure, chunk: pa.Table, divisors: Ints, tally: Counter[str]) -> tuple[Ints, Ints, Ints] | None:
+    """The group, the cell and the weight of each row that counts, if any does."""
     statistic, rows, counted = measure.statistic, chunk.select(["region", *measure.columns]), divisors > 0
     if measure.kind.drops_zeros:
         present = len(rows) - rows[measure.columns[0]].null_count
-        output.tally[f"{statistic.name}.zeros"] += present - int(np.count_nonzero(counted))
+        tally[f"{statistic.name}.zeros"] += present - int(np.count_nonzero(counted))
     if not counted.all():
         rows, divisors = rows.filter(counted), divisors[counted]
-    if len(rows):
-        regions, *values = (column.to_numpy() for column in rows.columns)
-        words, ticks = measure.kind.cell_words(values, output.tally), row_ticks(divisors, statistic.max_weight)
-        write_histograms(output, plan, statistic, regions.astype(np.int64, copy=False), words, ticks)
+    if not len(rows):
+        return None
+    groups, *values = (column.to_numpy() for column in rows.columns)
+    ticks = row_ticks(divisors, statistic.max_weight)
+    return groups.astype(np.int64, copy=False), measure.kind.cell_words(values, tally), ticks

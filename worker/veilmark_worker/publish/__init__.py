@@ -49,6 +49,7 @@ def publish_task(plan: Plan, entry: int, workspace: Workspace) -> None:
         delta=plan.release.dataset.delta,
         tiers=plan.release.epsilon,
         statistics={statistic.name: statistic.kind for statistic in plan.release.statistics},
+        levels=plan.release.levels,
         plan=plan.id,
         ledger_entry=entry,
         ledger_hash=ledger.chain.hash(entry),

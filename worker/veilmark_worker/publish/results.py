@@ -1,30 +1,61 @@
 """One tier's tables, put together from the draws that won."""
 
+from itertools import pairwise
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from veilmark_store.published import Accuracy
-from veilmark_store.runs.plan import ALL_REGIONS, Plan
+from veilmark_store.runs.levels import Level
+from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Workspace
-from veilmark_worker.tables import from_bytes
+from veilmark_store.spec.regions import FINEST
+from veilmark_store.spec.release import AnyStatistic
+from veilmark_worker.drawn import drawn_tables, table_name
+from veilmark_worker.kinds import kind_of
+from veilmark_worker.kinds.base import TOTALS, DrawnLevel
 
 
 def tier_tables(plan: Plan, tier: int, workspace: Workspace) -> dict[str, pa.Table]:
-    notes = dict(zip(plan.batches, workspace.done(plan.tier_tasks(tier)), strict=True))
-    overall = [notes.pop(ALL_REGIONS)] if ALL_REGIONS in notes else []
-    regions = pa.array(plan.region_map.regions, pa.string())
-    tables = {}
-    for name in notes["0"].parts:
-        table = pa.concat_tables(map(from_bytes, workspace.pieces(notes.values(), name)))
-        for piece in workspace.pieces(overall, name):
-            table = _with_stand_ins(table, from_bytes(piece))
-        epsilon = pa.repeat(float(plan.release.epsilon[tier]), table.num_rows)
-        tables[name] = table.set_column(0, "region", regions.take(table["region"])).add_column(1, "epsilon", epsilon)
-    return tables
+    drawn = {name: drawn_tables(plan, tier, level, workspace) for name, level in plan.levels.items()}
+    pieces: dict[str, list[pa.Table]] = {}
+    for statistic in plan.release.statistics:
+        levels, breakdowns = plan.levels_of(statistic), len(statistic.breakdowns)
+        parents = [None, *(np.array(level.parents_in(above, breakdowns)) for above, level in pairwise(levels))]
+        draws = [
+            DrawnLevel(each.name, drawn[each.name][statistic.name], up)
+            for each, up in zip(levels, parents, strict=True)
+        ]
+        for level, tables in zip(levels, kind_of(statistic).finish(draws), strict=True):
+            for suffix, table in tables.items():
+                if level.name in (*plan.release.levels, FINEST) and not suffix.startswith("_"):
+                    labelled = _labelled(plan, tier, statistic, level, table, with_breakdown=suffix != TOTALS)
+                    pieces.setdefault(table_name(statistic.name, suffix), []).append(labelled)
+    return {name: pa.concat_tables(tables) for name, tables in pieces.items()}
+
+
+def _labelled(
+    plan: Plan, tier: int, statistic: AnyStatistic, level: Level, table: pa.Table, *, with_breakdown: bool
+) -> pa.Table:
+    """The table with each group's position replaced by its region, tier, level and categories."""
+    regions, breakdowns = np.divmod(table["region"].to_numpy(), len(statistic.breakdowns))
+    columns = {
+        "region": pa.array(level.regions, pa.string()).take(regions),
+        "epsilon": pa.repeat(float(plan.release.epsilon[tier]), len(table)),
+    }
+    if plan.release.levels:
+        columns["level"] = pa.repeat(level.name, len(table))
+    if with_breakdown:
+        for name, labels in zip(statistic.by, zip(*statistic.breakdowns, strict=True), strict=True):
+            columns[name] = pa.array(labels, pa.string()).take(breakdowns)
+    return pa.table(columns | {name: table[name] for name in table.column_names[1:]})
 
 
 def accuracy(plan: Plan, tier: int, statistic: str, table: pa.Table) -> Accuracy:
+    """How accurate the finest regions are."""
+    if plan.release.levels:
+        table = table.filter(pc.equal(table["level"], FINEST))
     margins = table["margin"].drop_null().to_numpy()
     withheld = table["region"].filter(pc.invert(pc.is_in(table["status"], pa.array(["ok", "modelled"]))))
     return Accuracy(
@@ -34,12 +65,3 @@ def accuracy(plan: Plan, tier: int, statistic: str, table: pa.Table) -> Accuracy
         max_margin=float(margins.max()) if len(margins) else None,
         withheld_share=len(withheld.unique()) / len(plan.region_map.regions),
     )
-
-
-def _with_stand_ins(table: pa.Table, overall: pa.Table) -> pa.Table:
-    """Show the all-regions figure, with its own margin, where a region's is withheld."""
-    stand_ins = overall.take(np.arange(table.num_rows) % overall.num_rows)
-    replaced = pc.and_(table["value"].is_null(), stand_ins["value"].is_valid())
-    for name, new in (("value", stand_ins["value"]), ("margin", stand_ins["margin"]), ("status", "all_regions")):
-        table = table.set_column(table.column_names.index(name), name, pc.if_else(replaced, new, table[name]))
-    return table

@@ -95,7 +95,17 @@ def _mechanisms(plan: Plan) -> Iterator[str]:
             sentences.append(
                 f"A unit with m rows, counted over all regions, gives each the weight min(1, {statistic.max_weight}/m)."
             )
-        yield " ".join([*sentences, *statistic.describe()])
+        sentences += statistic.describe()
+        for name, categories in statistic.by.items():
+            sentences.append(
+                f"It is broken down by {name}, whose categories are public: {', '.join(categories.labels)}."
+            )
+        if statistic.by:
+            sentences.append("Each row lies in at most one combination of them, so the breakdown costs no further ε.")
+        if release.levels:
+            shares = ", ".join(f"{level} {float(part):.1%}" for level, part in release.level_shares(statistic).items())
+            sentences.append(f"Each level is drawn with its own part of the statistic's budget: {shares}.")
+        yield " ".join(sentences)
     if release.dataset.unit:
         yield "These are weighted statistics: large units count for less. The margins cover the noise, not that."
     else:

@@ -11,10 +11,12 @@ from pathlib import Path
 
 import jinja2
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from veilmark_store.periods import month_text
 from veilmark_store.runs.plan import Plan
 from veilmark_store.spec.fields import decimal_text
+from veilmark_store.spec.regions import FINEST
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_worker.kinds import kind_of
 from veilmark_worker.kinds.base import Section
@@ -55,8 +57,10 @@ class Report:
         names = [name for name in tables if name.partition(".")[0] == statistic.name]
         own = {name.partition(".")[2]: tables[name] for name in names}
         regions, room = len(self._plan.region_map.regions), PAGE_FIGURES // len(self._plan.release.statistics)
+        if self._plan.release.levels:
+            own = {name: table.filter(pc.equal(table["level"], FINEST)) for name, table in own.items()}
         about = {"name": statistic.name, "kind": statistic.kind, "files": [f"{name}.csv" for name in names]}
-        return about | kind_of(statistic).report(own, regions, room)
+        return about | kind_of(statistic).report(own, regions, 0 if statistic.by else room)
 
 
 @cache

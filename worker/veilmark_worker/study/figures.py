@@ -49,7 +49,8 @@ def report_task(laboratory: Laboratory, output: Output) -> None:
 
 
 def _statistic(laboratory: Laboratory, notes: list[Done], statistic: AnyStatistic) -> dict[str, Any]:
-    study, names = laboratory.study, laboratory.study.plan.region_map.regions
+    study, breakdowns = laboratory.study, statistic.breakdowns
+    names = [", ".join([region, *labels]) for region in study.plan.region_map.regions for labels in breakdowns]
     pieces = laboratory.workspace.pieces(notes, statistic.name)
     cases = pd.DataFrame([case for piece in pieces for case in json.loads(piece)])
     layout = kind_of(statistic).comparison(statistic).layout
@@ -59,7 +60,7 @@ def _statistic(laboratory: Laboratory, notes: list[Done], statistic: AnyStatisti
         "max_weight": statistic.max_weight,
         "methods": study.methods_of(statistic),
         "main_measures": layout.printed,
-        "regions": sum(map(len, study.batches.values())),
+        "regions": sum(map(len, study.batches.values())) * len(breakdowns),
         "regions_with_rows": 0 if cases.empty else cases["region"].nunique(),
     }
     if cases.empty:

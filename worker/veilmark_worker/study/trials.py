@@ -34,19 +34,20 @@ class Laboratory:
             output.add(statistic.name, json.dumps(cases).encode())
 
     def truths(self, variant: AnyStatistic, batch: str) -> dict[int, Truth]:
-        """By position in the map. A region with no rows has no truth to compare with."""
+        """By group: a region and its breakdown. A group with no rows has no truth to compare with."""
         plan = self.study.scan_plan
         weighted, plain = (
             read_histograms(self.workspace, self._notes, plan, self.study.weighed(variant, cap), batch)
             for cap in (variant.max_weight, UNWEIGHTED)
         )
-        truths = dict(zip(plan.batches[batch], map(Truth, weighted, plain), strict=True))
-        return {region: truths[region] for region in self.study.batches[batch] if truths[region].weight}
+        truths = zip(plan.groups(variant, batch), map(Truth, weighted, plain), strict=True)
+        studied, breakdowns = set(self.study.batches[batch]), len(variant.breakdowns)
+        return {group: truth for group, truth in truths if group // breakdowns in studied and truth.weight}
 
     def example(self, statistic: AnyStatistic, region: int) -> dict[str, Any]:
         """The truth of one region, and fresh draws of each method at the focus."""
         study = self.study
-        truth = self.truths(statistic, str(region // study.plan.batch_size))[region]
+        truth = self.truths(statistic, str(region // len(statistic.breakdowns) // study.plan.batch_size))[region]
         variants = [
             each for each in study.variants(statistic, study.focus) if each[1].max_weight == statistic.max_weight
         ]

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from veilmark_engine.accounting import Budget
 from veilmark_engine.weights import Histogram
 from veilmark_store.spec.count import CountStatistic
-from veilmark_worker.kinds.base import Kind, Section, Tables
+from veilmark_worker.kinds.adding_up import added_up, with_totals
+from veilmark_worker.kinds.base import DrawnLevel, Kind, Section, Tables
 from veilmark_worker.page_data import listed, numbers
 from veilmark_worker.reading.source import Source
 
@@ -22,6 +23,12 @@ class Count(Kind[CountStatistic]):
         from veilmark_worker.kinds.count.draw import draw
 
         return draw(self.statistic, histograms, budget)
+
+    def finish(self, levels: list[DrawnLevel]) -> list[Tables]:
+        # Distinct counts do not add up: an agent who works in two regions is one agent in their state.
+        if self.statistic.per:
+            return super().finish(levels)
+        return [with_totals(table, "count", len(self.statistic.breakdowns)) for table in added_up(levels, "count")]
 
     def report(self, tables: Tables, regions: int, room: int) -> Section:
         table = tables[""].slice(0, room)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from veilmark_engine.accounting import Budget
 from veilmark_engine.weights import Histogram, Ints
 from veilmark_store.spec.quantile import QuantileStatistic
-from veilmark_worker.kinds.base import Kind, Section, Tables
+from veilmark_worker.kinds.base import DrawnLevel, Kind, Section, Tables
 from veilmark_worker.page_data import listed, numbers
 from veilmark_worker.reading.fixed_point import FixedPoint
 from veilmark_worker.reading.source import Source
@@ -45,6 +45,14 @@ class Quantiles(Kind[QuantileStatistic]):
         from veilmark_worker.kinds.quantiles.draw import draw
 
         return draw(self.statistic, histograms, budget)
+
+    def finish(self, levels: list[DrawnLevel]) -> list[Tables]:
+        from veilmark_worker.kinds.quantiles.stand_ins import with_stand_ins
+
+        overall, *finer = (level.tables for level in levels)
+        if not self.statistic.overall_share:
+            return [overall, *finer]
+        return [overall, *(tables | {"": with_stand_ins(tables[""], overall[""])} for tables in finer)]
 
     def report(self, tables: Tables, regions: int, room: int) -> Section:
         quantiles = self.statistic.quantiles

@@ -1,0 +1,15 @@
+"""`overall_share`: the figure for all regions together stands in where a region's own is withheld."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from veilmark_worker.drawn import with_columns
+
+
+def with_stand_ins(table: pa.Table, overall: pa.Table) -> pa.Table:
+    """Each region has the same rows as `overall`, in the same order. A stand-in brings its own margin."""
+    stand_ins = overall.take(np.arange(table.num_rows) % overall.num_rows)
+    replaced = pc.and_(table["value"].is_null(), stand_ins["value"].is_valid())
+    figures = {name: stand_ins[name] for name in table.column_names if name != "region"} | {"status": "all_regions"}
+    return with_columns(table, **{name: pc.if_else(replaced, new, table[name]) for name, new in figures.items()})
