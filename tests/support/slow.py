@@ -4,6 +4,7 @@ import pytest
 from hypothesis import is_hypothesis_test
 
 FOLDERS = {"system", "survival", "deploy"}  # these start processes
+EXCEPT_FILES = {"test_docs.py", "test_privacy_page.py", "test_kept_stores.py"}  # which mark their own slow tests
 FIXTURES = {"redis_server", "seaweed", "bucket", "browser"}
 SECONDS = 1  # any other test is slow if it took longer than this when it last ran in this checkout
 _CACHE_KEY = "veilmark/slow"
@@ -14,7 +15,7 @@ def is_slow_by_kind(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     imported_from = {getattr(each, "__module__", None) for each in vars(item.module).values()}
     return (
-        not FOLDERS.isdisjoint(item.nodeid.split("/"))
+        (not FOLDERS.isdisjoint(item.nodeid.split("/")) and item.path.name not in EXCEPT_FILES)
         or not FIXTURES.isdisjoint(item.fixturenames)
         or any(isinstance(each, str) and each == "s3" for each in parameters.values())
         or is_hypothesis_test(item.function)
