@@ -28,12 +28,12 @@ def deviation(sensitivity: float, budget: Budget) -> float:
 
 def add_laplace(values: Ints, scale: Fraction) -> Ints:
     """Add exact discrete Laplace noise: P(k) ∝ exp(−|k| / scale)."""
-    return _apply(_sampler("laplace", _float_up(scale)), values)
+    return _apply(_sampler("laplace", float_up(scale)), values)
 
 
 def add_gaussian(values: Ints, sigma: Fraction) -> Ints:
     """Add exact discrete Gaussian noise: P(k) ∝ exp(−k² / 2σ²)."""
-    return _apply(_sampler("gaussian", _float_up(sigma)), values)
+    return _apply(_sampler("gaussian", float_up(sigma)), values)
 
 
 def softmax_choice(log_weights: Floats) -> int:
@@ -67,11 +67,11 @@ def _log_exponentials(size: int) -> Floats:
     # Below 2⁻¹⁶ a 52-bit uniform has few bits left, so those values are drawn again at their own scale.
     tiny = np.flatnonzero(exponentials < -math.log1p(-(2.0**-16)))
     for index in tiny:
-        logs[index] = _log_tiny_exponential()
+        logs[index] = log_tiny_exponential()
     return logs
 
 
-def _log_tiny_exponential() -> float:
+def log_tiny_exponential() -> float:
     """ln(−ln(1 − U)) for U uniform below 2⁻¹⁶, at full relative precision however small U is."""
     log_scale = -16 * math.log(2)
     while (uniform := float(uniforms(1)[0])) < 2.0**-16:
@@ -86,7 +86,7 @@ def uniforms(size: int) -> Floats:
     return (bits.astype(np.float64) + 0.5) * 2.0**-52
 
 
-def _float_up(number: Fraction) -> float:
+def float_up(number: Fraction) -> float:
     nearest = float(number)
     return nearest if nearest >= number else math.nextafter(nearest, math.inf)
 

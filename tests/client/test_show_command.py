@@ -5,8 +5,8 @@ import pytest
 
 from tests.support.in_process import command_line
 from tests.support.releases import HOMES, PRICE, run_inline, sales, write_months, write_spec
-from veilmark._rank_lookup import parse_figure, place, sentences
 from veilmark_engine.errors import BadInput
+from veilmark_steward.rank_lookup import parse_figure, place, sentences
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 

@@ -44,7 +44,7 @@ def test_noise_keeps_the_shape(shape):
 
 
 def test_a_scale_is_never_rounded_towards_less_noise():
-    assert all(noise._float_up(Fraction(1, n)) >= Fraction(1, n) for n in range(1, 200))
+    assert all(noise.float_up(Fraction(1, n)) >= Fraction(1, n) for n in range(1, 200))
 
 
 def test_softmax_follows_its_law_and_no_other():
@@ -80,7 +80,7 @@ def test_a_weight_too_small_for_a_float_can_still_be_drawn(monkeypatch):
 
 
 def test_the_far_tail_of_the_gumbel_noise_has_its_law():
-    uniforms = -np.expm1(-np.exp([noise._log_tiny_exponential() for _ in range(DRAWS)])) * 2**16
+    uniforms = -np.expm1(-np.exp([noise.log_tiny_exponential() for _ in range(DRAWS)])) * 2**16
     assert stats.kstest(uniforms, "uniform").pvalue > BY_CHANCE
 
 

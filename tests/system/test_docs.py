@@ -75,6 +75,7 @@ FLAGS = {
 
 
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if BLOCK.search(text)], ids=page_name)
+@pytest.mark.slow
 def test_the_commands_of_a_page_run_and_print_where_it_shows_output(page, tmp_path):
     assert "```output\n```" not in with_fresh_output(PAGES[page], tmp_path)
 

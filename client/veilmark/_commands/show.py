@@ -155,7 +155,7 @@ def _cell(column: str, value: object, box_plot: bool) -> str:
 def _print_places(published: "Published", statistic: str, table: "pa.Table", typed: str, output: Format) -> None:
     from itertools import groupby
 
-    from veilmark._rank_lookup import parse_figure, place, sentences
+    from veilmark_steward.rank_lookup import parse_figure, place, sentences
 
     value = parse_figure(typed)
     if len(table["region"].unique()) > 1:
