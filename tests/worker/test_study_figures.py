@@ -17,6 +17,7 @@ from veilmark_scheduler import planner
 from veilmark_worker.kinds.quantiles.study import rank_errors
 from veilmark_worker.kinds.table.study import kl_divergence
 from veilmark_worker.study import figures as reporting
+from veilmark_worker.study.recommendation import recommendation
 from veilmark_worker.study.targets import epsilon_reaching
 
 EXACT = "1000000000"  # an ε at which there is no noise to speak of
@@ -204,3 +205,32 @@ def test_the_divergence_is_finite_where_a_cell_is_wrongly_empty():
 def test_the_target_is_reached_where_accuracy_stays_at_it(accuracies, epsilon, crossing):
     found = epsilon_reaching(list(zip(("0.5", "1", "10"), accuracies, strict=True)), 0.9)
     assert found == {"epsilon": epsilon, "crossing": crossing and pytest.approx(crossing)}
+
+
+def curve(accuracies, shift=0.0, shifts_by_cap=()):
+    """A statistic's figures, for ε = 1, 2 and 4."""
+    points = list(zip(("1", "2", "4"), accuracies, strict=True))
+    case = {"method": "joint", "weighting_median_shift": shift}
+    return {
+        "methods": ["joint"],
+        "regions_with_rows": 1,
+        "overall": [case | {"epsilon": epsilon, "accuracy": accuracy} for epsilon, accuracy in points],
+        "targets": [{"region": None, "method": "joint"} | epsilon_reaching(points, 0.95)],
+        "weighting": [{"max_weight": cap, "weighting_median_shift": each} for cap, each in shifts_by_cap],
+    }
+
+
+@pytest.mark.parametrize(
+    ("second", "epsilon", "words"),
+    [
+        (curve([0.8, 0.9, 0.96]), "4", "second needs the most"),
+        (curve([0.96, 0.98, 0.99]), "2", "first needs the most"),
+        (curve([0.4, 0.7, 0.85]), None, "Noise holds second to 85% at ε = 4. Try an ε about 3 times that"),
+        (curve([0.8, 0.85, 0.87], -0.12, [(3, -0.12), (10, -0.04), (30, 0)]), None, "With max_weight = 10"),
+        (curve([0.8, 0.85, 0.87], -0.12, [(3, -0.12)]), None, "moves second by 12%, and no ε removes that. No cap"),
+    ],
+)
+def test_a_study_recommends_one_epsilon_for_the_release_or_says_what_would_help(second, epsilon, words):
+    found = recommendation({"first": curve([0.9, 0.96, 0.99]), "second": second}, 0.95)
+    assert found["epsilon"] == epsilon
+    assert words in " ".join(found["sentences"])

@@ -81,6 +81,7 @@ def announce(study: Study) -> None:
 
 def print_study(figures: dict[str, Any]) -> None:
     print(figures["notice"])
+    print("", *figures["recommendation"]["sentences"], "", sep="\n")
     print(f"Each ε is a whole tier's, as in the spec, and was drawn {figures['runs']} times.")
     for name, statistic in figures["statistics"].items():
         regions = f"{statistic['regions_with_rows']:,} of {statistic['regions']:,} regions have rows"
@@ -94,11 +95,4 @@ def print_study(figures: dict[str, Any]) -> None:
             ["Method", "ε", *(measure(each).title for each in names)],
             ([case["method"], case["epsilon"], *(cell(case, each) for each in names)] for case in cases),
         )
-        if cases[0].get("accuracy") is None:
-            continue
-        for target in (each for each in statistic["targets"] if each["region"] is None):
-            reached = f"from ε = {target['epsilon']}" if target["epsilon"] else "at no ε of this grid"
-            accuracy = measure("accuracy").text(figures["target_accuracy"])
-            whose = "the median region's" if statistic["regions_with_rows"] > 1 else "the"
-            print(f"With {target['method']}, {whose} accuracy reaches {accuracy} {reached}.")
     print(f"\nPage:    {figures['page']}\nFigures: {figures['figures']}")

@@ -44,7 +44,9 @@ def style() -> Iterator[None]:
         yield
 
 
-def curves(cases: Sequence[Case], methods: Sequence[str], names: Sequence[str], target: float) -> str:
+def curves(
+    cases: Sequence[Case], methods: Sequence[str], names: Sequence[str], target: float, recommended: str | None
+) -> str:
     """Each measure against ε, with its 95% interval."""
     figure, panels = _panels(len(names))
     for axes, name in zip(panels, names, strict=True):
@@ -58,6 +60,8 @@ def curves(cases: Sequence[Case], methods: Sequence[str], names: Sequence[str], 
             axes.plot(epsilon, _column(own, "error_bound"), "--", color=_TRUE, label="theorem's bound")
         if name == "accuracy":
             axes.axhline(target, linestyle="--", color=_TRUE, linewidth=1, label="target")
+            if recommended:
+                axes.axvline(float(recommended), linestyle=":", color=_TRUE, label=f"recommended ε = {recommended}")
         _dress(axes, name, epsilon, _column(cases, name))
     _legend(figure, panels)
     return _image(figure)

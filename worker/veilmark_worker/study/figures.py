@@ -14,6 +14,7 @@ from veilmark_store.spec.release import AnyStatistic
 from veilmark_store.studies import ACCURACY, FIGURES, NOTICE, PAGE, Accuracy, StandInAccuracy, StudyPlan
 from veilmark_worker.kinds import kind_of
 from veilmark_worker.study.page import render
+from veilmark_worker.study.recommendation import recommendation
 from veilmark_worker.study.targets import epsilon_reaching
 from veilmark_worker.study.trials import Laboratory
 
@@ -40,9 +41,9 @@ def report_task(laboratory: Laboratory, output: Output) -> None:
         "statistics": {each.name: _statistic(laboratory, notes, each) for each in study.statistics},
     }
     # pandas writes NaN as null, which JSON has.
-    text = pd.Series(figures).to_json(force_ascii=False, double_precision=15)
-    figures = json.loads(text)
-    output.add(FIGURES, text.encode())
+    figures = json.loads(pd.Series(figures).to_json(force_ascii=False, double_precision=15))
+    figures["recommendation"] = recommendation(figures["statistics"], study.target_accuracy)
+    output.add(FIGURES, json.dumps(figures, ensure_ascii=False).encode())
     output.add(PAGE, render(study, figures).encode())
     if study.stand_in:
         output.add(ACCURACY, _accuracy(figures).encode())

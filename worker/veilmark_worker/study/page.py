@@ -37,7 +37,9 @@ def _section(comparison: Comparison, statistic: Case, figures: Case) -> Case:
     charted = [name for name in (*layout.charted, *queries) if name in known]
 
     def curves(cases: Sequence[Case]) -> str:
-        return charts.curves(cases, statistic["methods"], charted, figures["target_accuracy"])
+        return charts.curves(
+            cases, statistic["methods"], charted, figures["target_accuracy"], figures["recommendation"]["epsilon"]
+        )
 
     examples = []
     for example in statistic["examples"]:
@@ -53,7 +55,6 @@ def _section(comparison: Comparison, statistic: Case, figures: Case) -> Case:
         "listed": [name for name in (*layout.listed, *queries) if name in known],
         "outside": [view["name"] for view in views if view["kind"] == "query" and not view["in_workload"]],
         "weighting": layout.weighting,
-        "targets": [(each["method"], _target_text(each)) for each in statistic["targets"] if not each["region"]],
         "examples": examples,
         "regions": _region_table(statistic, layout, figures),
     }
@@ -67,12 +68,8 @@ def _region_table(statistic: Case, layout: Layout, figures: Case) -> Case:
     for case in (case for case in statistic["by_region"] if case["epsilon"] == figures["focus"]):
         rows.append([[case["region"]], [case["method"]], *([cell(case, name), case[name]] for name in names)])
         if target := targets.get((case["region"], case["method"])):
-            rows[-1].append([_target_text(target), target["crossing"] or float(target["epsilon"] or 1e99)])
-    titles = [measure(name).title for name in names] + (["ε for the target"] if targets else [])
+            rows[-1].append(
+                [target["epsilon"] or "not reached", target["crossing"] or float(target["epsilon"] or 1e99)]
+            )
+    titles = [measure(name).title for name in names] + (["This region reaches the target at ε"] if targets else [])
     return {"header": ["Region", "Method", *titles], "rows": rows}
-
-
-def _target_text(target: Case) -> str:
-    if target["epsilon"] is None:
-        return "not reached"
-    return f"{target['epsilon']} or less" if target["crossing"] is None else f"about {number(target['crossing'], 2)}"
