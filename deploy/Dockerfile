@@ -10,7 +10,7 @@ COPY scheduler scheduler
 COPY steward steward
 COPY store store
 COPY worker worker
-RUN python -m venv /opt/veilmark && /opt/veilmark/bin/pip install --no-cache-dir .
+RUN python -m venv /opt/veilmark && /opt/veilmark/bin/pip install --no-cache-dir '.[delta,iceberg]'
 
 FROM base
 COPY --from=build /opt/veilmark /opt/veilmark

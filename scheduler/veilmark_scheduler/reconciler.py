@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from veilmark_scheduler.admission import charged_plan, check_not_cancelled
 from veilmark_scheduler.dispatcher import Dispatcher
 from veilmark_scheduler.ending import finish, record_failure, record_waiting
-from veilmark_scheduler.preparation import Preparation
+from veilmark_scheduler.preparation import MAX_PLANS, Preparation
 from veilmark_store.errors import BadData, NotReady, Unavailable, VeilmarkError
 from veilmark_store.ledger import Account, Ledger
 from veilmark_store.runs.events import Request, Started
@@ -15,8 +15,6 @@ from veilmark_store.runs.tally import Tally
 from veilmark_store.runs.tasks import Executor, Task
 from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec import Release
-
-_MAX_PLANS = 3
 
 
 class Observer:
@@ -107,7 +105,7 @@ class Reconciler:
         except BadData:
             preparation.drop()
             self._preparation = None
-            if self._find_charge() or (len(self._dispatchers) < _MAX_PLANS and preparation.input_changed()):
+            if self._find_charge() or (len(self._dispatchers) < MAX_PLANS and preparation.input_changed()):
                 return
             raise
         self._observer.prepared(tally)

@@ -68,6 +68,7 @@ def test_a_link_to_a_file_that_is_gone_is_refused(tmp_path):
 
 def test_a_store_inside_the_data_folder_is_not_read(any_store):
     inner = ["out/ledger/sales/000000001.json", "out/releases/r/all/1/t.parquet", "veilmark-store/runs/r/x.json"]
+    inner += ["new/runs/r/all/1/request-0001.json", "new/private/runs/r/all/1/salt"]
     assert listed(any_store, ["a.csv", *inner]) == ["a.csv"]
 
 
@@ -124,6 +125,12 @@ def test_a_streaming_folder_gives_only_the_files_of_committed_batches(any_store,
 def test_a_streaming_folder_with_a_broken_log_is_refused(tmp_path, log, cause):
     with pytest.raises(BadData, match=cause):
         listed(tmp_path, {"a.csv": "rows"} | {f"_spark_metadata/{name}": text for name, text in log.items()})
+
+
+def test_a_streaming_folder_names_its_uncommitted_files_even_before_its_first_batch(tmp_path):
+    (tmp_path / "sales/_spark_metadata").mkdir(parents=True)
+    assert listed(tmp_path, ["a.parquet"]) == []
+    assert listed(tmp_path, [], kind="skipped") == ["a.parquet"]
 
 
 def test_files_that_databricks_replaced_or_never_committed_are_left_out(tmp_path):

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from veilmark_engine.audit import Draws
 from veilmark_engine.weights import Floats, Histogram
+from veilmark_scheduler.input_files import find_input
 from veilmark_scheduler.planner import draft_plan
-from veilmark_scheduler.survey import survey
 from veilmark_steward.audit.cases import Case
 from veilmark_steward.audit.faults import budget_to_draw, spec_to_prepare
 from veilmark_steward.audit.kinds import features
@@ -89,7 +89,7 @@ def _spec(case: Case) -> dict[str, Any]:
 def _planned(release: Release, case: Case) -> tuple[Plan, Pins]:
     """All regions share a batch. A large unit is scanned file by file and shuffled, as it is in a large input."""
     run = RunId(release.name, "all")
-    plan, pins = draft_plan(release, run, survey(release, run.period).files)
+    plan, pins = draft_plan(release, run, find_input(release, run.period).files)
     plan = plan.model_copy(update={"batch_size": case.regions})
     if case.rows * case.regions <= release.statistics[0].max_weight:
         return plan, pins

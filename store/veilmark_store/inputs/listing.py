@@ -15,7 +15,9 @@ from veilmark_store.inputs.tables.spark import without_uncommitted
 from veilmark_store.locations import is_remote, respelled
 
 _KEY_OF_A_STORE = re.compile(
-    r"(.*)/(private/sources/[0-9]{9}\.json|ledger/[^/]+/[0-9]{9}\.json|(?<=/veilmark-store/).*)"
+    r"""(.*)/( ledger/[^/]+/[0-9]{9}\.json | runs/[^/]+/[^/]+/[0-9]+/request-[0-9]+\.json
+             | private/(sources|calendar|webhooks)/.*\.json | (?<=/veilmark-store/).* )""",
+    re.VERBOSE,
 )
 _USE_A_GLOB = 'or choose the files with a glob, such as path = "sales/**/*.parquet"'
 _NAMES_SHOWN = 10
@@ -43,8 +45,9 @@ def list_input(path: str) -> Listing:
     found = [single] if single else _outside_stores(sorted(below(selection.root, needed)), selection.root)
     taken = [file for file in found if (file.size or single) and selection.takes(file.location)]
     visible = [file for file in taken if not selection.hides(file.location)]
-    live, loose = Tables(selection, found).split(visible)
-    files = _once_each(live + without_uncommitted(_data_among(loose, selection), found))
+    tables = Tables(selection, found)
+    live, loose = tables.split(visible)
+    files = _once_each([file for file in live if file.size] + without_uncommitted(_data_among(loose, selection), found))
     read = {target(file.location) for file in files}
     hidden = [file for file in taken if selection.hides(file.location) and stem(file.location) != file.location]
     return Listing(
@@ -52,7 +55,7 @@ def list_input(path: str) -> Listing:
         markers=[file.location for file in found if file.location.endswith("/_SUCCESS")],
         skipped=[
             file.location
-            for file in sorted(loose + hidden)
+            for file in sorted(loose + hidden + tables.uncommitted)
             if target(file.location) not in read and LOG_FOLDERS.isdisjoint(file.location.split("/")[-3:])
         ],
     )

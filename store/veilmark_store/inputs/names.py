@@ -19,8 +19,9 @@ _DATA = re.compile(
 _COMPANION = re.compile(
     r"""(readme|license|licence|changelog|makefile|(md5|sha[0-9]*)sums)(\.txt)? | thumbs\.db | desktop\.ini
     | .*_\$folder\$ | [^.]*manifest | .*(manifest|schema|meta|metadata|config|datapackage)[^.]*\.json
-    | .*\.(md|rst|pdf|docx?|pptx?|html?|png|jpe?g|gif|svg|py|pyc|r|rmd|do|sh|sql|ipynb|toml|ya?ml|ini|cfg|dvc|log
-          |crc|md5|sha[0-9]*|sig|manifest|metadata|done|ready|ok|success|flag|lock|bak|old|orig) | .*~""",
+    | .*\.(md|rst|pdf|docx?|pptx?|html?|png|jpe?g|gif|svg|geojson|py|pyc|r|rmd|do|sh|sql|ipynb|toml|ya?ml|ini
+          |cfg|dvc|log|crc|md5|sha[0-9]*|sig|manifest|metadata|done|ready|ok|success|flag|lock|bak|old|orig)
+    | .*~""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
 

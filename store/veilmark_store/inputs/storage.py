@@ -1,6 +1,7 @@
 """Listing, pinning and fetching input files, alike on disk and in a bucket."""
 
 import os
+import stat
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,10 +16,11 @@ def pin(location: str) -> InputFile | None:
         from veilmark_store.inputs import remote
 
         return remote.pin(location)
-    if not os.path.isfile(location):
+    try:
+        status = os.stat(location)
+    except OSError:
         return None
-    status = os.stat(location)
-    return InputFile(location, status.st_size, str(status.st_mtime_ns))
+    return InputFile(location, status.st_size, str(status.st_mtime_ns)) if stat.S_ISREG(status.st_mode) else None
 
 
 def below(root: str, needed: Callable[[str], bool]) -> list[InputFile]:
@@ -37,7 +39,7 @@ def below(root: str, needed: Callable[[str], bool]) -> list[InputFile]:
         for location in (f"{folder}/{name}" for name in names):
             if file := pin(location):
                 files.append(file)
-            elif not os.access(folder, os.X_OK) and needed(folder):
+            elif os.path.isdir(folder) and not os.access(folder, os.X_OK) and needed(folder):
                 raise BadData(f"cannot list {folder}: Permission denied")
             elif os.path.islink(location) and needed(location):
                 raise BadData(f"{location} is a link to a file that does not exist")

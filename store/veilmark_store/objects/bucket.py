@@ -1,6 +1,7 @@
 """A store in a bucket of S3, GCS or Azure."""
 
 import random
+import re
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,8 @@ from veilmark_store.objects.connection import connect, reaching, unless_absent
 
 _PARALLEL_REQUESTS = 16
 _PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 0)  # in seconds, after each conflicting write
+# The empty objects that are made in numbers are named so. Asking after each of them would be slow.
+_NAMED_AS_AN_OBJECT = re.compile(r"/(start\.[^/]*|[0-9]{9,})$")
 
 
 class BucketObjects(Objects):
@@ -54,7 +57,7 @@ class BucketObjects(Objects):
         folders = {folder, *parents, *(str(above) for parent in parents for above in PurePosixPath(parent).parents)}
         keys = [key for key in sizes if key not in folders and not is_foreign(key)]
         # An empty folder's marker looks like an empty object, but no object answers to its name.
-        doubtful = [key for key in keys if not sizes[key] and "." not in key.rpartition("/")[2]]
+        doubtful = [key for key in keys if not sizes[key] and not _NAMED_AS_AN_OBJECT.search(key)]
         with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
             absent = {key for key, found in zip(doubtful, pool.map(self.exists, doubtful), strict=True) if not found}
         return sorted(set(keys) - absent)

@@ -1,5 +1,6 @@
 """Tables whose folders keep superseded files. Only the files of one snapshot may be read, or rows count twice."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable
@@ -18,18 +19,18 @@ from veilmark_store.locations import is_remote
 class TableFormat:
     name: str
     log: str  # the folder that shows a table of this format
-    log_file: str  # a pattern for a name in that folder
+    log_file: str | None  # a pattern for a name in that folder, where the folder's own name is a common one
     snapshot: Callable[[str], Snapshot] | None = None
-    parquet_only: bool = True
+    is_stream: bool = False
 
 
 # Where a table keeps two logs, as Delta's UniForm does, the earlier format here is the one that writers commit to.
 _FORMATS = (
-    TableFormat("Hudi", ".hoodie", r".+"),
+    TableFormat("Hudi", ".hoodie", None),
     TableFormat("Paimon", "snapshot", r"snapshot-[0-9]+"),
-    TableFormat("Delta", "_delta_log", r".+", delta.snapshot),
+    TableFormat("Delta", "_delta_log", None, delta.snapshot),
     TableFormat("Iceberg", "metadata", iceberg.METADATA_FILE, iceberg.snapshot),
-    TableFormat("Spark streaming", "_spark_metadata", r".+", spark.snapshot, parquet_only=False),
+    TableFormat("Spark streaming", "_spark_metadata", None, spark.snapshot, is_stream=True),
 )
 LOG_FOLDERS = frozenset(format.log for format in _FORMATS)
 # These keep their log in a database, so only their files' names show them.
@@ -55,6 +56,7 @@ class Tables:
             folder, _, name = file.location.rpartition("/")
             self._names[folder].append(name)
         self._by_folder: dict[str, Table | None] = {}
+        self.uncommitted: list[InputFile] = []  # in streaming folders, where a batch job may have put them
 
     def split(self, files: list[InputFile]) -> tuple[list[InputFile], list[InputFile]]:
         """The selected files of each table's current snapshot, and those of `files` that are in no table."""
@@ -82,12 +84,11 @@ class Tables:
         snapshot, whole = table.format.snapshot(table.root), self._takes_whole(table)
         if not whole and not all(location.startswith(f"{table.root}/") for location in snapshot):
             raise BadData(f"the table at {table.root} has files outside its folder; set path to that whole folder")
-        for location, file in held.items() if table.format.parquet_only else ():
-            is_stray = location not in snapshot and not file.is_named_parquet and _parent(location) != _log(table)
-            if is_stray and self._selection.role(file.location) is Role.DATA:
-                raise BadData(
-                    f"{location} is in the folder of the {table.format.name} table but no part of it; move it"
-                )
+        for file in (file for location, file in held.items() if location not in snapshot):
+            if table.format.is_stream:
+                self.uncommitted.append(file)
+            elif not file.is_named_parquet and self._selection.role(file.location) is Role.DATA:
+                raise BadData(f"{file.location} is in a {table.format.name} table's folder but no part of it; move it")
         # The log is read after the folder was listed, so it may name files that the listing lacks.
         taken = [location for location in snapshot if whole or location in held or self._selection.takes(location)]
         self._found |= held
@@ -113,17 +114,15 @@ class Tables:
 
     def _has_log(self, folder: str, format: TableFormat) -> bool:
         log = f"{folder}/{format.log}"
+        if format.log_file is None and not is_remote(log):
+            return os.path.isdir(log)  # even if it is still empty, or closed to us
         is_listed = is_remote(log) and log.startswith(f"{self._selection.root}/")
         names = self._names.get(log, []) if is_listed else names_in(log)
-        return any(re.fullmatch(format.log_file, name) for name in names)
+        return any(re.fullmatch(format.log_file or ".+", name) for name in names)
 
 
 def _no_reader(name: str, root: str) -> BadData:
     return unreadable(name, root, "its files keep old rows, and Veilmark reads only Delta's and Iceberg's logs")
-
-
-def _log(table: Table) -> str:
-    return f"{table.root}/{table.format.log}"
 
 
 def _parent(location: str) -> str:
