@@ -59,6 +59,13 @@ def test_a_file_that_may_hold_rows_is_refused_by_name_until_a_glob_decides(tmp_p
     assert listed(tmp_path, [], f"sales/*{other[1:]}") == [other]
 
 
+def test_a_file_that_is_also_behind_a_link_is_read_once_from_its_own_partition(tmp_path):
+    listed(tmp_path, ["month=2025-03/a.csv"])
+    for link in ("current", "newest"):
+        (tmp_path / "sales" / link).symlink_to("month=2025-03")
+    assert listed(tmp_path, []) == ["month=2025-03/a.csv"]
+
+
 def test_a_link_to_a_file_that_is_gone_is_refused(tmp_path):
     listed(tmp_path, ["a.csv"])
     (tmp_path / "sales/b.csv").symlink_to(tmp_path / "unmounted.csv")

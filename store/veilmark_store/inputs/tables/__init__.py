@@ -63,16 +63,19 @@ class Tables:
         if named := iceberg.named_by(self._selection.path):
             root, snapshot = named
             return [self._pinned(root, location, snapshot) for location in snapshot], []
-        members: dict[Table | None, dict[str, InputFile]] = defaultdict(dict)
+        members: dict[Table, dict[str, InputFile]] = defaultdict(dict)
+        loose = []
         for file in files:
             # Each by the location under which its table's log would know it.
             location = file.location if self._table_of(_parent(file.location)) else target(file.location)
-            members[self._table_of(_parent(location))][location] = file
+            if (table := self._table_of(_parent(location))) is None:
+                loose.append(file)
+            elif location == file.location or location not in members[table]:
+                members[table][location] = file
         for log in self._names:
             if (table := self._table_of(_parent(log))) and self._takes_whole(table):
                 members.setdefault(table, {})
-        loose = list(members.pop(None, {}).values())
-        live = [file for table, held in members.items() if table for file in self._live(table, held)]
+        live = [file for table, held in members.items() for file in self._live(table, held)]
         for name, pattern in _KNOWN_BY_FILES.items():
             if shown := next((file.location for file in loose if pattern.search(file.location)), None):
                 raise _no_reader(name, _parent(shown))
