@@ -7,18 +7,49 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from veilmark_store.spec.fields import ColumnName, Exact, Name, Positive, Section, listed
+from veilmark_store.spec.fields import ColumnName, Exact, Name, Positive, Section, folded, listed
+
+MICROSECONDS = {"days": 864e8, "hours": 36e8, "minutes": 6e7, "seconds": 1e6, "milliseconds": 1e3, "microseconds": 1.0}
+MICROSECONDS["nanoseconds"] = 1e-3
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
 class CsvFormat(Section):
+    """How files' bytes become cells. The keys from `missing` on apply to Parquet too."""
+
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    quote: Annotated[str, Field(max_length=1)] = '"'
+    escape: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    multiline: bool = False
     encoding: str = "utf-8"
     skip_rows: Annotated[int, Field(ge=0, le=10_000)] = 0
     header: tuple[ColumnName, ...] | None = None
+    row_names: bool = False
     decimal: Literal[".", ","] | None = None
-    missing: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
+    missing: Texts = ()
+    missing_in: dict[ColumnName, Texts] = Field(default_factory=dict)
     date_format: str | None = None
     timezone: str = "UTC"
+    duration_unit: str | None = None
+
+    def missing_for(self, column: str) -> tuple[str, ...]:
+        """The texts that stand for no value in one column."""
+        own = (texts for name, texts in self.missing_in.items() if folded(name) == folded(column))
+        return sum(own, self.missing)
+
+    @field_validator("duration_unit")
+    @classmethod
+    def _known_duration(cls, unit: str | None) -> str | None:
+        if unit is not None and unit not in MICROSECONDS:
+            raise ValueError(f"must be one of {', '.join(MICROSECONDS)}")
+        return unit
+
+    @model_validator(mode="after")
+    def _distinct_marks(self) -> Self:
+        if {self.quote, self.escape} & {self.delimiter or ",", "\n", "\r", " "}:
+            raise ValueError("quote and escape cannot be the delimiter, a space or a line break")
+        return self
 
     @field_validator("encoding")
     @classmethod
@@ -42,6 +73,7 @@ class Dataset(CsvFormat):
     name: Name
     path: Annotated[str, Field(min_length=1)]
     unit: ColumnName | None = None
+    unit_ids: Literal["numbers", "text"] | None = None  # whether 007 is 7; unstated, data that holds both is refused
     one_row_per_unit: bool = False
     time: ColumnName | None = None
     budget: Positive
@@ -59,6 +91,8 @@ class Dataset(CsvFormat):
     def _consistent(self) -> Self:
         if (self.unit is not None) == self.one_row_per_unit:
             raise ValueError('say who is protected with exactly one of unit = "COLUMN" and one_row_per_unit = true')
+        if self.unit_ids and self.unit is None:
+            raise ValueError("unit_ids needs unit")
         if self.budget_scope == "month" and self.time is None:
             raise ValueError('budget_scope = "month" needs a time column')
         if not 0 <= self.delta <= Fraction(1, 100):

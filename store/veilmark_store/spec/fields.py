@@ -52,6 +52,11 @@ def canonical(key: object) -> str:
     return re.sub(POINT_ZERO, r"\1", text.strip())
 
 
+def folded(name: str) -> str:
+    """A column's name as it is compared: in any case, and with any spaces or line breaks between its words."""
+    return " ".join(name.split()).casefold()
+
+
 def _checked_name(text: str) -> str:
     if not is_name(text):
         raise ValueError(f"{text!r} cannot be a name: {NAME_RULE}")

@@ -1,9 +1,6 @@
-"""Opening one input file: its format, its columns, and a local path that DuckDB can read."""
+"""Opening one input file, whatever its format."""
 
-import csv
 import io
-from dataclasses import dataclass
-from itertools import chain, islice
 from pathlib import Path
 
 import duckdb
@@ -11,89 +8,73 @@ import pyarrow as pa
 
 from veilmark_store.csv_text import delimiter_of
 from veilmark_store.errors import BadData
-from veilmark_store.inputs.listing import InputFile, fetch
+from veilmark_store.inputs.files import InputFile
+from veilmark_store.inputs.listing import fetch
 from veilmark_store.spec.dataset import CsvFormat
-from veilmark_worker.reading.sql import Connection, identifier, literal, literals
+from veilmark_worker.reading.csv_records import Dialect, Records
+from veilmark_worker.reading.formats import Format, identify
+from veilmark_worker.reading.layout import Layout, OpenFile
+from veilmark_worker.reading.parquet import parquet_layout
+from veilmark_worker.reading.sql import Connection
 
-_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Files with one layout are read together."""
-
-    names: tuple[str, ...]
-    types: tuple[str, ...]
-    delimiter: str | None  # None for Parquet
-    rows: range | None = None  # where a task reads only a part of a Parquet file
-
-    @property
-    def wanted_rows(self) -> str:
-        if self.delimiter is not None:
-            # A spreadsheet saves an empty row as a line of delimiters.
-            return " OR ".join(f"c{position} IS NOT NULL" for position in range(len(self.names)))
-        if self.rows is None:
-            return "true"
-        return f"file_row_number >= {self.rows.start} AND file_row_number < {self.rows.stop}"
-
-    def table(self, paths: list[Path]) -> str:
-        """SQL for the files' rows, with the columns c0, c1… so that no name of the user's is ever SQL."""
-        aliases = [f"c{position}" for position in range(len(self.names))]
-        if self.delimiter is None:
-            return f"read_parquet({literals(paths)}, hive_partitioning = false) AS file({', '.join(aliases)})"
-        columns = ", ".join(f"{identifier(alias)}: 'VARCHAR'" for alias in aliases)
-        return (
-            f"read_csv({literals(paths)}, auto_detect = false, header = false, hive_partitioning = false, "
-            f"""delim = {literal(self.delimiter)}, quote = '"', escape = '"', columns = {{{columns}}})"""
-        )
+_SNIFFED_CHARACTERS = 20_000
 
 
-@dataclass(frozen=True)
-class OpenFile:
-    location: str
-    path: Path
-    layout: Layout
-    lines_above: int = 0  # title and header lines, which `path` leaves out
-
-
-def open_file(connection: Connection, file: InputFile, path: Path, csv_format: CsvFormat) -> OpenFile:
+def open_file(connection: Connection, file: InputFile, path: Path, csv: CsvFormat) -> OpenFile:
+    """Fetch the file to `path`, and find its columns."""
     try:
         fetch(file, path)
-        with path.open("rb") as content:
-            magic = content.read(4)
-        if magic == b"PAR1" or file.is_named_parquet:
-            return _open_parquet(connection, file, path)
-        if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-            raise BadData(f"{file.location} is a workbook or a zip archive; save it as CSV or Parquet")
-        return _open_csv(file.location, path, csv_format)
+        content = identify(file.location, path)
+        if content.format is Format.PARQUET:
+            return OpenFile(file, path, parquet_layout(connection, file, path))
+        return _open_csv(file, path, content.compression, csv)
     except UnicodeError:
         raise BadData(
-            f"{file.location} is not {csv_format.encoding} text; state its encoding, "
+            f"{file.location} is not {csv.encoding} text; state its encoding, "
             'such as encoding = "cp1252" or encoding = "utf-16"'
         ) from None
-    except (OSError, csv.Error, duckdb.Error) as error:
+    except (OSError, duckdb.Error, pa.ArrowInvalid) as error:
         cause = str(error).partition("\n")[0].replace(str(path), file.location)
         raise BadData(f"{file.location} is damaged or cannot be read: {cause}") from None
 
 
-def _open_parquet(connection: Connection, file: InputFile, path: Path) -> OpenFile:
-    relation, rows = connection.read_parquet(str(path), hive_partitioning=False), None
-    if file.parts > 1:
-        rows = range(*(len(relation) * part // file.parts for part in (file.part, file.part + 1)))
-    return OpenFile(file.location, path, Layout(tuple(relation.columns), tuple(map(str, relation.types)), None, rows))
+def _open_csv(file: InputFile, path: Path, compression: str | None, csv: CsvFormat) -> OpenFile:
+    """Copy the rows as standard CSV in UTF-8, so that DuckDB has nothing to detect or to be lenient about."""
+    copy, suspects = path.with_suffix(".csv"), path.with_suffix(".suspects")
+    with (
+        io.TextIOWrapper(pa.input_stream(path, compression=compression), encoding=csv.encoding) as text,
+        copy.open("w", encoding="utf-8", newline="") as rows,
+        suspects.open("w", encoding="utf-8", newline="") as suspect_rows,
+    ):
+
+        def keep_suspect(line: int, differing: int, cells: list[str]) -> None:
+            suspect_rows.write(dialect.written([*cells, str(line), str(differing)]))
+
+        records = Records(file.location, text, csv, keep_suspect)
+        first = records.skip_to_first_record()
+        if not first and not csv.header:
+            return OpenFile(file, copy, Layout.of_csv([], ","))
+        dialect = Dialect(csv.delimiter or _delimiter(file, first, csv), csv)
+        names = list(csv.header or records.next_record(dialect))
+        if csv.row_names and names[0]:
+            names.insert(0, "")
+        lines_above = records.lines_read
+        records.copy_rest(dialect, len(names), rows)
+    layout = Layout.of_csv(names, dialect.delimiter)
+    return OpenFile(file, copy, layout, lines_above, suspects if suspects.stat().st_size else None)
 
 
-def _open_csv(location: str, path: Path, csv_format: CsvFormat) -> OpenFile:
-    """Copy the rows as UTF-8 with one kind of line end; DuckDB reads few encodings and no mixed line ends."""
-    copy = path.with_suffix(".csv")
-    stream = pa.input_stream(path, compression=_COMPRESSIONS.get(Path(location).suffix.lower()))
-    with io.TextIOWrapper(stream, encoding=csv_format.encoding) as text, copy.open("w", encoding="utf-8") as rows:
-        lines = enumerate(chain([text.readline().removeprefix("\ufeff")], text))
-        filled = ((above, line) for above, line in islice(lines, csv_format.skip_rows, None) if line.strip(",;|\t \n"))
-        above, first = next(filled, (0, ""))
-        delimiter = csv_format.delimiter or delimiter_of(first)
-        names = csv_format.header or next(csv.reader([first], delimiter=delimiter, skipinitialspace=True))
-        rows.write(first if csv_format.header else "")
-        rows.writelines("\n" if line.isspace() else line for line in text)
-    layout = Layout(tuple(names), ("VARCHAR",) * len(names), delimiter)
-    return OpenFile(location, copy, layout, above + (csv_format.header is None))
+def _delimiter(file: InputFile, first: str, csv: CsvFormat) -> str:
+    """The delimiter that the header shows, or without one, the only one that can give the first row its fields.
+
+    That row is some unit's. It always holds enough of the true delimiter, so its text can cause a refusal but never
+    another choice.
+    """
+    if not csv.header:
+        return delimiter_of(first[:_SNIFFED_CHARACTERS].replace("\n", " "))
+    needed = len(csv.header) - 1 + csv.row_names
+    possible = [delimiter for delimiter in ",;\t|" if needed and first.count(delimiter) >= needed]
+    if len(possible) > 1:
+        choices = " or ".join(f'delimiter = "{each}"'.replace("\t", "\\t") for each in possible)
+        raise BadData(f"{file.location} has no header, and its first row can be split in several ways; set {choices}")
+    return possible[0] if possible else ","

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -11,47 +12,50 @@ import duckdb
 import pyarrow as pa
 
 from veilmark_store.errors import BadData
-from veilmark_store.inputs.listing import InputFile
-from veilmark_store.inputs.partitions import partition_values
+from veilmark_store.inputs.files import InputFile
 from veilmark_store.spec.dataset import CsvFormat
-from veilmark_worker.reading.files import Layout, OpenFile, open_file
+from veilmark_store.spec.fields import folded
+from veilmark_worker.reading.files import open_file
+from veilmark_worker.reading.formats import Format
+from veilmark_worker.reading.layout import Column, Layout, OpenFile
 from veilmark_worker.reading.sql import Connection, literal, literals, rows_at_once
-from veilmark_worker.reading.values import REFUSAL, Kind, Stored
+from veilmark_worker.reading.stored import REFUSAL, Stored
+from veilmark_worker.reading.values import Kind, read
 
 
 class Source:
     def __init__(self, connection: Connection, folder: Path, files: Sequence[InputFile], csv: CsvFormat) -> None:
         connection.execute(f"SET TimeZone = {literal(csv.timezone)}")
-        self._connection, self._csv = connection, csv
+        self._connection, self.csv = connection, csv
         self._aliases: dict[tuple[str, Kind], str] = {}
         opened = (open_file(connection, file, folder / f"input-{number}", csv) for number, file in enumerate(files))
-        self._files = [file for file in opened if file.layout.names]
+        self._files = [file for file in opened if file.layout.columns]
         if not self._files:
             raise BadData(f"{files[0].location} is empty")
 
     def names(self) -> dict[str, str]:
         """The first file's columns and partition keys, with their types."""
         first = self._files[0]
-        stored = {name.strip(): type for name, type in zip(first.layout.names, first.layout.types, strict=True)}
-        known = set(map(_folded, stored))
-        return stored | {key: "VARCHAR" for key in partition_values(first.location) if key not in known}
+        stored = {column.name.strip(): column.type for column in first.layout.columns}
+        known = set(map(folded, stored))
+        return stored | {key: "VARCHAR" for key in first.input.partitions if key not in known}
 
     def types(self) -> dict[str, str]:
         """As `names`, with a CSV file's types as DuckDB infers them. They are hints: a run never relies on them."""
         first = self._files[0]
-        if first.layout.delimiter is None:
+        if first.layout.format is Format.PARQUET:
             return self.names()
         with self.explaining_errors():
             rows = self._connection.read_csv(
                 str(first.path),
                 header=False,
                 sep=first.layout.delimiter,
-                decimal=self._csv.decimal or ".",
-                na_values=["", *self._csv.missing],
+                decimal=self.csv.decimal or ".",
+                na_values=["", *self.csv.missing],
                 quotechar='"',
             )
         return self.names() | {
-            name.strip(): str(type) for name, type in zip(first.layout.names, rows.types, strict=False)
+            column.name.strip(): str(type) for column, type in zip(first.layout.columns, rows.types, strict=False)
         }
 
     @property
@@ -60,22 +64,25 @@ class Source:
         return {alias: column for column, alias in self._aliases.items()}
 
     def has(self, name: str) -> bool:
-        return _folded(name) in map(_folded, self.names())
+        return folded(name) in map(folded, self.names())
 
     def column(self, name: str, kind: Kind) -> str:
         """Ask for a column, and get its name in `sql`."""
         return self._aliases.setdefault((name, kind), f"{kind.value}_{len(self._aliases)}")
 
     def sql(self) -> str:
+        """A query for the columns that were asked for."""
+        for file in self._files:
+            self._refuse_hidden_rows(file)
         groups: dict[Layout, list[int]] = defaultdict(list)
         for number, file in enumerate(self._files):
             groups[file.layout].append(number)
         selects: dict[Layout, list[str]] = {layout: [] for layout in groups}
         for (name, kind), alias in self._aliases.items():
             stored = [self._stored(name, [self._files[number] for number in group]) for group in groups.values()]
-            whole = kind in (Kind.ID, Kind.CODE) and all(column.is_whole for column in stored)
+            whole = kind.may_be_bigint and all(column.is_whole for column in stored)
             for select, column in zip(selects.values(), stored, strict=True):
-                select.append(f"{column.sql}::BIGINT AS {alias}" if whole else f"{column.read(kind)} AS {alias}")
+                select.append(f"{column.sql}::BIGINT AS {alias}" if whole else f"{read(column, kind)} AS {alias}")
         return " UNION ALL ".join(self._select(layout, groups[layout], select) for layout, select in selects.items())
 
     def batches(self, columns: dict[str, str]) -> Iterator[pa.RecordBatch]:
@@ -107,23 +114,43 @@ class Source:
             FROM {layout.table([file.path for file in files])} WHERE {layout.wanted_rows})"""
 
     def _stored(self, name: str, files: list[OpenFile]) -> Stored:
-        layout = files[0].layout
-        folded = _folded(name)
-        found = [position for position, stored in enumerate(layout.names) if _folded(stored) == folded]
-        if len(found) > 1:
-            found = [position for position in found if layout.names[position] == name]
-            if len(found) != 1:
-                raise BadData(f"{files[0].location} has more than one column named {name!r}")
-        if found:
-            return Stored(name, f"c{found[0]}", layout.types[found[0]], self._csv, layout.delimiter == ";")
+        missing = self.csv.missing_for(name)
+        if column := _find_column(name, files[0]):
+            return Stored(name, column.sql, column.type, self.csv, missing, files[0].layout.delimiter == ";")
         values = []
         for file in files:
-            partitions = partition_values(file.location)
-            if folded not in partitions:
+            partitions = {folded(key): value for key, value in file.input.partitions.items()}
+            if folded(name) not in partitions:
                 raise BadData(_no_such_column(name, file))
-            values.append(partitions[folded])
+            values.append(partitions[folded(name)])
         sql = literal(values[0]) if len(set(values)) == 1 else f"{literals(values)}[position]"
-        return Stored(name, sql, "VARCHAR", self._csv, semicolons=False)
+        return Stored(name, sql, "VARCHAR", self.csv, missing)
+
+    def _refuse_hidden_rows(self, file: OpenFile) -> None:
+        """Refuse a quoted cell that holds a line which could be read as a row, since it may be another unit's.
+
+        A line of a note is no row if its date or one of its numbers would be refused.
+        """
+        if file.suspects is None:
+            return
+        tests, first_used = [], file.layout.width
+        for name, kind in self._aliases:
+            if column := _find_column(name, file):
+                first_used = min(first_used, file.layout.columns.index(column))
+                if kind in (Kind.NUMBER, Kind.MONTH, Kind.YEAR_OR_MONTH):
+                    # Two stand-ins for a refusal give the same result only where there is no refusal.
+                    one, other = (replace(self._stored(name, [file]), instead_of_refusal=each) for each in "01")
+                    tests.append(f"({read(one, kind)}) IS NOT DISTINCT FROM ({read(other, kind)})")
+        lines = file.layout.table([file.suspects], extra=("line", "differing"))
+        where = " AND ".join([f"differing::INTEGER > {first_used}", *tests])
+        with self.explaining_errors():
+            [(line,)] = self._connection.execute(f"SELECT min(line::BIGINT) FROM {lines} WHERE {where}").fetchall()
+        if line is not None:
+            raise BadData(
+                f"{file.location}, line {line}: this looks like a row, but lies inside a quote that an earlier line "
+                'opened. If the file does not quote its cells, set quote = ""; if it writes a quote as \\", set '
+                "escape = '\\'; if it is sound CSV whose cells hold line breaks, set multiline = true"
+            )
 
     def _is_readable(self, file: OpenFile) -> bool:
         try:
@@ -138,26 +165,35 @@ class Source:
         named = [file for file in self._files if re.search(rf"{re.escape(str(file.path))}\b", message)]
         cause = message.partition("\n")[0]
         if "format specifier" in cause:
-            return f"date_format = {self._csv.date_format!r} is not a strptime format"
+            return f"date_format = {self.csv.date_format!r} is not a strptime format"
         suspects = named or [file for file in self._files if not self._is_readable(file)] or self._files
         if named and (line := re.search(r"CSV Error on Line: ([0-9]+)", cause)):
             counts = re.search(r"Expected Number of Columns: ([0-9]+) Found: ([0-9]+)", message)
             fault = f"{counts[2]} fields, where the header has {counts[1]}" if counts else "a cut or badly quoted line"
+            if counts and int(counts[2]) == int(counts[1]) + 1:
+                fault += ". If every row begins with a name of its own, as R writes them, set row_names = true"
+            if counts:
+                fault += ". If cells hold the delimiter, see that quote and escape say how they are written"
             return f"{named[0].location}, line {int(line[1]) + named[0].lines_above}: {fault}"
         cause = cause.replace(str(suspects[0].path), suspects[0].location)
         return f"{' or '.join(file.location for file in suspects[:20])} is damaged or cannot be read: {cause}"
 
 
-def _folded(name: str) -> str:
-    return name.strip().casefold()
+def _find_column(name: str, file: OpenFile) -> Column | None:
+    found = [column for column in file.layout.columns if folded(column.name) == folded(name)]
+    if len(found) > 1:
+        found = [column for column in found if column.name == name]
+        if len(found) != 1:
+            raise BadData(f"{file.location} has more than one column named {name!r}")
+    return found[0] if found else None
 
 
 def _no_such_column(name: str, file: OpenFile) -> str:
-    names = [stored.strip() for stored in file.layout.names]
+    names = [column.name.strip() for column in file.layout.columns]
     message = f"{file.location} has no column {name!r}"
     if close := get_close_matches(name, names, n=1):
         return f"{message}; did you mean {close[0]!r}?"
     message += f"; its columns are {', '.join(map(repr, names[:40]))}"
-    if file.layout.delimiter:
+    if file.layout.format is Format.CSV:
         message += ". If that is not its header, set skip_rows, delimiter or header = [...]"
     return message
