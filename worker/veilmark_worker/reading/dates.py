@@ -9,7 +9,9 @@ from veilmark_worker.reading.sql import literal, literals
 from veilmark_worker.reading.stored import INSTANT, Stored
 
 _CLEAN_DATE = r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?)?"
-_CLEAN_INSTANT = r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-][0-9]{2}(:[0-9]{2})?)"
+_CLEAN_INSTANT = (
+    r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z| ?[+-][0-9]{2}(:?[0-9]{2})?)"
+)
 _COMPACT = r"^([12][0-9]{3})(0[1-9]|1[0-2])([0-9]{2})"
 # The time of day is one to three numbers. What follows it is the zone.
 _MOMENT = (
@@ -48,7 +50,8 @@ def month(column: Stored, *, bare_years: bool) -> str:
     # %Y reads 16 as the year 16, hence the check of the year.
     checked = f"list_transform([{parsed}], lambda day: CASE WHEN year(day) >= 1000 THEN {_month_of('day')} END)[1]"
     clean = f"CASE WHEN {column.is_clean(_CLEAN_DATE)} THEN try_cast(left({column.raw}, 10) AS DATE) END"
-    zoned = f"CASE WHEN {column.is_clean(_CLEAN_INSTANT)} THEN try_cast({column.raw} AS TIMESTAMPTZ) END"
+    instant = f"try_cast(replace(replace({column.raw}, ' +', '+'), ' -', '-') AS TIMESTAMPTZ)"
+    zoned = f"CASE WHEN {column.is_clean(_CLEAN_INSTANT)} THEN {instant} END"
     return f"""coalesce({_month_of(clean)}, {_month_of(zoned)}, CASE
         WHEN {text} IS NULL THEN NULL WHEN regexp_full_match({text}, '[12][0-9]{{3}}') THEN {yearly}
         ELSE coalesce({checked}, {refusal}) END)"""

@@ -27,7 +27,7 @@ class Source:
     def __init__(self, connection: Connection, folder: Path, files: Sequence[InputFile], csv: CsvFormat) -> None:
         connection.execute(f"SET TimeZone = {literal(csv.timezone)}")
         self._connection, self.csv = connection, csv
-        self._aliases: dict[tuple[str, Kind], str] = {}
+        self._aliases: dict[tuple[str, Kind, tuple[str, ...]], str] = {}
         opened = (open_file(connection, file, folder / f"input-{number}", csv) for number, file in enumerate(files))
         self._files = [file for file in opened if file.layout.columns]
         if not self._files:
@@ -61,14 +61,15 @@ class Source:
     @property
     def asked(self) -> dict[str, tuple[str, Kind]]:
         """The columns that were asked for, by their name in `sql`."""
-        return {alias: column for column, alias in self._aliases.items()}
+        return {alias: (name, kind) for (name, kind, _), alias in self._aliases.items()}
 
     def has(self, name: str) -> bool:
         return folded(name) in map(folded, self.names())
 
-    def column(self, name: str, kind: Kind) -> str:
-        """Ask for a column, and get its name in `sql`."""
-        return self._aliases.setdefault((name, kind), f"{kind.value}_{len(self._aliases)}")
+    def column(self, name: str, kind: Kind, missing: tuple[str, ...] | None = None) -> str:
+        """Ask for a column, and get its name in `sql`. `missing` replaces the dataset's texts for no value."""
+        missing = self.csv.missing_for(name) if missing is None else missing
+        return self._aliases.setdefault((name, kind, missing), f"{kind.value}_{len(self._aliases)}")
 
     def sql(self) -> str:
         """A query for the columns that were asked for."""
@@ -78,8 +79,10 @@ class Source:
         for number, file in enumerate(self._files):
             groups[file.layout].append(number)
         selects: dict[Layout, list[str]] = {layout: [] for layout in groups}
-        for (name, kind), alias in self._aliases.items():
-            stored = [self._stored(name, [self._files[number] for number in group]) for group in groups.values()]
+        for (name, kind, missing), alias in self._aliases.items():
+            stored = [
+                self._stored(name, missing, [self._files[number] for number in group]) for group in groups.values()
+            ]
             whole = kind.may_be_bigint and all(column.is_whole for column in stored)
             for select, column in zip(selects.values(), stored, strict=True):
                 select.append(f"{column.sql}::BIGINT AS {alias}" if whole else f"{read(column, kind)} AS {alias}")
@@ -113,8 +116,7 @@ class Source:
             SELECT *, file_index::BIGINT + 1 AS position, {numbers}[file_index::BIGINT + 1] AS file_number
             FROM {layout.table([file.path for file in files])} WHERE {layout.wanted_rows})"""
 
-    def _stored(self, name: str, files: list[OpenFile]) -> Stored:
-        missing = self.csv.missing_for(name)
+    def _stored(self, name: str, missing: tuple[str, ...], files: list[OpenFile]) -> Stored:
         if column := _find_column(name, files[0]):
             return Stored(name, column.sql, column.type, self.csv, missing, files[0].layout.delimiter == ";")
         values = []
@@ -134,12 +136,13 @@ class Source:
         if file.suspects is None:
             return
         tests, first_used = [], file.layout.width
-        for name, kind in self._aliases:
+        for name, kind, missing in self._aliases:
             if column := _find_column(name, file):
                 first_used = min(first_used, file.layout.columns.index(column))
                 if kind in (Kind.NUMBER, Kind.MONTH, Kind.YEAR_OR_MONTH):
                     # Two stand-ins for a refusal give the same result only where there is no refusal.
-                    one, other = (replace(self._stored(name, [file]), instead_of_refusal=each) for each in "01")
+                    stored = self._stored(name, missing, [file])
+                    one, other = (replace(stored, instead_of_refusal=each) for each in "01")
                     tests.append(f"({read(one, kind)}) IS NOT DISTINCT FROM ({read(other, kind)})")
         lines = file.layout.table([file.suspects], extra=("line", "differing"))
         where = " AND ".join([f"differing::INTEGER > {first_used}", *tests])
