@@ -1,5 +1,6 @@
 """`veilmark.run`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +40,30 @@ class Run:
         """A statistic's rows, in every tier or in one. They are weighted: large units count for less."""
         tier = None if epsilon is None else exact(epsilon, "epsilon")
         frame: pd.DataFrame = self._published.table(statistic, tier).to_pandas(use_threads=False)
+        return frame
+
+    def cut(
+        self,
+        origins: Iterable[object] | str | int | None = None,
+        destinations: Iterable[object] | str | int | None = None,
+        *,
+        statistic: str | None = None,
+        epsilon: Number | None = None,
+    ) -> "pd.DataFrame":
+        """The moves from one set of nodes to another in a statistic of flows, with a margin where one is known.
+
+        Each end is a node or a list of them, and "group:NAME" stands for a group's nodes. An end that is left out is
+        all the nodes that the other does not hold. There is a row for each region and tier, and asking costs nothing.
+        """
+        from veilmark_steward.cuts import cut_table, flows_statistic
+
+        first, second = (
+            [end] if isinstance(end, str) or not isinstance(end, Iterable | None) else end
+            for end in (origins, destinations)
+        )
+        tier = None if epsilon is None else exact(epsilon, "epsilon")
+        table = cut_table(self._published, flows_statistic(self._published, statistic), first, second, tier)
+        frame: pd.DataFrame = table.to_pandas(use_threads=False)
         return frame
 
     def __repr__(self) -> str:

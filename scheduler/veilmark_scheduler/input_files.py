@@ -7,6 +7,7 @@ from veilmark_store.inputs.files import InputFile
 from veilmark_store.inputs.listing import Listing, find_marker, list_input
 from veilmark_store.inputs.partitions import months_held, partition_day, partition_months
 from veilmark_store.inputs.storage import pin
+from veilmark_store.list_file import parse_list
 from veilmark_store.objects import open_objects
 from veilmark_store.periods import Period, month_start, month_text, window_of
 from veilmark_store.records import now
@@ -64,13 +65,25 @@ def region_map_of(release: Release) -> RegionMap:
         return RegionMap.of_values(["all"])
     if regions.map is None:
         return RegionMap.of_values(regions.values or regions.size_bands)
-    file = pin(regions.map)
+    return RegionMap.parse(_public_file(regions.map, "region map"), regions.map, regions.map_levels)
+
+
+def settings_with_lists(release: Release) -> Release:
+    """The release's settings, with the codes that the files of its public lists hold now."""
+    read = release.with_lists(
+        lambda each: parse_list(_public_file(each.path, "list"), each.path) if each.path else each
+    )
+    return release.settings().model_copy(update={"statistics": read.statistics})
+
+
+def _public_file(location: str, noun: str) -> bytes:
+    file = pin(location)
     if file is None:
-        raise BadInput(f"the region map {regions.map} does not exist")
+        raise BadInput(f"the {noun} {location} does not exist")
     if file.size > MAX_MAP_BYTES:
-        raise BadInput(f"the region map {regions.map} is over the limit of {MAX_MAP_BYTES // 2**20} MiB")
-    folder, _, name = regions.map.rpartition("/")
-    return RegionMap.parse(open_objects(folder or "/").read(name), regions.map, regions.map_levels)
+        raise BadInput(f"the {noun} {location} is over the limit of {MAX_MAP_BYTES // 2**20} MiB")
+    folder, _, name = location.rpartition("/")
+    return open_objects(folder or "/").read(name)
 
 
 def _filled_in(marker: str, period: str) -> str:

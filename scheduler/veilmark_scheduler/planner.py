@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from veilmark_scheduler.input_files import region_map_of
+from veilmark_scheduler.input_files import region_map_of, settings_with_lists
 from veilmark_store.errors import BadInput
 from veilmark_store.inputs.files import InputFile
 from veilmark_store.locations import is_remote
@@ -29,22 +29,22 @@ _BATCH_SECONDS = 5.0
 def draft_plan(release: Release, run: RunId, files: list[InputFile]) -> tuple[Plan, Pins]:
     """A plan that has no id yet."""
     region_map, window, groups = region_map_of(release), window_of(release, run.period), _scan_groups(files)
-    regions = len(region_map.regions)
+    regions, settings = len(region_map.regions), settings_with_lists(release)
     shares = math.ceil(sum(file.size for file in files) / BUCKET_BYTES)
     whole_units = len(groups) == 1 or release.dataset.one_row_per_unit
     plan = Plan(
         id="",
         run=run,
-        release=release.settings(),
+        release=settings,
         region_map=region_map,
         months=(window.start, window.stop) if window else None,
         amounts=tuple(release.tier_budget(tier).amount for tier in release.epsilon),
         mechanisms=tuple(statistic.mechanism for statistic in release.statistics),
         scans=len(groups),
         buckets=0 if whole_units else min(MAX_BUCKETS, 1 + shares),
-        batch_size=_batch_size(release, regions, max(_LEAST_BATCHES, shares)),
+        batch_size=_batch_size(settings, regions, max(_LEAST_BATCHES, shares)),
     )
-    for statistic in release.statistics:
+    for statistic in settings.statistics:
         _check_size(plan, statistic)
     return plan, Pins(groups=groups)
 

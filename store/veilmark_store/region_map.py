@@ -32,7 +32,7 @@ class RegionMap:
         """Read a CSV file with the columns code, region and those of `levels`, and optionally lat and lon."""
         codes: dict[str, str] = {}
         centres: dict[str, tuple[float, float]] = {}
-        rows = _rows(data, source)
+        rows = csv_rows(data, source, ("code", "region"))
         for line, row in rows:
             code, region = canonical(plain(row["code"])), plain(row["region"])
             if not code or not region:
@@ -101,7 +101,8 @@ def _degrees(text: str) -> float:
     return degrees
 
 
-def _rows(data: bytes, source: str) -> list[tuple[int, dict[str, str]]]:
+def csv_rows(data: bytes, source: str, needed: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
+    """Each line's number and its cells, by the header's names in lower case."""
     try:
         text = data.decode("utf-8-sig")
         first_line = "".join(text.lstrip().splitlines()[:1])
@@ -114,8 +115,9 @@ def _rows(data: bytes, source: str) -> list[tuple[int, dict[str, str]]]:
     except csv.Error:
         raise BadInput(f"{source}, line {reader.line_num}: a cut or badly quoted line") from None
     header = [name.lower() for name in rows[0][1]] if rows else []
-    if header.count("code") != 1 or header.count("region") != 1:
-        raise BadInput(f"{source} must begin with a header that names the columns code and region; remove any title")
+    if any(header.count(name) != 1 for name in needed):
+        columns = f"the column{'s' * (len(needed) > 1)} {' and '.join(needed)}"
+        raise BadInput(f"{source} must begin with a header that names {columns}; remove any title")
     for line, cells in rows:
         if len(cells) < len(header) or any(cells[len(header) :]):
             raise BadInput(f"{source}, line {line}: {len(cells)} fields, where the header has {len(header)}")

@@ -4,6 +4,8 @@ from tests.support.in_process import choices, command_line
 from veilmark_steward.audit import attacks
 from veilmark_steward.audit.text import print_audit
 
+SLOW = ("employer_effects", "histories", "employer_moves")  # which a quick audit leaves out
+
 
 @pytest.fixture
 def veilmark(capsys, monkeypatch):
@@ -18,7 +20,7 @@ def test_every_exact_mechanism_passes_and_every_control_is_caught(veilmark, tmp_
     cases, controls = result["cases"], result["controls"]
 
     assert result["status"] == "passed"
-    assert {case["mechanism"] for case in cases} == choices("audit", "--mechanism") - {"sampled"}
+    assert {case["mechanism"] for case in cases} == choices("audit", "--mechanism") - {"sampled", *SLOW}
     assert all(case["verdict"] == "passed" and case["epsilon_lower_bound"] <= 1 for case in cases)
     assert max(case["epsilon_lower_bound"] for case in cases) > 0.4
     assert {each["fault"] or each["mechanism"] for each in controls} == {*choices("audit", "--fault"), "sampled"}

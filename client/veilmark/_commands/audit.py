@@ -5,8 +5,19 @@ import typer
 from veilmark._terminal import JsonOption, print_json
 from veilmark_engine.errors import BadInput
 
-Mechanism = Literal["joint", "auto", "paper", "graphical", "count", "sampled"]
-Fault = Literal["quarter-noise", "no-weighting", "weights-per-region"]
+Mechanism = Literal[
+    "joint",
+    "auto",
+    "paper",
+    "graphical",
+    "count",
+    "flows",
+    "employer_effects",
+    "histories",
+    "employer_moves",
+    "sampled",
+]
+Fault = Literal["quarter-noise", "no-weighting", "weights-per-region", "split-unit"]
 
 _QUICK, _THOROUGH = 0.1, 10
 

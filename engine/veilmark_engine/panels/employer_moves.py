@@ -14,7 +14,7 @@ from veilmark_engine.accounting import Budget
 from veilmark_engine.akm.arrays import run_starts
 from veilmark_engine.curator import Curator
 from veilmark_engine.panels.bounding import Terms, choose_bound, measure_sums, quantiles_of, standing_out
-from veilmark_engine.panels.job_years import LARGEST_LOG_WAGE, find_years, wage_level
+from veilmark_engine.panels.job_years import LARGEST_LOG_WAGE, YEARS_SHARE, find_years, wage_level
 from veilmark_engine.weights import TICKS, Floats, Ints
 
 CLASSES = 10
@@ -108,6 +108,12 @@ def measure_moves(payrolls: Payrolls, years: Ints | None, max_weight: int, budge
     sensitivity, share = 2 * max_weight * TICKS, curator.left
     counts = curator.measure(lambda data: weighted_moves(data, len(known), cuts, max_weight), sensitivity, share)
     return EmployerMoves(known, cuts, counts / TICKS, curator.deviation(sensitivity, share) / TICKS)
+
+
+def table_deviation(max_weight: int, budget: Budget, *, years_known: bool) -> float:
+    """The deviation of the noise in each count."""
+    share = (1 - LEVEL_SHARE - BOUND_SHARE - CUTS_SHARE) * (1 if years_known else 1 - YEARS_SHARE)
+    return Curator(None, budget).deviation(2 * max_weight, share)
 
 
 def _cut_points(curator: Curator[Payrolls], years: int) -> Floats:

@@ -15,6 +15,7 @@ Columns = dict[str, NDArray[Any]]
 Statistics = list[dict[str, Any]]  # as a spec writes them, without their names
 
 QUARTER_NOISE, NO_WEIGHTING, PER_REGION = "quarter-noise", "no-weighting", "weights-per-region"
+SPLIT_UNIT = "split-unit"
 DELTA = Fraction(1, 10**6)
 HIGHEST = 10**6
 
@@ -38,6 +39,8 @@ class Case:
     regions: int = 1
     tiers: tuple[Fraction, ...] = (Fraction(1),)
     delta: Fraction = Fraction(0)
+    # For a panel, the added unit's rows. Then `others` has a column `unit`, and `own` a column `piece` that splits it.
+    own: Columns | None = None
 
     @property
     def is_exact(self) -> bool:

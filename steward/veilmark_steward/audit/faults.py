@@ -4,7 +4,7 @@ from fractions import Fraction
 from typing import Any
 
 from veilmark_engine.accounting import Budget
-from veilmark_steward.audit.cases import NO_WEIGHTING, PER_REGION, QUARTER_NOISE
+from veilmark_steward.audit.cases import NO_WEIGHTING, PER_REGION, QUARTER_NOISE, SPLIT_UNIT
 
 _MORE_THAN_ANY_UNIT = 100_000  # rows
 
@@ -15,6 +15,8 @@ def spec_to_prepare(spec: dict[str, Any], fault: str | None) -> dict[str, Any]:
         return spec | {"statistic": [each | {"max_weight": _MORE_THAN_ANY_UNIT} for each in spec["statistic"]]}
     if fault == PER_REGION:
         return spec | {"dataset": spec["dataset"] | {"unit": "unit_and_region"}}
+    if fault == SPLIT_UNIT:
+        return spec | {"dataset": spec["dataset"] | {"unit": "piece"}}
     return spec
 
 

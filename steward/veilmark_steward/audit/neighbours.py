@@ -91,7 +91,7 @@ def _planned(release: Release, case: Case) -> tuple[Plan, Pins]:
     run = RunId(release.name, "all")
     plan, pins = draft_plan(release, run, find_input(release, run.period).files)
     plan = plan.model_copy(update={"batch_size": case.regions})
-    if case.rows * case.regions <= release.statistics[0].max_weight:
+    if case.own is None and case.rows * case.regions <= release.statistics[0].max_weight:
         return plan, pins
     groups = [[file] for group in pins.groups for file in group]
     return plan.model_copy(update={"scans": len(groups), "buckets": 2}), Pins(groups=groups)
@@ -99,6 +99,9 @@ def _planned(release: Release, case: Case) -> tuple[Plan, Pins]:
 
 def _dataset(case: Case, with_unit: bool) -> pa.Table:
     """Some rows of a region that the spec does not declare keep the files from being empty."""
+    if case.own is not None:
+        panel = pa.concat_tables([pa.table(case.others), *[pa.table(case.own)] * with_unit])
+        return panel.append_column("region", pa.repeat(0, len(panel)))
     others, rows = len(next(iter(case.others.values()))), case.rows if with_unit else 0
 
     def in_every_region(of_others: NDArray[Any], of_unit: float) -> NDArray[Any]:

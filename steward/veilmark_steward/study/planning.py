@@ -50,7 +50,7 @@ def plan_study(plan: Plan, question: Question) -> StudyPlan:
         focus=focus,
         runs=question.runs,
         target_accuracy=_checked_target(question.target_accuracy),
-        statistic_names=question.statistics or tuple(statistic.name for statistic in release.statistics),
+        statistic_names=question.statistics or tuple(each.name for each in release.statistics if each.study_methods),
         regions=_positions(plan, question.regions),
         methods=question.methods,
         max_weights=tuple(sorted(set(question.max_weights or DEFAULT_WEIGHTS))),
@@ -94,7 +94,10 @@ def _positions(plan: Plan, regions: tuple[str, ...]) -> tuple[int, ...] | None:
 
 
 def _check_names(study: StudyPlan) -> None:
-    _check_among("statistic", study.statistic_names, [statistic.name for statistic in study.plan.release.statistics])
+    statistics = study.plan.release.statistics
+    if not study.statistic_names:
+        raise BadInput(f"a study cannot measure a statistic of the kind {statistics[0].kind}")
+    _check_among("statistic", study.statistic_names, [each.name for each in statistics if each.study_methods])
     _check_among("query", study.held_out, [name for each in study.statistics for name in each.query_names])
     _check_among(
         "method", study.methods, dict.fromkeys(name for each in study.statistics for name in each.study_methods)

@@ -44,6 +44,7 @@ def parse_spec(content: dict[str, Any], folder: Path, source: str = "the spec") 
         errors = [error for error in invalid.errors() if error["type"] != "too_short"] or invalid.errors()
         problems = dict.fromkeys(_explain(error, content) for error in errors[:10])
         raise BadInput(f"{source}: " + "; ".join(problems)) from None
+    release = release.with_lists(lambda each: each.located(folder))
     dataset, regions = release.dataset, release.regions
     places = {"path": resolve(dataset.path, folder), "store": dataset.store and resolve(dataset.store, folder)}
     if regions and regions.map:

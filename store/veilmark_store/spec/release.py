@@ -1,6 +1,6 @@
 """A whole spec: what to publish from one dataset."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
@@ -11,6 +11,9 @@ from veilmark_engine.accounting import Budget
 from veilmark_store.spec.count import CountStatistic
 from veilmark_store.spec.dataset import Dataset
 from veilmark_store.spec.fields import ColumnName, Condition, Name, Positive, Section, decimal_text, distinct, listed
+from veilmark_store.spec.flows import FlowsStatistic
+from veilmark_store.spec.panels import EmployerEffectsStatistic, EmployerMovesStatistic, HistoriesStatistic
+from veilmark_store.spec.public_list import PublicList
 from veilmark_store.spec.quantile import QuantileStatistic
 from veilmark_store.spec.regions import ALL, FINEST, Regions
 from veilmark_store.spec.statistic import Guarantee, Statistic, weakest
@@ -23,7 +26,15 @@ MIN_PART = Fraction(1, 10**8)  # of ε, for one draw
 MIN_EPSILON, MAX_EPSILON = Fraction(1, 10**6), 10**12
 
 # Every kind is listed here. The type check then demands its part in the worker and in the audit.
-AnyStatistic = QuantileStatistic | TableStatistic | CountStatistic
+AnyStatistic = (
+    QuantileStatistic
+    | TableStatistic
+    | CountStatistic
+    | FlowsStatistic
+    | EmployerEffectsStatistic
+    | HistoriesStatistic
+    | EmployerMovesStatistic
+)
 Tiers = Annotated[
     tuple[Positive, ...], BeforeValidator(listed), Field(min_length=1, max_length=MAX_TIERS), AfterValidator(distinct)
 ]
@@ -136,6 +147,9 @@ class Release(Section):
         """What one statistic may spend on one level's regions in one tier."""
         return self.tier_budget(tier).share(self.share_of(statistic) * self.level_shares(statistic)[level])
 
+    def with_lists(self, change: Callable[[PublicList], PublicList]) -> "Release":
+        return self.model_copy(update={"statistics": tuple(each.with_lists(change) for each in self.statistics)})
+
     def settings(self) -> "Release":
         """The part that decides a run's answer: no locations, which may name input files, and no timing or caps."""
         dataset = self.dataset.model_copy(
@@ -143,7 +157,7 @@ class Release(Section):
         )
         regions = self.regions.model_copy(update={"map": "-"}) if self.regions and self.regions.map else self.regions
         timing = {key: Release.model_fields[key].default for key in ("schedule", "period", "overdue_hours", "webhook")}
-        return self.model_copy(update={"dataset": dataset, "regions": regions, **timing})
+        return self.with_lists(PublicList.setting).model_copy(update={"dataset": dataset, "regions": regions, **timing})
 
     def differences(self, other: "Release") -> list[str]:
         """The keys whose values would give another answer."""

@@ -2,16 +2,17 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from fractions import Fraction
 from itertools import product
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator
 
 from veilmark_engine.accounting import Budget
 from veilmark_store.spec.categories import Categories
 from veilmark_store.spec.fields import RESERVED_COLUMNS, ColumnName, Condition, Name, Positive, Section, distinct
+from veilmark_store.spec.public_list import PublicList
 
 if TYPE_CHECKING:
     from veilmark_store.spec.release import Release
@@ -33,6 +34,8 @@ class Statistic(Section, ABC):
 
     margin_unit: ClassVar[str] = "counts"
     takes_by: ClassVar[bool] = False
+    # Its draw gets each unit's own rows in place of weighted counts, and must bound the unit itself.
+    sees_whole_units: ClassVar[bool] = False
 
     name: Name
     kind: str
@@ -74,6 +77,11 @@ class Statistic(Section, ABC):
     @abstractmethod
     def expected_margin(self, weight: float, budget: Budget) -> float | None:
         """The 90% margin, in `margin_unit`, for a region of this total weight, or None if there would be none."""
+
+    def with_lists(self, change: Callable[[PublicList], PublicList]) -> Self:
+        """The statistic with `change` applied to each public list that it names."""
+        lists = {key: change(value) for key, value in self if isinstance(value, PublicList)}
+        return self.model_copy(update=lists) if lists else self
 
     def problems(self, release: "Release") -> Iterator[str]:
         """Why this statistic does not fit the rest of its spec, if it does not."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -80,6 +80,10 @@ class Kind(ABC, Generic[Spec]):
         """The cells that `draw` finds in a histogram, given their words."""
         return words[:, 0]
 
+    def whole_units(self, pieces: list[pa.Table]) -> Histogram:
+        """What `draw` gets if the statistic `sees_whole_units`. Each piece has the unit's id, then the row values."""
+        raise NotImplementedError
+
     @abstractmethod
     def draw(self, histograms: Sequence[Histogram], budget: Budget) -> Tables:
         """Draw the figures for one histogram per region. No histogram, even an empty one, may make this fail.
@@ -96,6 +100,18 @@ class Kind(ABC, Generic[Spec]):
     def report(self, tables: Tables, regions: int, room: int) -> Section:
         """The published figures for `report.js`. At most `room` fit, and "held" says how many regions that is."""
 
-    @abstractmethod
     def comparison(self, variant: Any) -> "Comparison":
-        """How a study measures a variant of this statistic against the truth."""
+        """How a study measures a variant of this statistic against the truth, if it has `study_methods`."""
+        raise NotImplementedError
+
+
+def for_each_region(
+    draw: Callable[[Histogram], Mapping[str, Mapping[str, Any]]], histograms: Sequence[Histogram]
+) -> Tables:
+    """The tables of a kind that draws one region at a time. `draw` gives each table's columns, without `region`."""
+    pieces: dict[str, list[pa.Table]] = {}
+    for region, histogram in enumerate(histograms):
+        for name, columns in draw(histogram).items():
+            table = pa.table(columns)
+            pieces.setdefault(name, []).append(table.add_column(0, "region", pa.repeat(region, len(table))))
+    return {name: pa.concat_tables(tables) for name, tables in pieces.items()}

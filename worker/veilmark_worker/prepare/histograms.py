@@ -36,11 +36,19 @@ def write_histograms(
                 output.add(f"{statistic.name}/{batch}", _encoded(keys[start:stop], sums[start:stop]))
 
 
+def write_rows(output: Output, statistic: AnyStatistic, rows: pa.Table) -> None:
+    """Keep rows as they are, for a statistic that `sees_whole_units`. It has one region."""
+    # As text, since one task may hold as a number the kind of id that another holds as text.
+    output.add(f"{statistic.name}/rows", to_bytes(rows.set_column(0, "unit", rows["unit"].cast(pa.string()))))
+
+
 def read_histograms(
     workspace: Workspace, notes: list[Done], plan: Plan, statistic: AnyStatistic, batch: str
 ) -> list[Histogram]:
     """One for each group of the batch, in order. `notes` are those of the plan's `histogram_tasks`."""
     kind = kind_of(statistic)
+    if statistic.sees_whole_units:
+        return [kind.whole_units(list(map(from_bytes, workspace.pieces(notes, f"{statistic.name}/rows"))))]
     keys, ticks = _merged(workspace.pieces(notes, f"{statistic.name}/{batch}"), kind.width)
     members = plan.groups(statistic, batch)
     edges = np.searchsorted(keys[:, 0], np.arange(members.start, members.stop + 1) << CELL_BITS)

@@ -12,7 +12,7 @@ from veilmark_store.runs.levels import Level
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Output
 from veilmark_store.spec.regions import FINEST
-from veilmark_worker.prepare.histograms import write_histograms
+from veilmark_worker.prepare.histograms import write_histograms, write_rows
 from veilmark_worker.prepare.shuffle import BARE_UNIT, Bucket
 from veilmark_worker.prepare.sum_groups import SIZES, Measure, SumGroup
 from veilmark_worker.prepare.units import Rows, each_row_a_unit, with_rows_of_unit
@@ -32,7 +32,11 @@ def weigh(connection: Connection, plan: Plan, groups: list[SumGroup], bucket: Bu
                 # The steward's tally is of the finest regions, so that no row is in it twice.
                 tally = output.tally if levels[-1].name == FINEST else Counter()
                 for measure, chunk, divisors in divided(rows, group.measures):
-                    if weighed := _weighed(measure, chunk, divisors, tally):
+                    if measure.statistic.sees_whole_units:
+                        write_rows(
+                            output, measure.statistic, chunk.select(["unit", *measure.columns]).filter(divisors > 0)
+                        )
+                    elif weighed := _weighed(measure, chunk, divisors, tally):
                         write_histograms(output, plan, measure.statistic, levels, *weighed)
 
 

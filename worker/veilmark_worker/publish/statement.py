@@ -91,7 +91,7 @@ def _mechanisms(plan: Plan) -> Iterator[str]:
         sentences = [f"{statistic.name} ({mechanism}) has {float(release.share_of(statistic)):.1%} of each tier."]
         if statistic.entity:
             sentences.append(f"A unit's rows in a region are first merged into one for each {statistic.entity}.")
-        if release.dataset.unit:
+        if release.dataset.unit and not statistic.sees_whole_units:
             sentences.append(
                 f"A unit with m rows, counted over all regions, gives each the weight min(1, {statistic.max_weight}/m)."
             )

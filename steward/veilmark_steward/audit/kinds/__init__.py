@@ -6,15 +6,17 @@ import pyarrow as pa
 
 from veilmark_engine.weights import Floats
 from veilmark_steward.audit.cases import Case
-from veilmark_steward.audit.kinds import count, quantiles, table
+from veilmark_steward.audit.kinds import count, flows, panels, quantiles, table
 from veilmark_store.spec.count import CountStatistic
+from veilmark_store.spec.flows import FlowsStatistic
+from veilmark_store.spec.panels import PanelStatistic
 from veilmark_store.spec.quantile import QuantileStatistic
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_store.spec.table import TableStatistic
 
 
 def all_cases() -> list[Case]:
-    return [*quantiles.cases(), *table.cases(), *count.cases()]
+    return [*quantiles.cases(), *table.cases(), *count.cases(), *flows.cases(), *panels.cases()]
 
 
 def features(case: Case, statistic: AnyStatistic, results: pa.Table, regions: int) -> Floats:
@@ -26,4 +28,8 @@ def features(case: Case, statistic: AnyStatistic, results: pa.Table, regions: in
             return table.features(case, statistic, results, regions)
         case CountStatistic():
             return count.features(case, statistic, results, regions)
+        case FlowsStatistic():
+            return flows.features(case, statistic, results, regions)
+        case PanelStatistic():
+            return panels.features(case, statistic, results, regions)
     assert_never(statistic)
