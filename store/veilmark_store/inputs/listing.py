@@ -45,18 +45,19 @@ def list_input(path: str) -> Listing:
     found = [single] if single else _outside_stores(sorted(below(selection.root, needed)), selection.root)
     taken = [file for file in found if (file.size or single) and selection.takes(file.location)]
     visible = [file for file in taken if not selection.hides(file.location)]
+    targets = {file: target(file.location) for file in taken}
     tables = Tables(selection, found)
-    live, loose = tables.split(visible)
-    files = _once_each([file for file in live if file.size] + without_uncommitted(_data_among(loose, selection), found))
-    read = {target(file.location) for file in files}
+    live, loose = tables.split(visible, targets)
+    files = [file for file in live if file.size] + without_uncommitted(_data_among(loose, selection), found)
+    read = _once_each(files, targets)
     hidden = [file for file in taken if selection.hides(file.location) and stem(file.location) != file.location]
     return Listing(
-        files,
+        sorted(read.values()),
         markers=[file.location for file in found if file.location.endswith("/_SUCCESS")],
         skipped=[
             file.location
             for file in sorted(loose + hidden + tables.uncommitted)
-            if target(file.location) not in read and LOG_FOLDERS.isdisjoint(file.location.split("/")[-3:])
+            if targets[file] not in read and LOG_FOLDERS.isdisjoint(file.location.split("/")[-3:])
         ],
     )
 
@@ -94,7 +95,7 @@ def _data_among(files: list[InputFile], selection: Selection) -> list[InputFile]
     names = {file.location: file for file in data if stem(file.location) != file.location}
     for file in data:
         first = names.get(file.location.rpartition(".")[0]) or by_stem.setdefault(stem(file.location), file)
-        if target(first.location) != target(file.location):
+        if first is not file and target(first.location) != target(file.location):
             raise BadData(
                 f"{first.location} and {file.location} look like the same rows in two formats; keep one, {_USE_A_GLOB}"
             )
@@ -108,11 +109,11 @@ def _data_among(files: list[InputFile], selection: Selection) -> list[InputFile]
     return data
 
 
-def _once_each(files: list[InputFile]) -> list[InputFile]:
-    """A link such as `latest` must not make a row count twice."""
+def _once_each(files: list[InputFile], targets: dict[InputFile, str]) -> dict[str, InputFile]:
+    """One file for each target. A link such as `latest` must not make a row count twice."""
     by_target: dict[str, InputFile] = {}
     for file in files:
-        real = target(file.location)
+        real = targets.get(file) or target(file.location)
         if real == file.location or real not in by_target:
             by_target[real] = file
-    return sorted(by_target.values())
+    return by_target

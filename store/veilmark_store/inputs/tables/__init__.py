@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from veilmark_store.errors import BadData
 from veilmark_store.inputs.files import InputFile
 from veilmark_store.inputs.names import Role, Selection
-from veilmark_store.inputs.storage import names_in, pin, target
+from veilmark_store.inputs.storage import names_in, pin
 from veilmark_store.inputs.tables import delta, iceberg, spark
 from veilmark_store.inputs.tables.snapshot import Snapshot, unreadable
 from veilmark_store.locations import is_remote
@@ -58,7 +58,7 @@ class Tables:
         self._by_folder: dict[str, Table | None] = {}
         self.uncommitted: list[InputFile] = []  # in streaming folders, where a batch job may have put them
 
-    def split(self, files: list[InputFile]) -> tuple[list[InputFile], list[InputFile]]:
+    def split(self, files: list[InputFile], targets: dict[InputFile, str]) -> tuple[list[InputFile], list[InputFile]]:
         """The selected files of each table's current snapshot, and those of `files` that are in no table."""
         if named := iceberg.named_by(self._selection.path):
             root, snapshot = named
@@ -67,7 +67,7 @@ class Tables:
         loose = []
         for file in files:
             # Each by the location under which its table's log would know it.
-            location = file.location if self._table_of(_parent(file.location)) else target(file.location)
+            location = file.location if self._table_of(_parent(file.location)) else targets[file]
             if (table := self._table_of(_parent(location))) is None:
                 loose.append(file)
             elif location == file.location or location not in members[table]:
