@@ -22,7 +22,7 @@ from veilmark_engine.quantiles.sampling import spaced
 from veilmark_engine.quantiles.sampling.chain import Chain, ScoreBounds
 from veilmark_engine.quantiles.sampling.envelope import Envelope
 from veilmark_engine.quantiles.sampling.ordered import attempt, draw_by_excess
-from veilmark_engine.quantiles.scores import Imbalance, excess
+from veilmark_engine.quantiles.scores import Imbalance, excess, rank_distance
 from veilmark_engine.weights import TICKS, Histogram
 
 GRID = Grid.of((0, 2), Fraction(1), 6)
@@ -113,6 +113,23 @@ def test_a_large_regions_draw_follows_its_law_at_its_epsilon_and_no_other(levels
         right, *wrong = (exact_law(weights, totals, 0.99 * off * epsilon / max_weight, 4) for off in (1, 1.3, 0.7))
         assert fit(seen, right) > BY_CHANCE
         assert all(fit(seen, law) < BY_CHANCE for law in wrong)
+
+
+@pytest.mark.parametrize("delta", [0, 1e-6])
+def test_a_choice_among_candidates_follows_its_law_at_its_epsilon_and_no_other(delta):
+    weights, budget, max_weight = [4.5, 11.25, 4], Budget.of(3 if delta else 1.2, delta), 2
+    positions = np.sort(np.random.default_rng(0).uniform(0, 3, (30, 2)))
+    candidates = Points(positions.astype(int), positions % 1)
+    mechanism = JointQuantiles(GRID, (0.25, 0.5), max_weight, budget)
+    draws = mechanism.draw([histogram(weights)] * 8000, lambda region, count: candidates)
+    seen = (np.array([draw.points.parts[0] for draw in draws])[:, None] == candidates.parts[:, 0]).sum(axis=0)
+    off = np.abs(np.interp(positions, range(4), np.append(0, np.cumsum(weights))) - np.array([0.25, 0.5]) * 19.75)
+    # A row before both points moves 0.25 × the first term + 0.5 × the second by 7/16 of its weight, up or down.
+    score = off @ [0.25, 0.5] / (2 * 7 / 16)
+    epsilon = math.sqrt(8 * 0.84 * budget.amount) if delta else 0.84 * 1.2
+    right, *wrong = (np.exp(-times * epsilon / max_weight * score) for times in (1, 1.3, 0.7))
+    assert fit(seen, right) > BY_CHANCE
+    assert all(fit(seen, law) < BY_CHANCE for law in wrong)
 
 
 def test_large_and_small_regions_drawn_together_each_get_their_own_values():
@@ -234,6 +251,16 @@ def test_in_a_large_region_a_unit_moves_a_log_weight_either_way_by_at_most_half_
     without, with_unit = (
         imbalance.score(ranks.at(points_at(places))[None], np.array([ranks.total]))[0]
         for ranks in (ranks_of(others), ranks_of(np.add(others, unit)))
+    )
+    assert abs(without - with_unit) <= sum(unit) / 2 + 1e-12
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(weights_of_cells, weights_of_cells, places, st.lists(st.floats(0.01, 0.99), min_size=3, max_size=3))
+def test_a_unit_moves_a_candidates_rank_distance_by_at_most_half_its_weight(others, unit, places, levels):
+    without, with_unit = (
+        rank_distance(ranks_of(each), points_at(places)[None], np.sort(levels))[0]
+        for each in (others, np.add(others, unit))
     )
     assert abs(without - with_unit) <= sum(unit) / 2 + 1e-12
 

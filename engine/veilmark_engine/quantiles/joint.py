@@ -1,7 +1,7 @@
 """The joint mechanism: all of a region's quantiles in one draw, after one or two noisy counts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, partial
@@ -18,9 +18,12 @@ from veilmark_engine.quantiles.prior import prior_for
 from veilmark_engine.quantiles.ranks import Points, Ranks
 from veilmark_engine.quantiles.sampling.ordered import draw_by_excess
 from veilmark_engine.quantiles.sampling.spaced import draw_by_imbalance
+from veilmark_engine.quantiles.scores import rank_distance
 from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
 
 Regions = Sequence[Histogram]
+# Given a region's position and its noisy count: rows of points for it to choose among, made from public facts alone.
+Candidates = Callable[[int, float], Points | None]
 
 _MOST_IN_A_LARGE_REGION = 7  # with more quantiles, the imbalance is slow to draw from and gains little
 # The imbalance resists an empty gap only half as hard as the excess, so each gap of a large region is this wide.
@@ -46,8 +49,9 @@ class JointQuantiles:
     """A rough count decides how each region spends the rest of `budget`.
 
     A large region draws its points by the imbalance. Any other buys a closer count, and draws by the excess over its
-    shares of that count. In every step a unit of weight w in a region loses at most w / `max_weight` of the step's
-    share, so all regions together cost `budget` once.
+    shares of that count or, if it is given candidates, selects one by its rank distance. In every step a unit of
+    weight w in a region loses at most w / `max_weight` of the step's share, so all regions together cost `budget`
+    once.
     """
 
     grid: Grid
@@ -83,7 +87,7 @@ class JointQuantiles:
 
         return Margins(self).weight_for(margin, reliably=reliably)
 
-    def draw(self, histograms: Regions) -> list[Draw]:
+    def draw(self, histograms: Regions, candidates: Candidates = lambda region, count: None) -> list[Draw]:
         """One independent draw for each region."""
         curator = Curator(histograms, self.budget)
         counts = curator.measure(_totals, self.max_weight * TICKS, ROUGH_SHARE) / TICKS
@@ -93,9 +97,9 @@ class JointQuantiles:
         )
         counts[~is_large] = small.measure(_totals, self.max_weight * TICKS, COUNT_SHARE / (1 - ROUGH_SHARE)) / TICKS
         of_large = iter(large.sample(partial(self._by_imbalance, counts[is_large]), large.left))
-        of_small = map(
-            self._draw_small, small.split(lambda data: map(self._ranks, data), small.left), counts[~is_large]
-        )
+        offered = map(candidates, np.flatnonzero(~is_large).tolist(), counts[~is_large])
+        each_small = small.split(lambda data: map(self._ranks, data), small.left)
+        of_small = map(self._draw_small, each_small, counts[~is_large], offered)
         regions = zip(counts.tolist(), is_large.tolist(), strict=True)
         return [Draw(count, large, next(of_large if large else of_small)) for count, large in regions]
 
@@ -106,8 +110,18 @@ class JointQuantiles:
             list(map(self._ranks, histograms)), prior_for(self.grid, self.likely), self.shares, rates, nudges
         )
 
-    def _draw_small(self, curator: Curator[Ranks], count: float) -> Points:
+    def _select(self, curator: Curator[Ranks], candidates: Points) -> Points:
+        """The distance moves by half of a unit's weight, up or down. Doubled, it has the sensitivity `max_weight`."""
+        levels = np.array(self.quantiles)
+        chosen = curator.select(
+            lambda ranks: -2 * rank_distance(ranks, candidates, levels), self.max_weight, curator.left
+        )
+        return candidates[chosen]
+
+    def _draw_small(self, curator: Curator[Ranks], count: float, candidates: Points | None) -> Points:
         """Many quantiles take two draws: a few pivots, and then the points between each pair of pivots."""
+        if candidates is not None:
+            return self._select(curator, candidates)
         share = Fraction(1, 1 if len(self.quantiles) <= MOST_AT_ONCE else 2)
         targets = self._targets(count, self._rate(curator.budget.share(share).softmax_epsilon, count))
         if share == 1:
