@@ -69,7 +69,7 @@ def quantiles(
     mechanism = JointQuantiles(grid, tuple(sorted(levels.tolist())), weight, budget)
     histogram = Histogram.of(grid.cells(numbers[present]), ticks)
     (drawn,) = mechanism.draw([histogram])
-    margins = Margins(mechanism).of(drawn.count, large=drawn.large)
+    margins, _ = Margins(mechanism).of_draw(drawn)
     as_asked = np.argsort(np.argsort(levels))
     return Quantiles(levels, grid.values(drawn.points.cells)[as_asked], margins[as_asked])
 

@@ -1,22 +1,26 @@
-"""How far the joint mechanism's ranks may be off. It uses only the spec and a region's noisy count."""
+"""How far the joint mechanism's ranks may be off. It uses only the spec and what was drawn."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veilmark_engine import noise
-from veilmark_engine.quantiles.joint import JointQuantiles
+from veilmark_engine.quantiles.joint import Draw, JointQuantiles
 from veilmark_engine.quantiles.limits import COUNT_SHARE, MOST_AT_ONCE, ROUGH_SHARE, to_nearer_end
+from veilmark_engine.quantiles.prior import prior_for
+from veilmark_engine.quantiles.strays import USUAL_NATS, strays
 from veilmark_engine.weights import Floats
 
 # The parts of the 90th-percentile rank error, set by simulation with room for data that fill little of their bounds.
 _SELECTION_NATS = 7.2
 _MANY_QUANTILES = 25  # beyond which the gaps' errors add up to more
 _HALF_A_ROW = 0.5
-# A quantile this near to an end of the data often lands beyond it, where the prior has much of its mass.
-_ESCAPE_NATS = 11.0
+# No gap shows when all of a region's points have strayed to one side of its data, so that must cost this much.
+_ALL_STRAY_NATS = 28.0
+_BESIDE_A_STRAY = 1.5  # times as wide are the other margins, since a stray point pulls its neighbours outwards
 # A noisy count falls short by more than this many standard deviations in at most 3% of draws.
 _RELIABLE_DEVIATIONS = 2.0
 # In a large region. Distinct values need 2; rounded ones need more, as the empty cells between ties attract points.
@@ -38,12 +42,25 @@ class Margins:
 
     mechanism: JointQuantiles
 
+    def of_draw(self, drawn: Draw) -> tuple[Floats, NDArray[np.bool_]]:
+        """Each quantile's margin, and whether it may lie beyond the data. The margin then reaches 0 or 100."""
+        joint, kind = self.mechanism, self._large if drawn.large else self._small
+        prior, levels = prior_for(joint.grid, joint.likely), np.array(joint.quantiles)
+        strayed = strays(joint.grid, prior, levels, drawn.points.cells, drawn.count * kind.rate)
+        too_near = drawn.count * kind.rate < self._nats_needed
+        widening = _BESIDE_A_STRAY if (strayed & ~too_near).any() else 1.0
+        return self._margins(widening * kind.error, drawn.count, strayed | too_near), strayed | too_near
+
     def of(self, count: float, *, large: bool) -> Floats:
-        """Each quantile's margin, rounded up to three digits. One that often leaves the data reaches 0 or 100."""
-        kind, nearer = self._large if large else self._small, self._to_nearer_end
-        points = 100 * kind.error / max(count, kind.error)
+        """The margins for a noisy count, if no value looks stray."""
+        kind = self._large if large else self._small
+        return self._margins(kind.error, count, count * kind.rate < self._nats_needed)
+
+    def _margins(self, error: float, count: float, beyond_the_data: NDArray[np.bool_]) -> Floats:
+        """Rounded up to three digits."""
+        points, nearer = 100 * error / max(count, error), self._to_nearer_end
         scale = 10.0 ** (2 - math.floor(math.log10(points)))
-        at_least = np.where(nearer / 100 * count * kind.rate < _ESCAPE_NATS, nearer, 0.0)
+        at_least = np.where(beyond_the_data, nearer, 0.0)
         return np.asarray(np.clip(math.ceil(points * scale) / scale, at_least, 100 - nearer))
 
     def expected(self, weight: float) -> Floats:
@@ -59,8 +76,14 @@ class Margins:
         return min(large_from, self._weight_for(margin, self._small, deviations))
 
     def _weight_for(self, margin: float, kind: _Noise, deviations: float) -> float:
-        staying_inside = [_ESCAPE_NATS / kind.rate / end for end in self._to_nearer_end.tolist() if end >= margin]
-        return float(100 * max([kind.error / margin, *staying_inside]) + deviations * kind.count_deviation)
+        staying_inside = self._nats_needed[self._to_nearer_end >= margin] / kind.rate
+        return float(staying_inside.max(initial=100 * kind.error / margin) + deviations * kind.count_deviation)
+
+    @cached_property
+    def _nats_needed(self) -> Floats:
+        """For each quantile, the size of region below which it often strays beyond the data, whatever its value."""
+        levels = self.mechanism.quantiles
+        return np.maximum(100 * USUAL_NATS / self._to_nearer_end, _ALL_STRAY_NATS / min(1 - levels[0], levels[-1]))
 
     @cached_property
     def _to_nearer_end(self) -> Floats:
