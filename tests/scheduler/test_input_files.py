@@ -101,6 +101,18 @@ def test_files_are_read_by_their_content_whatever_their_suffix(tmp_path):
     assert round(run_inline(spec(tmp_path), "2025-03").table("homes")["count"].sum()) == 48
 
 
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [(b"ORC\x11\x00", "ORC"), (b"Obj\x01\x04", "Avro"), (gzip.compress(b'{"brokerage": 1}\n'), "JSON")],
+    ids=["orc", "avro", "json"],
+)
+def test_a_file_of_another_format_is_refused_by_name(tmp_path, content, name):
+    (tmp_path / "sales").mkdir()
+    (tmp_path / "sales/000000_0").write_bytes(content)
+    with pytest.raises(BadData, match=f"000000_0 is {name}"):
+        run_inline(spec(tmp_path), "2025-03")
+
+
 def test_check_names_the_files_that_are_not_read(tmp_path, capsys, monkeypatch):
     for name in ("a.parquet", "_late.parquet"):
         write(tmp_path, name, march(range(3)))

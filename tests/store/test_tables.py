@@ -8,13 +8,17 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
+from pyiceberg.transforms import MonthTransform
 from pyiceberg.typedef import Record
+from pyiceberg.types import StringType
 
 from tests.support.lake import homes, iceberg_table, upload, write_delta
 from tests.support.releases import HOMES, run_inline, write_spec
+from veilmark_scheduler.input_files import find_input
 from veilmark_store.errors import BadData, Conflict
 from veilmark_store.inputs.listing import list_input
 from veilmark_store.objects import open_objects
+from veilmark_store.spec import load_spec
 
 pytestmark = pytest.mark.filterwarnings("ignore:Delete operation did not match")
 
@@ -72,6 +76,13 @@ def test_a_delta_table_is_read_from_its_checkpoint_after_a_delete_and_a_compacti
     table.create_checkpoint()
     (delta / "_delta_log" / f"{0:020}.json").unlink()
     assert count(tmp_path) == 15
+
+
+def test_a_delta_table_gives_partition_values_and_nulls_for_an_added_column(tmp_path):
+    write_delta(tmp_path / "sales", homes(5, city="A/B 50%: é"), partition_by=["city"])
+    write_delta(tmp_path / "sales", homes(3, city="A/B 50%: é", type="house"), schema_mode="merge")
+    write_delta(tmp_path / "sales", homes(2, city="Reno", type="house"))
+    assert count(tmp_path, where={"city": "A/B 50%: é", "type": "house"}) == 3
 
 
 def commit(delta, *actions):
@@ -179,6 +190,17 @@ def test_a_version_hint_that_names_an_older_metadata_file_is_a_doubt(tmp_path, i
     iceberg.append(homes(4))
     with pytest.raises(BadData, match="only its catalog knows"):
         list_input(str(tmp_path / "sales"))
+
+
+def test_an_iceberg_table_opens_only_the_window_and_has_nulls_for_an_added_column(tmp_path):
+    table = iceberg_table(tmp_path / "sales", homes(1).schema)
+    table.update_spec().add_field("closed", MonthTransform()).commit()
+    for month in (2, 3):
+        add_file(table, tmp_path, homes(5, month), month)
+    table.update_schema().add_column("type", StringType()).commit()
+    add_file(table, tmp_path, homes(3, type="house"), 3)
+    assert len(find_input(load_spec(spec(tmp_path)), "2025-03").files) == 2
+    assert count(tmp_path, where={"type": "house"}) == 3
 
 
 def add_file(table, folder, rows, month=None, content=DataFileContent.DATA):

@@ -15,7 +15,7 @@ from tests.support.releases import HOMES, MIX, PRICE, sales, write_spec
 from veilmark_engine.weights import TICKS
 from veilmark_scheduler import planner
 from veilmark_store.errors import BadData
-from veilmark_store.inputs.listing import InputFile
+from veilmark_store.inputs.files import InputFile
 from veilmark_store.runs.identity import RunId
 from veilmark_store.spec import load_spec
 from veilmark_worker.cells import CELL_BITS, summed

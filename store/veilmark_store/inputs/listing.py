@@ -9,7 +9,6 @@ from veilmark_store.errors import BadData
 from veilmark_store.inputs.files import InputFile as InputFile
 from veilmark_store.inputs.names import Role, Selection, stem
 from veilmark_store.inputs.storage import below, pin, target
-from veilmark_store.inputs.storage import fetch as fetch
 from veilmark_store.inputs.tables import LOG_FOLDERS, Tables
 from veilmark_store.inputs.tables.spark import without_uncommitted
 from veilmark_store.locations import is_remote, respelled

@@ -7,7 +7,7 @@ Rows stream through in chunks, so memory follows neither the size of the input n
 
 from collections.abc import Sequence
 
-from veilmark_store.inputs.listing import InputFile
+from veilmark_store.inputs.files import InputFile
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Output, Workspace
 from veilmark_worker.prepare.scan import partial_sums

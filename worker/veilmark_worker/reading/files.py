@@ -9,7 +9,7 @@ import pyarrow as pa
 from veilmark_store.csv_text import delimiter_of
 from veilmark_store.errors import BadData
 from veilmark_store.inputs.files import InputFile
-from veilmark_store.inputs.listing import fetch
+from veilmark_store.inputs.storage import fetch
 from veilmark_store.spec.dataset import CsvFormat
 from veilmark_worker.reading.csv_records import Dialect, Records
 from veilmark_worker.reading.formats import Format, identify
