@@ -21,6 +21,7 @@ from veilmark._commands import (
     scheduler,
     show,
     study,
+    token,
     up,
     verify,
     worker,
@@ -59,6 +60,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(budget.app, name="budget")
+app.add_typer(token.app, name="token")
 
 
 def _print_version(wanted: bool) -> None:

@@ -6,9 +6,9 @@ veilmark:budget:DATASET                                hash: budget, spent, rema
 """
 
 import json
+import threading
 from contextlib import suppress
 from datetime import timedelta
-from fractions import Fraction
 from typing import Any, cast
 
 import redis
@@ -17,18 +17,33 @@ from veilmark_store.ledger import Account
 from veilmark_store.published import Published
 
 MAX_ROWS = 200_000
+_SMALL_BYTES = 2**20
 _KEPT_FOR = timedelta(days=400)
 
 
 class View:
     def __init__(self, connection: redis.Redis) -> None:
         self._redis = connection
+        self._copying = threading.Lock()  # a table's rows as objects are large, so one is made at a time
 
     def copy_results(self, published: Published) -> None:
         for name in published.table_names:
             for path in published.table_paths(name):
-                if self._cached(published, path) is None and (table := published.table_at(path)).num_rows <= MAX_ROWS:
-                    self._keep(published, path, table.to_pylist())
+                self.copy_table(published, path)
+
+    def copy_table(self, published: Published, path: str, known_rows: int = 0) -> None:
+        """Copy one tier of a table, unless Redis has it or it has too many rows."""
+        if known_rows > MAX_ROWS:
+            return
+        key, sha256 = _key(published, path), published.manifest.files[path]
+        with self._copying, suppress(redis.RedisError):
+            if self._redis.hget(key, "sha256") == sha256.encode():
+                return
+            if (table := published.table_at(path)).num_rows <= MAX_ROWS:
+                with self._redis.pipeline() as pipeline:
+                    pipeline.hset(key, mapping={"sha256": sha256, "rows": json.dumps(table.to_pylist())})
+                    pipeline.expire(key, _KEPT_FOR)
+                    pipeline.execute()
 
     def copy_spending(self, account: Account) -> None:
         self.copy_summary(account.summary())
@@ -41,31 +56,15 @@ class View:
                 pipeline.hset(f"veilmark:spent:{summary['dataset']}", mapping=summary["releases"])
             pipeline.execute()
 
-    def rows(self, published: Published, name: str, epsilon: Fraction | None = None) -> list[dict[str, Any]]:
-        rows: list[dict[str, Any]] = []
-        for path in published.table_paths(name, epsilon):
-            tier_rows = self._cached(published, path)
-            if tier_rows is None:
-                tier_rows = published.table_at(path).to_pylist()
-                self._keep(published, path, tier_rows)
-            rows += tier_rows
-        return rows
-
-    def _cached(self, published: Published, path: str) -> list[dict[str, Any]] | None:
+    def small_table(self, published: Published, path: str) -> list[dict[str, Any]] | None:
+        """The rows of one tier of a table, if Redis has them and they take little memory once parsed."""
         with suppress(redis.RedisError):
-            sha256, rows = cast(list[bytes], self._redis.hmget(_key(published, path), ["sha256", "rows"]))
-            # Another store may have used this Redis for a run of the same name.
-            if rows and sha256 == published.manifest.files[path].encode():
-                return cast(list[dict[str, Any]], json.loads(rows))
+            if self._redis.hstrlen(key := _key(published, path), "rows") <= _SMALL_BYTES:
+                sha256, rows = cast(list[bytes], self._redis.hmget(key, ["sha256", "rows"]))
+                # Another store may have used this Redis for a run of the same name.
+                if rows and sha256 == published.manifest.files[path].encode():
+                    return cast(list[dict[str, Any]], json.loads(rows))
         return None
-
-    def _keep(self, published: Published, path: str, rows: list[dict[str, Any]]) -> None:
-        if len(rows) <= MAX_ROWS:
-            with suppress(redis.RedisError), self._redis.pipeline() as pipeline:
-                key = _key(published, path)
-                pipeline.hset(key, mapping={"sha256": published.manifest.files[path], "rows": json.dumps(rows)})
-                pipeline.expire(key, _KEPT_FOR)
-                pipeline.execute()
 
 
 def _key(published: Published, path: str) -> str:

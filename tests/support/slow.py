@@ -5,7 +5,7 @@ from hypothesis import is_hypothesis_test
 
 FOLDERS = {"system", "survival", "deploy"}  # these start processes
 EXCEPT_FILES = {"test_docs.py", "test_privacy_page.py", "test_kept_stores.py"}  # which mark their own slow tests
-FIXTURES = {"redis_server", "seaweed", "bucket", "browser"}
+FIXTURES = {"redis_server", "seaweed", "bucket", "browser", "served_http"}
 SECONDS = 1  # any other test is slow if it took longer than this when it last ran in this checkout
 _CACHE_KEY = "veilmark/slow"
 

@@ -53,10 +53,8 @@ def show(
     published = Published.find(store_for(store), name, period, revision)
     statistic = _statistic(published, statistic, placing=place is not None)
     table = published.table(statistic, None if epsilon is None else exact(epsilon, "epsilon"))
-    if level is not None:
-        table = _of_level(published, table, level)
-    if region is not None:
-        table = _of_region(published, table, region)
+    if level is not None or region is not None:
+        table = _of_regions(published, table, region, level)
     if withdrawal := published.withdrawal():
         notice(f"WARNING: {published.run} was withdrawn: {printable(withdrawal.reason)}")
     output = Format.JSON if as_json else output
@@ -80,37 +78,16 @@ def _statistic(published: "Published", given: str | None, *, placing: bool) -> s
     return given or choices[0]
 
 
-def _of_level(published: "Published", table: "pa.Table", typed: str) -> "pa.Table":
-    import pyarrow.compute as pc
+def _of_regions(published: "Published", table: "pa.Table", region: str | None, level: str | None) -> "pa.Table":
+    from veilmark_store.published_regions import PublishedRegions
 
-    coarser, level = published.manifest.levels, typed.strip().lower()
-    if level not in (levels := (*coarser, "region")):
-        raise BadInput(f"{published.run} has no level {typed[:100]!r}; it has {', '.join(levels)}")
-    return table.filter(pc.equal(table["level"], level)) if coarser else table
-
-
-def _of_region(published: "Published", table: "pa.Table", typed: str) -> "pa.Table":
-    import pyarrow.compute as pc
-
-    known = table["region"].unique().to_pylist()
-    return table.filter(pc.equal(table["region"], typed if typed in known else _region_meant(published, typed)))
-
-
-def _region_meant(published: "Published", typed: str) -> str:
-    """The region of that name in any letter case, or the one that holds that code."""
-    from difflib import get_close_matches
-
-    from veilmark_store.region_map import RegionMap
-
-    path = next((path for path in published.manifest.files if path.endswith("/regions.csv")), None)
-    region_map = RegionMap.parse(published.file(path), path) if path else RegionMap.of_values(["all"])
-    wanted = typed.strip().casefold()
-    same = [region for region in region_map.regions if region.casefold() == wanted]
-    if found := same[0] if len(same) == 1 else region_map.region_of(typed.strip()):
-        return found
-    near = [region for region in region_map.regions if wanted in region.casefold()]
-    near = near or get_close_matches(typed, region_map.regions) or region_map.regions
-    raise BadInput(f"{published.run} has no region {typed[:100]!r}; it has, for one, {', '.join(map(repr, near[:5]))}")
+    known = PublishedRegions(published)
+    chosen = list(known if region is None else known.find(region))
+    if level is not None:
+        wanted = known.level(level)
+        if not (chosen := [each for each in chosen if each.level == wanted]):
+            raise BadInput(f"{published.run} has no such region at the level {wanted}")
+    return known.select(table, chosen)
 
 
 def _print_rows(published: "Published", statistic: str, table: "pa.Table", output: Format) -> None:

@@ -45,9 +45,10 @@ def serve(scheduler: Scheduler, tokens: Tokens, host: str, port: int) -> None:
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, server.handle_exit)
     with _listen(host, port) as listener:
+        shown, port = f"[{host}]" if ":" in host else host, listener.getsockname()[1]
+        scheduler.url = f"http://{socket.gethostname() if host in ('0.0.0.0', '::') else shown}:{port}"
         scheduler.start()
-        shown = f"[{host}]" if ":" in host else host
-        log.info("scheduler_ready", extra={"url": f"http://{shown}:{listener.getsockname()[1]}"})
+        log.info("scheduler_ready", extra={"url": f"http://{shown}:{port}"})
         server.run([listener])
     scheduler.stop()
     log.info("scheduler_stopped")
@@ -67,8 +68,8 @@ def create_app(scheduler: Scheduler, tokens: Tokens) -> FastAPI:
     app.add_middleware(SizeLimit)
     for kind in (VeilmarkError, RequestValidationError, Exception):
         app.add_exception_handler(kind, _problem)
-    app.include_router(routes.router)
-    app.include_router(pages.router)
+    for router in (*routes.ROUTERS, pages.router):
+        app.include_router(router)
 
     @app.head("/healthz", include_in_schema=False)  # some load balancers ask so
     @app.get("/healthz")
@@ -94,7 +95,7 @@ def create_app(scheduler: Scheduler, tokens: Tokens) -> FastAPI:
 
 
 def _answering(scheduler: Scheduler) -> dict[str, bool]:
-    return {"store": not overview(scheduler).store_troubles, "redis": queue_of(scheduler) is not None}
+    return {"store": not overview(scheduler, fresh=False).store_troubles, "redis": queue_of(scheduler) is not None}
 
 
 class SizeLimit:
@@ -125,7 +126,7 @@ class SizeLimit:
         await self._app(scope, replay, send)
 
 
-async def _problem(_: Request, error: Exception) -> JSONResponse:
+async def _problem(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
         problems = (
             _NOT_JSON if each["loc"] == ("body",) else f"{'.'.join(map(str, each['loc']))}: {each['msg']}"
@@ -135,7 +136,12 @@ async def _problem(_: Request, error: Exception) -> JSONResponse:
     code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), 500)
     if code == 500:
         log.error("request_failed", extra={"cause": public_cause(error)})
-    return JSONResponse({"detail": public_cause(error)}, code, {"Retry-After": "5"} if code == 503 else None)
+    # The cause of a fault may name the store or its keys, which are not a customer's business.
+    is_told = code < 500 or getattr(request.state, "is_operator", False)
+    body: dict[str, object] = {"detail": public_cause(error) if is_told else "the service cannot answer now"}
+    if ignored := getattr(request.state, "ignored_parameters", None):
+        body["ignored_parameters"] = ignored
+    return JSONResponse(body, code, {"Retry-After": "5"} if code == 503 else None)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -14,6 +14,7 @@ from veilmark_scheduler.service import claims
 from veilmark_scheduler.service.announcer import Announcer
 from veilmark_scheduler.service.catalog import Catalog, Held
 from veilmark_scheduler.service.jobs import Context, Lane
+from veilmark_scheduler.service.tables import TableCache
 from veilmark_scheduler.service.watch import Snapshot, Watch
 from veilmark_store.errors import NotFound
 from veilmark_store.leases import Leases
@@ -38,7 +39,8 @@ class Scheduler:
 
     def __init__(self, catalog: Catalog, executor: Executor, connection: redis.Redis) -> None:
         self.catalog, self.leases, self.view = catalog, Leases(connection), View(connection)
-        self.announcer = Announcer(connection)
+        self.announcer, self.tables = Announcer(connection), TableCache()
+        self.url = "http://127.0.0.1:8080"  # where it listens, for the commands that it suggests
         self._context = Context(catalog, executor, self.view)
         self._lock = threading.Lock()
         self._watches: dict[str, Watch] = {}

@@ -1,4 +1,4 @@
-"""Prometheus metrics, computed at each scrape from stored records: a restart loses none, and none goes stale."""
+"""Prometheus metrics, computed from stored records, so that a restart loses none."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -34,7 +34,7 @@ class Metrics(Collector):
         return generate_latest(self)
 
     def collect(self) -> Iterator[Metric]:
-        state = overview(self._scheduler)
+        state = overview(self._scheduler, fresh=False)
         runs: dict[str, list[RunStatus]] = {name: [] for name in self._scheduler.catalog.held}
         for status in state.runs:
             runs.setdefault(status.run.release, []).append(status)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import redis
+from fastapi import Request
 
 from veilmark_scheduler.service.core import Scheduler
 from veilmark_store.published import Manifest
@@ -31,10 +32,11 @@ class Overview:
     store_troubles: list[str] = field(default_factory=list)
 
 
-def overview(scheduler: Scheduler) -> Overview:
+def overview(scheduler: Scheduler, *, fresh: bool = True) -> Overview:
+    """Unless it must be `fresh`, a reading of the stores that has just been made serves again."""
     whole, catalog = Overview(), scheduler.catalog
     for watch in scheduler.watches():
-        snapshot, store = watch.fresh(), watch.objects.url
+        snapshot, store = watch.fresh() if fresh else watch.recent(), watch.objects.url
         # A name means one thing here, though another store may use it too.
         own = {name for name in {each.run.release for each in snapshot.runs} if catalog.store_of_release(name) == store}
         whole.runs += [status for status in snapshot.runs if status.run.release in own]
@@ -46,6 +48,13 @@ def overview(scheduler: Scheduler) -> Overview:
         whole.damaged += snapshot.problems
         whole.store_troubles += filter(None, [watch.trouble])
     return whole
+
+
+def run_summary(scheduler: Scheduler, request: Request, status: RunStatus) -> dict[str, Any]:
+    """A run's status, with what delays it here."""
+    if status.state in ("queued", "running") and (delay := scheduler.delay_of(status.run)):
+        return status.summary() | {"cause": delay, "next_step": "The scheduler keeps trying."}
+    return status.summary()
 
 
 def queue_of(scheduler: Scheduler) -> Queue | None:

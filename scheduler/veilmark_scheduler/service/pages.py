@@ -4,12 +4,11 @@ from typing import Any
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from veilmark_scheduler.service.access import Reader, Service
-from veilmark_scheduler.service.overview import overview, queue_of
+from veilmark_scheduler.service.access import Operator, Service
+from veilmark_scheduler.service.overview import overview, queue_of, run_summary
+from veilmark_scheduler.service.rendering import render
 from veilmark_scheduler.service.replies import ReleaseSummary
-from veilmark_scheduler.service.routes import summary
 from veilmark_store.records import now
 from veilmark_store.runs.status import OPEN_STATES, RunStatus
 from veilmark_store.spec.fields import decimal_text
@@ -18,25 +17,17 @@ _SHOWN_RUNS = 200
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'; base-uri 'none'"
 
 router = APIRouter(include_in_schema=False)
-_templates = Environment(
-    loader=PackageLoader("veilmark_scheduler.service"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_templates.filters["minute"] = lambda moment: moment[:16].replace("T", " ")
 
 
 @router.get("/")
-def status_page(caller: Reader, service: Service) -> HTMLResponse:
+def status_page(caller: Operator, service: Service, request: Request) -> HTMLResponse:
     state = overview(service)
     runs = sorted(state.runs, key=_urgency)
     reports = {
         (name, manifest.period, manifest.revision): [
             decimal_text(tier)
             for tier in manifest.tiers
-            if caller.tier in (None, tier) and f"{decimal_text(tier)}/report.html" in manifest.files
+            if caller.may_read_tier(tier) and f"{decimal_text(tier)}/report.html" in manifest.files
         ]
         for name, manifest in state.latest.items()
     }
@@ -45,9 +36,9 @@ def status_page(caller: Reader, service: Service) -> HTMLResponse:
         now=now().isoformat(),
         state=state,
         queue=queue_of(service),
-        runs=[summary(service, status) for status in runs[:_SHOWN_RUNS]],
+        runs=[run_summary(service, request, status) for status in runs[:_SHOWN_RUNS]],
         reports=reports,
-        releases=[ReleaseSummary.of(held.release) for held in service.catalog.held.values()],
+        releases=[ReleaseSummary.of(held.release, caller) for held in service.catalog.held.values()],
         refused=service.catalog.problems,
         unannounced=service.announcer.failing,
     )
@@ -64,5 +55,5 @@ def _urgency(status: RunStatus) -> tuple[int, float]:
 
 
 def _page(template: str, **values: Any) -> HTMLResponse:
-    text = _templates.get_template(template).render(values)
+    text = render(template, **values)
     return HTMLResponse(text.encode(errors="replace"), headers={"Content-Security-Policy": _POLICY})

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from veilmark_scheduler.calendar import firings
 from veilmark_scheduler.presence import settings_digest
+from veilmark_scheduler.service.tokens import Caller
 from veilmark_store.periods import period_label
 from veilmark_store.records import now
 from veilmark_store.runs.events import Trigger
@@ -46,7 +47,7 @@ class RunDetail(RunSummary):
 
     dataset: str | None = None
     guarantee: str | None = None
-    epsilon: str | None = Field(None, description="What the run was charged.")
+    epsilon: str | None = Field(None, description="What the run was charged. A customer is not told.")
     tiers: list[str] = Field(default_factory=list, description="Those that the token may read.")
     statistics: list[str] = Field(default_factory=list)
     files: list[str] = Field(default_factory=list, description="Paths for the files route.")
@@ -77,12 +78,12 @@ class ReleaseSummary(BaseModel):
     settings: str = Field(description="A hash of the settings that decide a run's answer.")
 
     @classmethod
-    def of(cls, release: Release) -> Self:
+    def of(cls, release: Release, caller: Caller) -> Self:
         firing = next(firings(release, now()), None)
         return cls(
             name=release.name,
             dataset=release.dataset.name,
-            tiers=[decimal_text(tier) for tier in release.epsilon],
+            tiers=[decimal_text(tier) for tier in release.epsilon if not caller.customer or caller.may_read_tier(tier)],
             statistics=[statistic.name for statistic in release.statistics],
             schedule=release.schedule,
             next_firing=firing[0].isoformat() if firing else None,

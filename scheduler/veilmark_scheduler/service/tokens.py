@@ -1,11 +1,13 @@
-"""Who may start runs, and who may read which tier."""
+"""What a token allows, and the two tokens that come from the environment."""
 
 import hashlib
 import hmac
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Self
 
+from veilmark_store.customer_tokens import Grant
 from veilmark_store.errors import BadInput
 from veilmark_store.spec.fields import amount
 
@@ -14,8 +16,24 @@ TRIGGER_TOKEN, READ_TOKEN, READ_TIER = "VEILMARK_TRIGGER_TOKEN", "VEILMARK_READ_
 
 @dataclass(frozen=True)
 class Caller:
+    """What a token allows. Empty `tiers` or `regions` mean all of them."""
+
     may_trigger: bool
-    tier: Fraction | None = None  # the only one that it may read
+    tiers: tuple[Fraction, ...] = ()
+    regions: tuple[str, ...] = ()
+    customer: str | None = None  # the name of a customer's token, which reads only `releases`, and only in `store`
+    releases: tuple[str, ...] = ()
+    store: str | None = None
+
+    @classmethod
+    def of_customer(cls, name: str, grant: Grant, store: str) -> Self:
+        return cls(False, grant.tiers, grant.regions, name, grant.releases, store)
+
+    def may_read(self, release: str, store: str) -> bool:
+        return self.customer is None or (release in self.releases and store == self.store)
+
+    def may_read_tier(self, tier: Fraction) -> bool:
+        return not self.tiers or tier in self.tiers
 
 
 def token_in(environment: Mapping[str, str], name: str) -> str | None:
@@ -36,7 +54,7 @@ class Tokens:
             raise BadInput(f"{READ_TOKEN} must differ from {TRIGGER_TOKEN}, or readers could start runs")
         if typed and not read:
             raise BadInput(f"{READ_TIER} holds {READ_TOKEN} to one tier, but that is not set")
-        callers = {trigger: Caller(True), read: Caller(False, amount(typed, READ_TIER) if typed else None)}
+        callers = {trigger: Caller(True), read: Caller(False, (amount(typed, READ_TIER),) if typed else ())}
         self._callers = [(_hashed(token), caller) for token, caller in callers.items() if token]
 
     def caller(self, token: str) -> Caller | None:

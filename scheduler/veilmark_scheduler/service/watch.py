@@ -9,12 +9,14 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from veilmark_store.customer_tokens import CustomerTokens, TokenChange
 from veilmark_store.errors import BadInput, NotFound, Unavailable, VeilmarkError
 from veilmark_store.ledger import Ledger, datasets
 from veilmark_store.logs import is_same_trouble, public_cause
 from veilmark_store.objects import open_objects, probe
 from veilmark_store.periods import Period
 from veilmark_store.published import Manifest, Published
+from veilmark_store.runs.identity import RunId
 from veilmark_store.runs.records import RunRecords, numbered
 from veilmark_store.runs.status import RunStatus, StatusReader
 from veilmark_store.studies import Accuracy, stand_in_accuracy
@@ -22,6 +24,7 @@ from veilmark_store.studies import Accuracy, stand_in_accuracy
 log = logging.getLogger("veilmark.scheduler")
 
 _EVERY_SECONDS = 3
+_RECENT_SECONDS = 1
 _PATIENCE_SECONDS = 3
 _HUNG_SECONDS = 20
 _HUNG = "the store does not answer"
@@ -43,6 +46,9 @@ class Watch:
         self.snapshot = Snapshot()
         self._ledgers: dict[str, Ledger] = {}
         self._ledger_lock = threading.Lock()
+        self._manifests: dict[RunId, Published] = {}
+        self._tokens, self._tokens_read, self._token_lock = CustomerTokens(self.objects), 0.0, threading.Lock()
+        self._stale_at = 0.0
         self._probed = self._stopped = False
         self._probe_tried = threading.Event()
         self._refusal: BadInput | None = None
@@ -64,6 +70,7 @@ class Watch:
         return self._failure or (_HUNG if self._is_hung() else None)
 
     def hurry(self) -> None:
+        self._stale_at = 0.0
         self._wanted.set()
 
     def fresh(self) -> Snapshot:
@@ -73,6 +80,31 @@ class Watch:
             self._wanted.set()
             self._progress.wait_for(lambda: self._ended >= wanted, _PATIENCE_SECONDS)
         return self.snapshot
+
+    def recent(self) -> Snapshot:
+        """A snapshot for callers without a token. However often they ask, reading takes a tenth of the time at most."""
+        return self.fresh() if time.monotonic() >= self._stale_at else self.snapshot
+
+    def published(self, run: RunId) -> Published:
+        """A published run. Its manifest never changes, so it is read once."""
+        if run not in self._manifests:
+            self._manifests[run] = Published.of(self.objects, run)
+        return self._manifests[run]
+
+    def holder_of(self, secret: str) -> TokenChange | None:
+        """The customer's token with that secret, by a reading of the store that began after this call."""
+        asked = time.monotonic()
+        if not self._token_lock.acquire(timeout=_HUNG_SECONDS if self.trouble is None else 1):
+            raise Unavailable(_HUNG)
+        try:
+            if self._tokens_read < asked:  # callers that waited together share one reading
+                began = time.monotonic()
+                self.check()
+                self._tokens.refresh()
+                self._tokens_read = began
+            return self._tokens.holder_of(secret)
+        finally:
+            self._token_lock.release()
 
     def raise_if_unfit(self) -> None:
         """Wait a while for the first probe. A store that is away is not unfit: it is probed when it returns."""
@@ -124,11 +156,12 @@ class Watch:
                 self._begun += 1
             self._reading_since = began = time.monotonic()
             self._refresh()
-            self._reading_since = None
+            self._reading_since, took = None, time.monotonic() - began
+            self._stale_at = time.monotonic() + max(_RECENT_SECONDS, 10 * took)
             with self._progress:
                 self._ended += 1
                 self._progress.notify_all()
-            self._wanted.wait(min(30, max(_EVERY_SECONDS, 20 * (time.monotonic() - began))))
+            self._wanted.wait(min(30, max(_EVERY_SECONDS, 20 * took)))
 
     def _refresh(self) -> None:
         try:
@@ -147,19 +180,17 @@ class Watch:
         for name in datasets(self.objects):
             with _noting(problems), suppress(NotFound):
                 snapshot.budgets[name] = self.budget(name)
-        published = sorted((each for each in runs if each.state == "published"), key=_recency)
+        published = sorted((each for each in runs if each.state == "published"), key=recency)
         for name, run in {each.run.release: each.run for each in published}.items():
-            known = self.snapshot.latest.get(name)
             with _noting(problems):
-                same = known and (known.period, known.revision) == (run.period, run.revision)
-                snapshot.latest[name] = known if known and same else Published.of(self.objects, run).manifest
+                snapshot.latest[name] = self.published(run).manifest
         with _noting(problems):
             snapshot.studies.extend(stand_in_accuracy(self.objects))
         return snapshot
 
 
-def _recency(status: RunStatus) -> tuple[datetime, int]:
-    """A label such as `week-9` has no order of its own, so there the time of publication decides."""
+def recency(status: RunStatus) -> tuple[datetime, int]:
+    """Orders runs from old to new. A label such as `week-9` has no order, so there the time of publication decides."""
     with suppress(BadInput):
         return Period.parse(status.run.period).end, status.run.revision
     return status.since, status.run.revision

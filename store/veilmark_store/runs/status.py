@@ -16,6 +16,7 @@ from veilmark_store.runs.workspace import Workspace
 
 State = Literal["queued", "waiting", "overdue", "running", "published", "withdrawn", "failed", "cancelled"]
 OPEN_STATES: tuple[State, ...] = ("queued", "waiting", "overdue", "running")
+PUBLISHED_STATES: tuple[State, ...] = ("published", "withdrawn")
 R = TypeVar("R", bound=Record)
 
 
@@ -44,6 +45,14 @@ class RunStatus:
             "reason": self.request.reason,
             **{key: getattr(self, key) for key in ("cause", "next_step", "exit_code", "tasks", "tasks_done")},
         }
+
+
+def newest_of(statuses: list[RunStatus], release: str, period: str, revision: int | None) -> RunStatus:
+    """That revision among one period's runs, or else the newest."""
+    found = [status for status in statuses if revision in (None, status.run.revision)]
+    if not found:
+        raise NotFound(f"there is no run of {release} for {period}" + (f", revision {revision}" if revision else ""))
+    return found[-1]
 
 
 class StatusReader:
@@ -79,12 +88,7 @@ class StatusReader:
 
     def one(self, release: str, period: str, revision: int | None = None) -> RunStatus:
         """That revision, or else the newest."""
-        found = [status for status in self.all(release, period) if revision in (None, status.run.revision)]
-        if not found:
-            raise NotFound(
-                f"there is no run of {release} for {period}" + (f", revision {revision}" if revision else "")
-            )
-        return found[-1]
+        return newest_of(self.all(release, period), release, period, revision)
 
     def _listed(self, scope: list[str]) -> dict[str, list[str]]:
         names: dict[str, list[str]] = defaultdict(list)

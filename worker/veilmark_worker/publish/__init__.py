@@ -74,7 +74,8 @@ def _files(
 
 def _parquet(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
-    pq.write_table(table.combine_chunks(), sink)  # the chunks follow the tasks, and so the input's size
+    # The chunks follow the tasks, and so the input's size. Small row groups let a reader decode one region alone.
+    pq.write_table(table.combine_chunks(), sink, row_group_size=20_000)
     return bytes(sink.getvalue())
 
 

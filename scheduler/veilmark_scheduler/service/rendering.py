@@ -1,0 +1,21 @@
+"""The service's HTML templates. Every value is escaped."""
+
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from veilmark_store.spec.fields import decimal_text
+
+templates = Environment(
+    loader=PackageLoader("veilmark_scheduler.service"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+templates.filters["minute"] = lambda moment: moment[:16].replace("T", " ")
+templates.filters["decimal"] = decimal_text
+
+
+def render(template: str, **values: Any) -> str:
+    return templates.get_template(template).render(values).encode(errors="replace").decode()
