@@ -1,0 +1,1 @@
+"""How well the trend follows the plain figure."""

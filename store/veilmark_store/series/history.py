@@ -1,0 +1,104 @@
+"""A release's runs in order: the newest revision of each period, and what changed from one to the next."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from veilmark_store.errors import BadInput, NotFound
+from veilmark_store.objects import Objects
+from veilmark_store.periods import Period
+from veilmark_store.published import Published
+from veilmark_store.runs.identity import RunId, check_names
+from veilmark_store.runs.levels import Level
+from veilmark_store.runs.plan import Plan
+from veilmark_store.runs.records import RunRecords
+from veilmark_store.spec.fields import decimal_text
+from veilmark_store.spec.statistic import Statistic
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# Keys that change a figure's noise or its look, and not what it measures. Any other key redefines it.
+_ONLY_NOISE = {"share", "overall_share", "borrow", "quantiles", "max_margin", "digits", "label", "prefix", "suffix"}
+
+
+@dataclass(frozen=True)
+class Edition:
+    """One run's table of one statistic, in one tier."""
+
+    plan: Plan
+    name: str  # of the table
+    table: "pa.Table"
+    cap: object = None  # what the run chose, if the spec leaves that to it
+    withdrawn: bool = False
+
+    @property
+    def run(self) -> RunId:
+        return self.plan.run
+
+    @property
+    def statistic(self) -> Statistic:
+        return next(each for each in self.plan.release.statistics if each.name == self.name.partition(".")[0])
+
+    @property
+    def definition(self) -> tuple[Any, ...]:
+        """Everything but the map that decides what the figures measure."""
+        release, column = self.plan.release, self.plan.release.regions and self.plan.release.regions.column
+        rows = (release.dataset.name, release.dataset.time, release.window, release.where, column)
+        return (*rows, self.statistic.model_dump(exclude=_ONLY_NOISE))
+
+    @cached_property
+    def codes(self) -> dict[tuple[str, str], set[str]]:
+        """The codes in each region, by level and name."""
+        region_map, codes = self.plan.region_map, defaultdict(set)
+        for name in (*self.plan.release.levels, "region"):
+            holders = dict(zip(region_map.regions, Level(name, region_map, 1).holders, strict=True))
+            for code, region in region_map.codes.items():
+                codes[name, holders[region]].add(code)
+        return dict(codes)
+
+
+def calendar_period(label: str) -> Period | None:
+    try:
+        return Period.parse(label)
+    except BadInput:
+        return None
+
+
+def newest_runs(objects: Objects, release: str, wanted: Callable[[str], bool] = bool) -> list[Published]:
+    """Each period's newest published revision, oldest period first. Labels that are no dates come in order of use."""
+    check_names(release)
+    found = []
+    for label in filter(wanted, objects.folders(f"releases/{release}")):
+        try:
+            newest = Published.find(objects, release, label)
+        except NotFound:  # its first run is still being written
+            continue
+        period = calendar_period(label)
+        found.append(((period.first_month + period.length, period.length) if period else (0, _use(newest)), newest))
+    return [published for _, published in sorted(found, key=lambda pair: pair[0])]
+
+
+def _use(published: Published) -> int:
+    """The ledger entry of the period's first revision, which a later revision does not move."""
+    objects, first = published.objects, RunId(published.run.release, published.run.period)
+    return (Published.of(objects, first) if objects.exists(first.manifest) else published).manifest.ledger_entry
+
+
+def editions(runs: list[Published], name: str, tier: Fraction | None) -> dict[Fraction, list[Edition]]:
+    """By tier, the editions of those runs that have this table."""
+    found = defaultdict(list)
+    for published in runs:
+        paths = {each: f"{decimal_text(each)}/{name}.parquet" for each in published.manifest.tiers}
+        paths = {
+            each: path for each, path in paths.items() if tier in (None, each) and path in published.manifest.files
+        }
+        if paths:
+            plan = RunRecords(published.objects, published.run).read(f"plan-{published.manifest.plan}", Plan)
+            withdrawn = published.withdrawal() is not None
+            for each, path in paths.items():
+                found[each].append(Edition(plan, name, published.table_at(path), None, withdrawn))
+    return dict(sorted(found.items()))
