@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from veilmark._frames import unit_ticks
 from veilmark_engine.accounting import Budget, Number, exact
 from veilmark_engine.errors import BadInput
 from veilmark_engine.quantiles import limits
@@ -18,6 +17,7 @@ from veilmark_engine.quantiles.grid import Grid
 from veilmark_engine.quantiles.joint import JointQuantiles
 from veilmark_engine.quantiles.margins import Margins
 from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
+from veilmark_worker.reading.frames import as_column, unit_ticks
 
 _MOST_WEIGHT = 100_000
 
@@ -76,15 +76,19 @@ def quantiles(
 
 def _numbers(given: ArrayLike, name: str) -> Floats:
     try:
+        array = np.asarray(given)
+        if array.dtype.kind in "mMc":  # NumPy would count nanoseconds, and take NaT for the lowest of them
+            raise TypeError
         if np.ma.isMaskedArray(given):
             return np.asarray(np.ma.filled(np.ma.asarray(given, dtype=np.float64), np.nan))
-        array = np.asarray(given)
         return np.asarray(np.frompyfunc(_number, 1, 1)(array) if array.dtype == object else array, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
-        raise BadInput(f"{name} must be numbers") from None
+        raise BadInput(f"{name} must be numbers; divide lengths of time by one, such as pd.Timedelta(days=1)") from None
 
 
 def _number(value: Any) -> float:
+    if isinstance(value, np.timedelta64 | np.datetime64):
+        raise TypeError
     if isinstance(value, int) and value.bit_length() > 1000:
         return math.inf if value > 0 else -math.inf
     return math.nan if value is None or value is pd.NA else float(value)
@@ -111,7 +115,7 @@ def _max_weight(given: int | None, units: ArrayLike | None) -> int:
 
 
 def _ticks(units: ArrayLike, present: np.typing.NDArray[np.bool_], max_weight: int) -> Ints:
-    labels = np.asarray(units, dtype=None if isinstance(units, np.ndarray | pd.Series) else object)
-    if labels.shape != present.shape:
+    column = as_column(units, "units")
+    if len(column) != len(present):
         raise BadInput("units must be one column, with one entry for each value")
-    return unit_ticks(pd.Series(labels, dtype=object if labels.dtype.kind in "OSU" else None), present, max_weight)
+    return unit_ticks(column, present, max_weight)

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from veilmark._frames import key_of, keys_of, unit_ticks
 from veilmark_engine import graphical
 from veilmark_engine.accounting import Budget, Number
 from veilmark_engine.errors import BadInput
 from veilmark_engine.graphical.counting import code_type
 from veilmark_engine.graphical.workload import Workload
 from veilmark_engine.weights import TICKS, Histogram
+from veilmark_worker.reading.frames import category_codes, unit_ticks
 
 _MAX_WEIGHT = 1_000_000
 _MAX_VALUES = 1_000_000_000  # rows × columns of the result
@@ -58,7 +58,7 @@ def synthesize(
     shape = tuple(_size(name, values) for name, values in domain.items())
     workload = _workload(marginals, list(domain))
     graphical.check_workload(shape, workload)
-    categories = {name: _categories(name, values) for name, values in domain.items()}
+    categories = {name: _listed(values) for name, values in domain.items()}
     max_weight = _whole(max_weight, "max_weight", 1, _MAX_WEIGHT)
     most_rows = _MAX_VALUES // len(shape)
     rows = None if rows is None else _whole(rows, "rows", 0, most_rows)
@@ -70,7 +70,7 @@ def synthesize(
         is_sure = model.total > 10 * model.total_deviation
         rows = min(round(model.total), most_rows if is_sure else _ROWS_WHEN_UNSURE)
     drawn = zip(categories.items(), model.sample(rows).T, strict=True)
-    return Synthesis(pd.DataFrame({name: values.array.take(codes) for (name, values), codes in drawn}, copy=False))
+    return Synthesis(pd.DataFrame({name: _typed(values).take(codes) for (name, values), codes in drawn}, copy=False))
 
 
 def _check_columns(frame: pd.DataFrame, domain: Mapping[Any, Any], unit: Hashable | None) -> None:
@@ -100,15 +100,16 @@ def _size(name: Hashable, values: Any) -> int:
     raise BadInput(f"the domain of {name!r} must be a size above 0 or a list of values, not {values!r}")
 
 
-def _categories(name: Hashable, values: Any) -> "pd.Series[Any]":
-    """A column's values, indexed by their keys."""
-    listed = list(range(int(values)) if isinstance(values, Integral) else values)
-    keys = [key_of(value) for value in listed]
-    repeated, times = Counter(keys).most_common(1)[0]
-    if times > 1:
-        raise BadInput(f"the domain of {name!r} lists {repeated!r} twice")
-    # Beside a missing value, pandas would turn whole numbers into floats.
-    return pd.Series(listed, index=pd.Index(keys, dtype=object), dtype=object if None in keys else None)
+def _listed(values: Any) -> list[Any]:
+    if isinstance(values, pd.Series | pd.Index) and values.dtype == np.float32:
+        return list(values.to_numpy())  # pandas itself would widen 0.1 to 0.10000000149
+    return list(range(int(values)) if isinstance(values, Integral) else values)
+
+
+def _typed(values: list[Any]) -> Any:
+    """The values as an array. Beside a missing value, pandas would turn whole numbers into floats."""
+    column = pd.Series(values, dtype=object)
+    return (column if column.isna().any() else pd.Series(values)).array
 
 
 def _workload(marginals: Any, names: list[Hashable]) -> Workload:
@@ -128,14 +129,12 @@ def _is_list(given: Any) -> bool:
 
 
 def _histogram(
-    frame: pd.DataFrame, categories: dict[Any, "pd.Series[Any]"], unit: Hashable | None, max_weight: int
+    frame: pd.DataFrame, categories: dict[Any, list[Any]], unit: Hashable | None, max_weight: int
 ) -> Histogram:
     shape = tuple(map(len, categories.values()))
     codes = np.empty((len(shape), len(frame)), dtype=code_type(shape))
-    for axis, (name, values) in enumerate(categories.items()):
-        positions, keys = keys_of(frame[name])
-        code_of = {key: code for code, key in enumerate(values.index)}
-        codes[axis] = np.array([code_of.get(key, -1) for key in keys])[positions]
+    for axis, column in enumerate(category_codes((name, frame[name], values) for name, values in categories.items())):
+        codes[axis] = column
     counted = codes.min(axis=0) >= 0
     ticks = np.full(counted.sum(), TICKS) if unit is None else unit_ticks(frame[unit], counted, max_weight)
     return Histogram.of(codes[:, counted].T, ticks)

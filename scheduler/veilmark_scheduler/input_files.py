@@ -13,6 +13,7 @@ from veilmark_store.periods import Period, month_start, month_text, window_of
 from veilmark_store.records import now
 from veilmark_store.region_map import MAX_MAP_BYTES, RegionMap
 from veilmark_store.spec import Release
+from veilmark_store.spec.contradictions import check_can_match
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,9 @@ def region_map_of(release: Release) -> RegionMap:
         return RegionMap.of_values(["all"])
     if regions.map is None:
         return RegionMap.of_values(regions.values or regions.size_bands)
-    return RegionMap.parse(_public_file(regions.map, "region map"), regions.map, regions.map_levels)
+    found = RegionMap.parse(_public_file(regions.map, "region map"), regions.map, regions.map_levels)
+    check_can_match(release.dataset, regions.column or "", found.codes, "a code in the region map")
+    return found
 
 
 def settings_with_lists(release: Release) -> Release:

@@ -12,13 +12,14 @@ import pytest
 from veilmark_store.errors import BadData
 from veilmark_store.inputs.listing import list_input
 from veilmark_store.periods import month_text
-from veilmark_store.spec.dataset import CsvFormat
+from veilmark_store.spec.dataset import Dataset
 from veilmark_store.spec.labels import Labels
 from veilmark_worker.reading.matching import label_position
 from veilmark_worker.reading.source import Source
 from veilmark_worker.reading.sql import database
 from veilmark_worker.reading.values import Kind
 
+TERMS = {"name": "cells", "path": "-", "unit": "x", "budget": 1}
 PACIFIC = {"timezone": "America/Los_Angeles"}
 
 
@@ -31,7 +32,7 @@ def read(tmp_path):
         table = table.replace_schema_metadata(metadata) if metadata else table
         pq.write_table(table, tmp_path / "cells.parquet", **(writer or {}))
         with database() as (connection, folder):
-            source = Source(connection, folder, list_input(str(tmp_path)).files, CsvFormat(**settings))
+            source = Source(connection, folder, list_input(str(tmp_path)).files, Dataset(**TERMS, **settings))
             sql = source.column(name, how) if isinstance(how, Kind) else label_position(source, name, how)
             found = [cell for batch in source.batches({"x": sql}) for cell in batch["x"].to_pylist()]
         return [cell and month_text(cell) for cell in found] if how is Kind.MONTH else found
@@ -123,9 +124,9 @@ def test_a_cell_is_the_label_that_it_equals_or_respells_in_sql_and_in_python(rea
 def test_numeric_ids_have_one_spelling(read):
     spellings = {"007": "7", "+7": "7", " 07.0": "7", "1,007": "1007", "1 007": "1007", "7.10": "7.1", "000": "0"}
     spellings |= {"-07": "-7", "0A": "0A", "0" + "1" * 30: "1" * 30, "100": "100", "07,0": "7"}
-    assert read(list(spellings), Kind.NUMERIC_ID) == list(spellings.values())
-    assert read(["1.000", "7,10"], Kind.NUMERIC_ID, decimal=",") == ["1000", "7.1"]
-    assert read([Decimal("0.50"), Decimal("0.00")], Kind.NUMERIC_ID) == ["0.5", "0"]
+    assert read(list(spellings), Kind.ID, unit_ids="numbers") == list(spellings.values())
+    assert read(["1.000", "7,10"], Kind.ID, unit_ids="numbers", decimal=",") == ["1000", "7.1"]
+    assert read([Decimal("0.50"), Decimal("0.00")], Kind.ID, unit_ids="numbers") == ["0.5", "0"]
 
 
 def test_the_first_float_that_two_ids_round_to_is_refused(read):

@@ -176,7 +176,7 @@ def test_every_spelling_of_a_code_finds_its_region(tmp_path):
     write_parts(tmp_path, *({"zip": each} for each in codes))
     (tmp_path / "map.csv").write_text("code,region\n02134,Boston\n0,Zero\n")
     regions = {"column": "zip", "map": "map.csv"}
-    for missing, expected in (([], {"Boston": 6, "Zero": 1}), (["0"], {"Boston": 6})):
+    for missing, expected in (([], {"Boston": 6, "Zero": 1}), (["02134-1234"], {"Boston": 5, "Zero": 1})):
         spec = write_spec(tmp_path, ONE_ROW | {"missing": missing}, statistic=[HOMES], regions=regions)
         assert weights(prepared(spec)[0], "homes") == expected == weights(prepared(spec, buckets=1)[0], "homes")
 

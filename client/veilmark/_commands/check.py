@@ -9,6 +9,7 @@ def check(
     from veilmark_scheduler.input_files import find_input
     from veilmark_scheduler.planner import draft_plan
     from veilmark_steward.check.dry_run import first_rows, rehearse
+    from veilmark_steward.check.key_warnings import key_warnings
     from veilmark_steward.run.progress import tally_lines, tally_warnings
     from veilmark_steward.run.stores import release_and_store
     from veilmark_store.errors import NotReady
@@ -26,8 +27,10 @@ def check(
     files, skipped = found.files, found.listing.skipped
     plan, pins = draft_plan(release, run, files)
     tally, sample = rehearse(plan, pins), first_rows(plan, pins)
+    warnings = [*tally_warnings(tally), *key_warnings(release, pins)]
     if as_json:
-        print_json({"files": len(files), "skipped_files": skipped, **tally.summary(), "first_rows": sample})
+        read = {"files": len(files), "skipped_files": skipped, **tally.summary()}
+        print_json(read | {"first_rows": sample, "warnings": warnings})
     else:
         print("\n".join(tally_lines(tally)))
         if sample:
@@ -35,7 +38,7 @@ def check(
             print_table(list(sample[0]), (list(row.values()) for row in sample))
     if skipped:
         notice(f"These files are not read: {some_of(skipped)}.")
-    for warning in tally_warnings(tally):
+    for warning in warnings:
         notice(warning)
     if tally.exceeds(release.dataset.max_dropped):
         notice(f"WARNING: a run would be refused, as {tally.dropped_share:.1%} of the rows is more than max_dropped.")

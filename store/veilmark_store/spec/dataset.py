@@ -38,6 +38,10 @@ class CsvFormat(Section):
         own = (texts for name, texts in self.missing_in.items() if folded(name) == folded(column))
         return sum(own, self.missing)
 
+    def holds_numeric_ids(self, column: str) -> bool:
+        """Whether 007 and 7 are one id in this column."""
+        return False
+
     @field_validator("duration_unit")
     @classmethod
     def _known_duration(cls, unit: str | None) -> str | None:
@@ -86,6 +90,9 @@ class Dataset(CsvFormat):
     max_dropped: Annotated[float, Field(ge=0, le=1)] | None = None
     store: str | None = None
     ready: str | None = None
+
+    def holds_numeric_ids(self, column: str) -> bool:
+        return self.unit_ids == "numbers" and column == self.unit
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 
 from veilmark_store.errors import BadInput
 from veilmark_store.locations import resolve
+from veilmark_store.spec.contradictions import check_listed_values
 from veilmark_store.spec.dataset import CsvFormat
 from veilmark_store.spec.fields import Section
 from veilmark_store.spec.release import AnyStatistic, Release
@@ -45,6 +46,7 @@ def parse_spec(content: dict[str, Any], folder: Path, source: str = "the spec") 
         problems = dict.fromkeys(_explain(error, content) for error in errors[:10])
         raise BadInput(f"{source}: " + "; ".join(problems)) from None
     release = release.with_lists(lambda each: each.located(folder))
+    check_listed_values(release)
     dataset, regions = release.dataset, release.regions
     places = {"path": resolve(dataset.path, folder), "store": dataset.store and resolve(dataset.store, folder)}
     if regions and regions.map:

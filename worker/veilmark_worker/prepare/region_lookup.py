@@ -4,7 +4,9 @@ import pyarrow as pa
 
 from veilmark_store.region_map import RegionMap
 from veilmark_store.spec.fields import canonical
+from veilmark_store.spec.labels import Labels
 from veilmark_worker.prepare.numbering import Numbering
+from veilmark_worker.reading.stored import SPACES
 
 NOWHERE = -1
 REMEMBERED_CODES = 250_000
@@ -13,8 +15,9 @@ REMEMBERED_CODES = 250_000
 class Placer:
     """Asks the map once for each spelling of a code."""
 
-    def __init__(self, region_map: RegionMap, missing: tuple[str, ...]) -> None:
-        self._map, self._missing = region_map, {text.strip() for text in missing}
+    def __init__(self, region_map: RegionMap, missing: tuple[str, ...], decimal: str | None = None) -> None:
+        self._map, self._missing = region_map, set(map(canonical, missing))
+        self._labels = Labels(list(region_map.codes), decimal)
         self._positions = {region: number for number, region in enumerate(region_map.regions)}
         self._codes, self._regions = Numbering(), pa.array([], pa.int32())
 
@@ -27,7 +30,10 @@ class Placer:
         return self._regions.take(numbers)
 
     def _position(self, code: str | int | None) -> int:
-        if code is None or (text := str(code).strip()) in self._missing:
+        text = "" if code is None else canonical(str(code).strip(SPACES))
+        if not text or text in self._missing:
             return NOWHERE
-        region = self._map.region_of(canonical(text) if "." in text else text)
+        region = self._map.region_of(text)
+        if region is None and (position := self._labels.position(text)) is not None:
+            region = self._map.codes[self._labels.labels[position]]
         return NOWHERE if region is None else self._positions[region]

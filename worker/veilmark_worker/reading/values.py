@@ -15,7 +15,6 @@ from veilmark_worker.reading.stored import DURATION, FLOATS, UNREADABLE, Stored
 class Kind(Enum):
     KEY = "key"  # canonical text
     ID = "id"  # as KEY, or where all files store whole numbers, a BIGINT whose digits are that text
-    NUMERIC_ID = "numeric_id"  # as ID, with one spelling for each number
     CODE = "code"  # as ID, but text may be left as stored, for a caller that cleans each distinct spelling once
     NUMBER = "number"  # a double that is never NaN
     MONTH = "month"  # as `month_number` counts them
@@ -23,7 +22,7 @@ class Kind(Enum):
 
     @property
     def may_be_bigint(self) -> bool:
-        return self in (Kind.ID, Kind.NUMERIC_ID, Kind.CODE)
+        return self in (Kind.ID, Kind.CODE)
 
 
 def read(column: Stored, kind: Kind) -> str:
@@ -36,7 +35,7 @@ def read(column: Stored, kind: Kind) -> str:
     if kind is Kind.CODE and column.type == "VARCHAR":  # a caller can clean neither 1E+5 nor 7,0
         odd = f"contains({column.sql}, '+') OR contains({column.sql}, ',')"
         return f"CASE WHEN {odd} THEN {key(column)} ELSE {column.sql} END"
-    return numeric_key(column) if kind is Kind.NUMERIC_ID else key(column)
+    return numeric_key(column) if kind is Kind.ID and column.csv.holds_numeric_ids(column.name) else key(column)
 
 
 def _simplified(column: Stored, kind: Kind) -> Stored:

@@ -1,0 +1,71 @@
+"""A spec's categories, regions and filters against the cells that files really hold, and what `check` says of keys."""
+
+import pytest
+
+from tests.support.in_process import command_line
+from tests.support.preparing import prepared
+from tests.support.releases import HOMES, MIX, write_spec
+from veilmark_engine.weights import TICKS
+from veilmark_store.errors import BadInput
+from veilmark_store.spec import Release, load_spec
+
+
+def spec_for(folder, content, dataset=None, **changes):
+    (folder / "sales.csv").write_text(content, encoding="utf-8")
+    dataset = {"time": None, "path": "sales.csv"} | (dataset or {})
+    return write_spec(folder, dataset, **{"regions": None, "statistic": [HOMES]} | changes)
+
+
+def weights(spec, **options):
+    return {key[1:]: ticks / TICKS for key, ticks in prepared(spec, **options)[0].items()}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"where": {"type": ["N", "a"]}},
+        {"regions": {"column": "type", "values": ["N", "a"]}},
+        {"statistic": [HOMES | {"where": {"type": "N"}}]},
+        {"statistic": [HOMES | {"by": {"type": ["N", "a"]}}]},
+        {"statistic": [MIX | {"columns": {"type": ["N", "a"]}}]},
+    ],
+)
+def test_a_listed_value_that_is_also_missing_is_refused(tmp_path, changes):
+    content = "brokerage,type\n1,N\n"
+    for dataset in ({"missing": ["N"]}, {"missing_in": {"Type": "N"}}):
+        with pytest.raises(BadInput, match=r"'N' is .* also listed as missing.*missing_in"):
+            load_spec(spec_for(tmp_path, content, dataset, **changes))
+    spec = spec_for(tmp_path, content, {"missing_in": {"price": ["N"]}}, **changes)
+    stored = load_spec(spec).model_dump(mode="json")
+    stored["dataset"]["missing"] = ["N"]
+    assert Release.model_validate(stored).dataset.missing == ("N",)  # a run that was stored with one still opens
+
+
+def test_a_maps_code_that_is_also_missing_is_refused(tmp_path):
+    (tmp_path / "map.csv").write_text("code,region\nNA,Africa\n")
+    spec = spec_for(tmp_path, "brokerage,at\n1,NA\n", {"missing": "NA"}, regions={"column": "at", "map": "map.csv"})
+    with pytest.raises(BadInput, match="'NA' is a code in the region map"):
+        prepared(spec)
+
+
+def test_regions_take_every_spelling_of_a_boolean_or_a_number(tmp_path):
+    content = "brokerage,new,baths\n1,True,1.50\n2,t,1.5\n3,FALSE,2.00\n4,maybe,02\n"
+    spec = spec_for(tmp_path, content, regions={"column": "new", "values": [True, False]})
+    assert weights(spec) == {("true", 0): 2, ("false", 0): 1}
+    spec = spec_for(tmp_path, content, regions={"column": "baths", "values": [1.5, 2]})
+    assert weights(spec) == {("1.5", 0): 2, ("2", 0): 1}
+
+
+def test_check_warns_of_units_that_differ_in_case_and_of_keys_like_no_value(tmp_path, capsys, monkeypatch):
+    veilmark = command_line(capsys, monkeypatch)
+    content = "brokerage,agent\nAcme Realty,a\nACME  realty,NA\nOak,b\nnull,c\n"
+    agents = [HOMES | {"per": "agent"}]
+    spec = spec_for(tmp_path, content, statistic=agents)
+    found = veilmark("check", spec, "--json").json["warnings"]
+    assert [warning.split(" holds ")[0] for warning in found] == [
+        f"WARNING: column {name!r}" for name in ("brokerage", "agent", "brokerage")
+    ]
+    assert "'ACME  realty' and 'Acme Realty'" in found[0]
+    assert 'missing_in = { "agent" = ["NA"] }' in found[1]
+    spec = spec_for(tmp_path, content.replace("ACME", "Elm"), {"missing": ["NA", "null"]}, statistic=agents)
+    assert veilmark("check", spec, "--json").json["warnings"] == []
