@@ -18,6 +18,9 @@ def init(
     skip_rows: Annotated[int | None, typer.Option(help="Lines above the header.")] = None,
     header: Annotated[str | None, typer.Option(metavar="A,B,C", help="The columns, if no line names them.")] = None,
     missing: Annotated[list[str] | None, typer.Option(help="Text that stands for no value; repeatable.")] = None,
+    quote: Annotated[str | None, typer.Option(help="The character around a cell; '' if none is quoted.")] = None,
+    escape: Annotated[str | None, typer.Option(help="The character before a quote in a cell.")] = None,
+    row_names: Annotated[bool, typer.Option("--row-names", help="Rows begin with a field that has no name.")] = False,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -32,7 +35,8 @@ def init(
         raise BadInput(f"{out} exists already; name another --out")
     options = {"delimiter": delimiter, "decimal": decimal, "encoding": encoding, "skip_rows": skip_rows}
     stated = options | {"header": header and header.split(","), "missing": missing}
-    settings = {key: value for key, value in stated.items() if value}
+    stated |= {"quote": quote, "escape": escape, "row_names": row_names}
+    settings = {key: value for key, value in stated.items() if value or (key, value) == ("quote", "")}
     columns = column_types(data, parse_csv_format(settings))
     path = resolve(data)
     if out and not is_remote(path):

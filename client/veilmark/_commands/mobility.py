@@ -54,6 +54,11 @@ def mobility(
     encoding: Annotated[str | None, _option("CSV", "NAME", "Such as cp1252. Default UTF-8.")] = None,
     skip_rows: Annotated[int | None, _option("CSV", "N", "Lines above the header.")] = None,
     missing: Annotated[list[str] | None, _option("CSV", "TEXT", "Text for a missing value. May be repeated.")] = None,
+    quote: Annotated[str | None, _option("CSV", "CHAR", "The character around a cell; '' if none is quoted.")] = None,
+    escape: Annotated[str | None, _option("CSV", "CHAR", "The character before a quote in a cell.")] = None,
+    multiline: Annotated[
+        bool, typer.Option("--multiline", help="A line inside quotes is never a row.", rich_help_panel="CSV")
+    ] = False,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -90,6 +95,9 @@ def mobility(
             encoding=encoding,
             skip_rows=skip_rows,
             missing=missing,
+            quote=quote,
+            escape=escape,
+            multiline=multiline,
         ),
     )
     outcome = prepare_release(options, notice)

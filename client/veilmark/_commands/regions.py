@@ -72,6 +72,9 @@ def regions(
     skip_rows: Annotated[int, _option("--skip-rows", "N", "Lines above the header.")] = 0,
     header: Annotated[str | None, _option("--header", "A,B,C", "The columns, if no line names them.")] = None,
     missing: Annotated[list[str] | None, _option("--missing", "TEXT", "Means no value; repeatable.")] = None,
+    quote: Annotated[str, _option("--quote", "C", "The character around a cell; '' if none is quoted.")] = '"',
+    escape: Annotated[str | None, _option("--escape", "C", "The character before a quote in a cell.")] = None,
+    multiline: Annotated[bool, typer.Option("--multiline", help="A line inside quotes is never a row.")] = False,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -97,6 +100,7 @@ def regions(
         )
     csv: dict[str, Any] = {"delimiter": delimiter, "decimal": decimal, "encoding": encoding, "skip_rows": skip_rows}
     csv |= {"header": header.split(",") if header else None, "missing": missing or []}
+    csv |= {"quote": quote, "escape": escape, "multiline": multiline}
     summary = Job(
         places=places,
         layout=_layout({"code": code, "count": count, "unit": unit}, csv),

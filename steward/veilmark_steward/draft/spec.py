@@ -31,6 +31,8 @@ max_dropped = 0.99   # refuses an empty period before its charge; lower it to th
 # FILL IN who is protected, with one of these:
 # unit = {unit}
 # one_row_per_unit = true
+# With unit, say whether 007 and 7 are one unit ("numbers") or two ("text"):
+# unit_ids = "numbers"
 # FILL IN the total ε that this dataset may ever spend:
 # budget = 12
 # To publish by month, quarter or year:

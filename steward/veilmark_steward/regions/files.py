@@ -25,7 +25,7 @@ _HEADERS = {
 }
 _NUMBERS = ("lat", "lon", "count")
 # The reader's advice names a spec's keys, which are flags here.
-_SETTINGS = re.compile(r"\b(decimal|delimiter|encoding|missing|skip_rows|header(?= =))\b")
+_SETTINGS = re.compile(r"\b(decimal|delimiter|encoding|missing|skip_rows|(?:header|quote|escape|multiline)(?= =))\b")
 _GEONAMES_FIELDS = {0: "country", 1: "code", 2: "name", 4: "state", 9: "lat", 10: "lon"}
 _GEONAMES_LINE = re.compile(rb"[A-Z]{2}(\t[^\t]*){11}")
 

@@ -1,6 +1,7 @@
 """The `[dataset]` table: where the rows are, how to read them, and whom they protect."""
 
 import codecs
+import json
 from fractions import Fraction
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
@@ -37,6 +38,10 @@ class CsvFormat(Section):
         """The texts that stand for no value in one column."""
         own = (texts for name, texts in self.missing_in.items() if folded(name) == folded(column))
         return sum(own, self.missing)
+
+    def where_to_list_missing(self, column: str) -> str:
+        """For a message about text that may stand for no value."""
+        return "missing"
 
     def holds_numeric_ids(self, column: str) -> bool:
         """Whether 007 and 7 are one id in this column."""
@@ -90,6 +95,10 @@ class Dataset(CsvFormat):
     max_dropped: Annotated[float, Field(ge=0, le=1)] | None = None
     store: str | None = None
     ready: str | None = None
+
+    def where_to_list_missing(self, column: str) -> str:
+        # For that column alone, since the same text may be a category of another.
+        return f"missing_in = {{ {json.dumps(column, ensure_ascii=False)} = [...] }}"
 
     def holds_numeric_ids(self, column: str) -> bool:
         return self.unit_ids == "numbers" and column == self.unit

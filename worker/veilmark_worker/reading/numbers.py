@@ -1,7 +1,5 @@
 """SQL that reads a column as a double, and refuses what it would have to guess."""
 
-import json
-
 from veilmark_store.spec.dataset import MICROSECONDS
 from veilmark_worker.reading.sql import literal
 from veilmark_worker.reading.stored import FLOATS, INTEGERS, Stored
@@ -32,8 +30,8 @@ def _number_in_text(column: Stored) -> str:
     grouped = rf"[+-]?[1-9][0-9]{{0,2}}({thousands}[0-9]{{3}})+([{point}][0-9]*)?"
     ungrouped = f"regexp_replace({bare}, {literal(thousands)}, '', 'g')"
     refusal = column.refuse(
-        f"which is not a number; if it stands for no value, add it to missing_in = {{ {json.dumps(column.name)} = "
-        f'[...] }}, or set decimal = "{group}" if that is its mark, or duration_unit if it is a length of time'
+        f"which is not a number; if it stands for no value, list it under {csv.where_to_list_missing(column.name)}, "
+        f'or set decimal = "{group}" if that is its mark, or duration_unit if it is a length of time'
     )
     if csv.duration_unit:
         refusal = f"coalesce({_duration(text)} / {MICROSECONDS[csv.duration_unit]}, {refusal})"
