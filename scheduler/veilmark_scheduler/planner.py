@@ -39,7 +39,7 @@ def draft_plan(release: Release, run: RunId, files: list[InputFile]) -> tuple[Pl
         region_map=region_map,
         months=(window.start, window.stop) if window else None,
         amounts=tuple(release.tier_budget(tier).amount for tier in release.epsilon),
-        mechanisms=tuple(statistic.mechanism for statistic in release.statistics),
+        mechanisms=release.mechanisms,
         scans=len(groups),
         buckets=0 if whole_units else min(MAX_BUCKETS, 1 + shares),
         batch_size=_batch_size(settings, regions, max(_LEAST_BATCHES, shares)),

@@ -5,6 +5,7 @@ import secrets
 
 from veilmark_engine.weights import MAX_ROWS
 from veilmark_scheduler.admission import check_binding, check_not_cancelled
+from veilmark_scheduler.earlier_runs import earlier_runs
 from veilmark_scheduler.input_files import find_input
 from veilmark_scheduler.planner import MAX_RESULT_ROWS, draft_plan, named
 from veilmark_store.errors import BadData, NotReady
@@ -32,6 +33,7 @@ class Preparation:
         self._sources = Sources(objects, release.dataset, found.listing)
         self._sources.check()
         draft, self._pins = draft_plan(release, run, found.files)
+        draft = draft.model_copy(update={"earlier": earlier_runs(objects, release, run)})
         self._scheduled = request.trigger != "command" or release.schedule is not None
         self._reason, self._request = request.reason, request.number
         account = ledger.account_for(release.dataset)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import BaseModel
 
+from veilmark_engine.calibration.result import Calibration
 from veilmark_store.errors import NotFound, VeilmarkError
 from veilmark_store.objects import Objects
 from veilmark_store.records import Record, digest
@@ -22,13 +23,14 @@ WEIGHTING_NOTE = "These are weighted statistics: large units count for less, and
 
 
 class Accuracy(BaseModel):
-    """Derived from the published table alone."""
+    """Derived from DP output alone."""
 
     statistic: str
     epsilon: Exact
     median_margin: float | None
     max_margin: float | None
     withheld_share: float  # of regions with any value withheld
+    calibration: Calibration | None = None  # what the first round found, if the statistic took part in it
 
 
 class Manifest(Record):

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Output, Workspace
 from veilmark_store.spec.release import AnyStatistic
+from veilmark_worker.calibrate import calibrated_kind, drawn_calibrations
 from veilmark_worker.drawn import drawn_tables, rows_of_groups, table_name
-from veilmark_worker.kinds import kind_of
-from veilmark_worker.kinds.base import Earlier, Tables
+from veilmark_worker.kinds.base import Tables
 from veilmark_worker.prepare.histograms import read_histograms
 from veilmark_worker.tables import to_bytes
 
@@ -20,11 +20,12 @@ from veilmark_worker.tables import to_bytes
 def privatize_task(plan: Plan, tier: int, batch: str, workspace: Workspace, output: Output) -> None:
     notes = workspace.done(plan.histogram_tasks)
     drawn_at = cache(lambda level: drawn_tables(plan, tier, plan.levels[level], workspace))
+    calibrations = drawn_calibrations(plan, tier, workspace)
     for statistic in plan.release.statistics:
         if plan.level_of_batch[batch].name not in plan.release.level_shares(statistic):
             continue
-        kind = kind_of(statistic, Earlier(parents=_parents(plan, statistic, batch, drawn_at)))
-        histograms = read_histograms(workspace, notes, plan, statistic, batch)
+        kind = calibrated_kind(statistic, calibrations.get(statistic.name), _parents(plan, statistic, batch, drawn_at))
+        histograms = read_histograms(workspace, notes, plan, kind.statistic, batch)
         for suffix, drawn in kind.draw(histograms, plan.budget(tier, statistic, batch)).items():
             positions = pc.add(drawn["region"].cast(pa.int64()), plan.groups(statistic, batch).start)
             output.add(table_name(statistic.name, suffix), to_bytes(drawn.set_column(0, "region", positions)))

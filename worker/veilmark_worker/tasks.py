@@ -93,9 +93,9 @@ def attempt(task: Task, workspace: Workspace, work: Callable[[Output], None]) ->
 
 
 def _work(task: Task, plan: Plan, workspace: Workspace, output: Output) -> None:
-    from veilmark_worker import prepare, privatize, publish
+    from veilmark_worker import calibrate, prepare, privatize, publish
 
-    if plan.mechanisms != tuple(statistic.mechanism for statistic in plan.release.statistics):
+    if plan.mechanisms != plan.release.mechanisms:
         raise VeilmarkError("this worker's version of Veilmark has other mechanisms than the one that planned the run")
     match task.name.split("-"):
         case ["scan", group]:
@@ -103,6 +103,9 @@ def _work(task: Task, plan: Plan, workspace: Workspace, output: Output) -> None:
             prepare.scan_task(plan, Pins.decode(workspace.objects.read(key), key).groups[int(group)], output)
         case ["weigh", bucket]:
             prepare.weigh_task(plan, int(bucket), workspace, output)
+        case ["calibrate", tier]:
+            _check_charged(workspace.objects, plan, task.entry)
+            calibrate.calibrate_task(plan, int(tier), workspace, output)
         case ["privatize", tier, batch]:
             _check_charged(workspace.objects, plan, task.entry)
             privatize.privatize_task(plan, int(tier), batch, workspace, output)

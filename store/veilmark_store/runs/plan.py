@@ -14,6 +14,7 @@ from veilmark_store.runs.levels import Level
 from veilmark_store.spec import Release
 from veilmark_store.spec.fields import Exact
 from veilmark_store.spec.regions import ALL, FINEST
+from veilmark_store.spec.release import AnyStatistic
 from veilmark_store.spec.statistic import Statistic
 
 
@@ -28,6 +29,7 @@ class Plan(Record):
     scans: int
     buckets: int  # 0 where each scan holds whole units, and weighs them itself
     batch_size: int
+    earlier: tuple[RunId, ...] = ()  # published runs of earlier periods whose DP output this run may use, latest first
 
     @cached_property
     def levels(self) -> dict[str, Level]:
@@ -53,6 +55,9 @@ class Plan(Record):
         """How many times one tier draws the statistic: for each breakdown, in each region of each level."""
         return len(statistic.breakdowns) * sum(len(level.regions) for level in self.levels_of(statistic))
 
+    def finest_groups(self, statistic: Statistic) -> int:
+        return len(statistic.breakdowns) * len(self.region_map.regions)
+
     def groups(self, statistic: Statistic, batch: str) -> range:
         """The groups of one batch, as positions in their level."""
         regions, breakdowns = self.batches[batch], len(statistic.breakdowns)
@@ -71,15 +76,24 @@ class Plan(Record):
         return self.weigh_tasks or self.scan_tasks
 
     @property
+    def calibrated(self) -> list[AnyStatistic]:
+        """The statistics that spend part of their budget in the first round."""
+        return [each for each in self.release.statistics if self.release.calibration_share(each)]
+
+    @property
+    def calibrate_tasks(self) -> list[str]:
+        return [f"calibrate-{tier}" for tier in range(len(self.amounts)) if self.calibrated]
+
+    @property
     def rounds(self) -> list[list[str]]:
         """The tasks that draw noise. A round starts when the one before is done, and may use its stored output."""
         tiers = range(len(self.amounts))
         by_level = [
             [task for tier in tiers for task in self.level_tasks(tier, level)] for level in self.levels.values()
         ]
-        if any(statistic.uses_parents for statistic in self.release.statistics):
-            return by_level
-        return [[task for tasks in by_level for task in tasks]]
+        if not any(statistic.uses_parents for statistic in self.release.statistics):
+            by_level = [[task for tasks in by_level for task in tasks]]
+        return [self.calibrate_tasks, *by_level] if self.calibrated else by_level
 
     @property
     def privatize_tasks(self) -> list[str]:
@@ -100,9 +114,17 @@ class Plan(Record):
 
     def budget(self, tier: int, statistic: Statistic, batch: str) -> Budget:
         """What one statistic spends on one batch. All the batches of a level share that level's part."""
-        part = self.release.level_shares(statistic)[self.level_of_batch[batch].name]
-        whole = Budget(self.amounts[tier], zcdp=bool(self.release.dataset.delta))
-        return whole.share(self.release.share_of(statistic) * part)
+        return self._whole(tier).share(self.release.part_for(statistic, self.level_of_batch[batch].name))
+
+    def finest_budget(self, tier: int, statistic: Statistic) -> Budget:
+        return self._whole(tier).share(self.release.part_for(statistic, FINEST))
+
+    def calibration_budget(self, tier: int, statistic: Statistic) -> Budget:
+        """What one statistic spends in the first round. Its levels share the rest."""
+        return self._whole(tier).share(self.release.share_of(statistic) * self.release.calibration_share(statistic))
+
+    def _whole(self, tier: int) -> Budget:
+        return Budget(self.amounts[tier], zcdp=bool(self.release.dataset.delta))
 
     def charge(self, *, scheduled: bool, reason: str | None) -> Charge:
         epsilon, rho = sum(self.release.epsilon, Fraction(0)), None

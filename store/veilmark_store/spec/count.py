@@ -1,9 +1,11 @@
 """A statistic of `kind = "count"`."""
 
 import math
+from fractions import Fraction
 from typing import ClassVar, Literal
 
 from veilmark_engine.accounting import Budget
+from veilmark_engine.calibration import shares
 from veilmark_store.spec.fields import ColumnName
 from veilmark_store.spec.statistic import Statistic
 
@@ -12,6 +14,7 @@ _NORMAL_90 = 1.6449
 
 class CountStatistic(Statistic):
     takes_by: ClassVar[bool] = True
+    share_for_auto: ClassVar[Fraction] = shares.FOR_COUNTS
 
     kind: Literal["count"]
     per: ColumnName | None = None

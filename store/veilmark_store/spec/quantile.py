@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from veilmark_engine.accounting import Budget
+from veilmark_engine.calibration.shares import QuantileSteps
 from veilmark_engine.errors import BadInput
 from veilmark_engine.quantiles import limits
+from veilmark_store.spec.auto import AutoBounds, Bounds
 from veilmark_store.spec.fields import ColumnName, Exact, Positive, Section, decimal_text, listed
 from veilmark_store.spec.statistic import Guarantee, Statistic
 
@@ -54,7 +56,7 @@ class QuantileStatistic(Statistic):
     value: ColumnName
     sum_per: ColumnName | None = None
     zeros: Literal["keep", "drop"] = "keep"
-    bounds: tuple[float, float]
+    bounds: Bounds
     quantiles: Annotated[tuple[float, ...], BeforeValidator(listed)] = limits.BOX_PLOT
     step: Positive | None = None
     digits: Annotated[int, Field(ge=2, le=limits.MOST_DIGITS, strict=True)] = 6
@@ -70,13 +72,6 @@ class QuantileStatistic(Statistic):
             return {"quantiles": limits.FIVE_NUMBERS, **given, "sampler": given.get("sampler") or {}}
         return given
 
-    @field_validator("bounds", mode="before")
-    @classmethod
-    def _a_pair(cls, bounds: Any) -> Any:
-        if not isinstance(bounds, list | tuple) or len(bounds) != 2:
-            raise ValueError("give two numbers, [lowest, highest], chosen without looking at the data")
-        return bounds
-
     @field_validator("quantiles")
     @classmethod
     def _in_order(cls, quantiles: tuple[float, ...]) -> tuple[float, ...]:
@@ -91,6 +86,8 @@ class QuantileStatistic(Statistic):
             limits.check_quantiles(self.quantiles)
             if self.sampler is not None:
                 raise ValueError('sampler belongs to method = "sampled"')
+        elif self.has_intervals:
+            raise ValueError('method = "sampled" needs a stated max_weight and stated bounds, not "auto"')
         elif self.quantiles != limits.FIVE_NUMBERS:
             raise ValueError('method = "sampled" gives the minimum, quartiles and maximum: leave quantiles out')
         elif self.max_margin is not None or self.overall_share:
@@ -118,6 +115,21 @@ class QuantileStatistic(Statistic):
         return self.overall_share
 
     @property
+    def finds_bounds(self) -> bool:
+        return isinstance(self.bounds, AutoBounds)
+
+    @property
+    def has_intervals(self) -> bool:
+        return self.chooses_cap or self.finds_bounds
+
+    def calibration_steps(self, *, weighed: bool) -> QuantileSteps:
+        lone = self.has_intervals and len(self.quantiles) == 1
+        return QuantileSteps(range=self.finds_bounds, gap=self.has_intervals and weighed, spread=lone)
+
+    def calibration_share(self, *, weighed: bool) -> Fraction:
+        return self.calibration_steps(weighed=weighed).total
+
+    @property
     def margin_limits(self) -> tuple[float, ...]:
         """For each quantile, the margin at which it is withheld, in percentile points."""
         return tuple(self.max_margin or limits.to_nearer_end(quantile) for quantile in self.quantiles)
@@ -126,14 +138,17 @@ class QuantileStatistic(Statistic):
         return 0.0007 * max(3, len(self.quantiles)) if self.sampler is None else 0.005 / self.sampler.risk**2
 
     def grid(self) -> "Grid":
+        from veilmark_engine.calibration.pooled import widest_grid
         from veilmark_engine.quantiles.grid import Grid
 
+        if self.finds_bounds and self.step is None:
+            return widest_grid(self.digits)
         return Grid.of(self.bounds, self.step, self.digits)
 
-    def joint(self, budget: Budget) -> "JointQuantiles":
+    def joint(self, budget: Budget, likely: tuple[float, float] | None = None) -> "JointQuantiles":
         from veilmark_engine.quantiles.joint import JointQuantiles
 
-        return JointQuantiles(self.grid(), self.quantiles, self.max_weight, budget)
+        return JointQuantiles(self.grid(), self.quantiles, self.max_weight, budget, likely)
 
     def expected_margin(self, weight: float, budget: Budget) -> float | None:
         """The widest margin among the quantiles. The sampled method has none."""
@@ -177,6 +192,8 @@ class QuantileStatistic(Statistic):
         low, high = (f"{bound:,.15g}" for bound in self.bounds)
         rounding = f"multiples of {decimal_text(self.step)}" if self.step else f"{self.digits} significant digits"
         public = f"Values are clamped to the public bounds {low} and {high}, and rounded to {rounding}."
+        if self.finds_bounds:
+            public = f"Values are rounded to {rounding}, and clamped only at ±{self.bounds[1]:g}."
         return [*(self._describe_sampled(self.sampler) if self.sampler else self._describe_joint()), public]
 
     def _describe_joint(self) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from veilmark_engine.accounting import Budget
+from veilmark_engine.calibration.shares import CALIBRATION
 from veilmark_store.spec.count import CountStatistic
 from veilmark_store.spec.dataset import Dataset
 from veilmark_store.spec.fields import ColumnName, Condition, Name, Positive, Section, decimal_text, distinct, listed
@@ -104,7 +105,12 @@ class Release(Section):
             if statistic.name.lower() == "regions":
                 yield f"{subject}: that name is taken by the published map"
             yield from (f"{subject}: {problem}" for problem in statistic.problems(self))
-            if min(self.epsilon) * self.share_of(statistic) * min(self.level_shares(statistic).values()) < MIN_PART:
+            if statistic.chooses_cap and statistic.sees_whole_units:
+                yield f'{subject}: this kind needs a stated max_weight, not "auto"'
+            if (
+                min(self.epsilon) * min(self.part_for(statistic, level) for level in self.level_shares(statistic))
+                < MIN_PART
+            ):
                 yield f"{subject}: its share of ε is under the limit of {decimal_text(MIN_PART)}"
             if "." in statistic.name:
                 yield f"{subject}: a statistic's name cannot hold a full stop"
@@ -143,9 +149,29 @@ class Release(Section):
         scale = (1 - statistic.overall_fraction) / sum(others.values())
         return overall | {level: share * scale for level, share in others.items()}
 
+    @property
+    def weighs_rows(self) -> bool:
+        """Whether any row can weigh less than 1."""
+        return not self.dataset.one_row_per_unit
+
+    @property
+    def mechanisms(self) -> tuple[str, ...]:
+        """Each statistic's private steps, as the ledger names them."""
+        return tuple(
+            f"{CALIBRATION}+{each.mechanism}" if self.calibration_share(each) else each.mechanism
+            for each in self.statistics
+        )
+
+    def calibration_share(self, statistic: Statistic) -> Fraction:
+        return statistic.calibration_share(weighed=self.weighs_rows)
+
+    def part_for(self, statistic: Statistic, level: str) -> Fraction:
+        """The part of a tier that one statistic spends on one level. The levels share what the first round leaves."""
+        return self.share_of(statistic) * (1 - self.calibration_share(statistic)) * self.level_shares(statistic)[level]
+
     def budget_for(self, tier: Fraction, statistic: Statistic, level: str = FINEST) -> Budget:
         """What one statistic may spend on one level's regions in one tier."""
-        return self.tier_budget(tier).share(self.share_of(statistic) * self.level_shares(statistic)[level])
+        return self.tier_budget(tier).share(self.part_for(statistic, level))
 
     def with_lists(self, change: Callable[[PublicList], PublicList]) -> "Release":
         return self.model_copy(update={"statistics": tuple(each.with_lists(change) for each in self.statistics)})

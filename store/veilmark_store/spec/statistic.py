@@ -5,11 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator
 from fractions import Fraction
 from itertools import product
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator
 
 from veilmark_engine.accounting import Budget
+from veilmark_engine.calibration import shares
+from veilmark_engine.calibration.result import Calibration
+from veilmark_store.spec.auto import AutoCap, Cap
 from veilmark_store.spec.categories import Categories
 from veilmark_store.spec.fields import RESERVED_COLUMNS, ColumnName, Condition, Name, Positive, Section, distinct
 from veilmark_store.spec.public_list import PublicList
@@ -36,13 +39,14 @@ class Statistic(Section, ABC):
     takes_by: ClassVar[bool] = False
     # Its draw gets each unit's own rows in place of weighted counts, and must bound the unit itself.
     sees_whole_units: ClassVar[bool] = False
+    share_for_auto: ClassVar[Fraction] = shares.FOR_TABLES
 
     name: Name
     kind: str
     where: dict[ColumnName, Condition] = Field(default_factory=dict)
     share: Positive = Fraction(1)
     # A release sets this to 1 where each unit is one row.
-    max_weight: Annotated[int, Field(ge=1, le=100_000, strict=True)] = DEFAULT_MAX_WEIGHT
+    max_weight: Cap = DEFAULT_MAX_WEIGHT
     by: dict[ColumnName, Categories] = Field(default_factory=dict)
 
     @field_validator("by")
@@ -94,6 +98,30 @@ class Statistic(Section, ABC):
     def weight_to_publish(self, budget: Budget, margin: float | None = None) -> float | None:
         """The total weight that a region needs to be published, or to reach `margin`. None if weight does not help."""
         return None
+
+    @property
+    def chooses_cap(self) -> bool:
+        return isinstance(self.max_weight, AutoCap)
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether a kind that can give `low` and `high` does."""
+        return self.chooses_cap
+
+    @property
+    def earlier_periods(self) -> int:
+        """How many of the release's earlier periods the plan pins, for their DP output."""
+        return int(self.chooses_cap)
+
+    def calibration_share(self, *, weighed: bool) -> Fraction:
+        """The part of its budget that the first round spends. Rows are not `weighed` if each is a unit of its own."""
+        return self.share_for_auto if self.chooses_cap and weighed else Fraction(0)
+
+    def with_calibration(self, calibration: Calibration | None) -> Self:
+        """The statistic with the cap that the first round chose for it, if it asked for one."""
+        if calibration is None or not self.chooses_cap:
+            return self
+        return self.model_copy(update={"max_weight": AutoCap(calibration.cap)})
 
     @property
     def entity(self) -> str | None:

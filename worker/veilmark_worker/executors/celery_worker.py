@@ -28,7 +28,7 @@ def run_worker(broker: str, store: str | None, processes: int | None) -> int:
     _log_only_json()
     os.environ.update(ONE_THREAD)
     # Imported before the children are forked, so that no task pays for it.
-    for module in ("prepare", "privatize", "publish"):
+    for module in ("prepare", "calibrate", "privatize", "publish"):
         import_module(f"veilmark_worker.{module}")
     app, leases = celery_app(broker), Leases(connect(broker))
 

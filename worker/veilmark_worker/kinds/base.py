@@ -4,12 +4,18 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from veilmark_engine import noise
 from veilmark_engine.accounting import Budget
+from veilmark_engine.calibration.pooled import Pooled
+from veilmark_engine.calibration.result import Calibration
+from veilmark_engine.curator import Curator
+from veilmark_engine.quantiles.grid import Grid
 from veilmark_engine.weights import Histogram, Ints
 from veilmark_store.spec.statistic import Statistic
 from veilmark_worker.reading.source import Source
@@ -35,6 +41,16 @@ class Earlier:
     # For a statistic that `uses_parents`: the tables of the level above, with each parent's rows repeated at the
     # position of every histogram that it holds. None at the coarsest level.
     parents: Tables | None = None
+    calibration: Calibration | None = None  # for a statistic that took part in the first round
+
+
+@dataclass(frozen=True)
+class LaterDraw:
+    """What the first round knows of the draw that it prepares, at the finest level."""
+
+    budget: Budget
+    groups: int
+    weighed: bool  # whether any row can weigh less than 1
 
 
 @dataclass(frozen=True)
@@ -83,6 +99,26 @@ class Kind(ABC, Generic[Spec]):
     def whole_units(self, pieces: list[pa.Table]) -> Histogram:
         """What `draw` gets if the statistic `sees_whole_units`. Each piece has the unit's id, then the row values."""
         raise NotImplementedError
+
+    @property
+    def pooled_grid(self) -> Grid | None:
+        """The grid of its cells, if the first round needs values as well as the units' sizes."""
+        return None
+
+    def calibrate(self, pooled: Pooled, budget: Budget, later: LaterDraw, earlier_cap: float | None) -> Calibration:
+        """Spend `budget` on the first round. By default the cap suits counts. No data may make this fail."""
+        from veilmark_engine.calibration.totals import calibrate_totals
+
+        # A large table is read by its marginals. In one of sixteen cells, the noise of the others partly cancels.
+        cells = min(self.statistic.rows_per_region, 4 * self.statistic.rows_per_region**0.5)
+        all_noise = later.groups * cells * noise.deviation(1, later.budget) / 2**0.5
+        curator = Curator(pooled, budget)
+        return calibrate_totals(curator, Pooled.by_octave, Fraction(1), noise=all_noise, earlier=earlier_cap)
+
+    @property
+    def calibration(self) -> Calibration:
+        """What the first round found. A statistic that took no part in it has its stated cap and no gap."""
+        return self.earlier.calibration or Calibration(self.statistic.max_weight)
 
     @abstractmethod
     def draw(self, histograms: Sequence[Histogram], budget: Budget) -> Tables:

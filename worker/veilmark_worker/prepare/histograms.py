@@ -6,7 +6,9 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from veilmark_engine.weights import Histogram, Ints
+from veilmark_engine.calibration.ladder import band_of, unit_ticks
+from veilmark_engine.calibration.pooled import Pooled
+from veilmark_engine.weights import Histogram, Ints, row_ticks
 from veilmark_store.runs.levels import Level
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Done, Output, Workspace
@@ -14,26 +16,45 @@ from veilmark_store.spec.regions import FINEST
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_worker.cells import CELL_BITS, CELL_MASK, summed
 from veilmark_worker.kinds import kind_of
+from veilmark_worker.prepare.banded import Sums, banded_sums, ticks_of, write_pooled
 from veilmark_worker.tables import from_bytes, to_bytes
 
 UNMERGED_CELLS = 2_000_000  # read before they are added to the rest
 
 
 def write_histograms(
-    output: Output, plan: Plan, statistic: AnyStatistic, levels: list[Level], groups: Ints, words: Ints, ticks: Ints
+    output: Output, plan: Plan, statistic: AnyStatistic, levels: list[Level], groups: Ints, words: Ints, sizes: Ints
 ) -> None:
-    """Add weighed rows, each in a group of the finest level, to those of `levels` that the statistic draws."""
+    """Weigh rows, each in a group of the finest level, and add them to those of `levels` that the statistic draws.
+
+    `sizes` holds the number of rows that each one's unit has. Where the cap is not known yet, the sums are banded.
+    """
     drawn = plan.release.level_shares(statistic)
     for level in (level for level in levels if level.name in drawn):
         holders = groups if level.name == FINEST else np.take(level.groups_holding(len(statistic.breakdowns)), groups)
         keys = words.copy()
         keys[:, 0] |= holders << CELL_BITS
-        keys, sums = summed(keys, ticks)
+        if _is_banded(plan, statistic):
+            keys, sums = banded_sums(keys, sizes)
+        else:
+            keys, ticks = summed(keys, row_ticks(sizes, statistic.max_weight))
+            sums = {"ticks": ticks}
         for batch in level.batches:
             members = plan.groups(statistic, batch)
             start, stop = np.searchsorted(keys[:, 0], [members.start << CELL_BITS, members.stop << CELL_BITS])
             if start < stop:
-                output.add(f"{statistic.name}/{batch}", _encoded(keys[start:stop], sums[start:stop]))
+                output.add(f"{statistic.name}/{batch}", _encoded(keys, sums, slice(start, stop)))
+        if level.name == FINEST and plan.release.calibration_share(statistic):
+            cells, bands, units = (
+                (keys[:, 0] & CELL_MASK, sums["band"], sums["units"])
+                if _is_banded(plan, statistic)
+                else (words[:, 0], band_of(sizes), unit_ticks(sizes))
+            )
+            write_pooled(output, statistic, Pooled.of(kind_of(statistic).pooled_grid, cells, bands, units))
+
+
+def _is_banded(plan: Plan, statistic: AnyStatistic) -> bool:
+    return statistic.chooses_cap and plan.release.weighs_rows
 
 
 def write_rows(output: Output, statistic: AnyStatistic, rows: pa.Table) -> None:
@@ -45,11 +66,11 @@ def write_rows(output: Output, statistic: AnyStatistic, rows: pa.Table) -> None:
 def read_histograms(
     workspace: Workspace, notes: list[Done], plan: Plan, statistic: AnyStatistic, batch: str
 ) -> list[Histogram]:
-    """One for each group of the batch, in order. `notes` are those of the plan's `histogram_tasks`."""
+    """One for each group of the batch, in order, at the statistic's cap. `notes` are the `histogram_tasks`'."""
     kind = kind_of(statistic)
     if statistic.sees_whole_units:
         return [kind.whole_units(list(map(from_bytes, workspace.pieces(notes, f"{statistic.name}/rows"))))]
-    keys, ticks = _merged(workspace.pieces(notes, f"{statistic.name}/{batch}"), kind.width)
+    keys, ticks = _merged(workspace.pieces(notes, f"{statistic.name}/{batch}"), kind.width, statistic.max_weight)
     members = plan.groups(statistic, batch)
     edges = np.searchsorted(keys[:, 0], np.arange(members.start, members.stop + 1) << CELL_BITS)
     keys[:, 0] &= CELL_MASK
@@ -57,7 +78,7 @@ def read_histograms(
     return [Histogram(cells[start:stop], ticks[start:stop]) for start, stop in pairwise(edges)]
 
 
-def _merged(pieces: Iterable[bytes], words: int) -> tuple[Ints, Ints]:
+def _merged(pieces: Iterable[bytes], words: int, cap: int) -> tuple[Ints, Ints]:
     """Added up as they are read, so that memory follows the occupied cells and not the rows."""
     keys, ticks = [np.empty((0, words), np.int64)], [np.empty(0, np.int64)]
     unmerged = 0
@@ -67,8 +88,9 @@ def _merged(pieces: Iterable[bytes], words: int) -> tuple[Ints, Ints]:
         keys[0], ticks[0] = summed(keys[0], ticks[0], sorted_runs=True)
 
     for piece in pieces:
-        weights, *columns = (column.to_numpy() for column in from_bytes(piece).columns)
-        keys.append(np.column_stack(columns))
+        table = from_bytes(piece)
+        weights = table["ticks"].to_numpy() if "ticks" in table.column_names else ticks_of(table, cap)
+        keys.append(np.column_stack([column.to_numpy() for column in table.columns[-words:]]))
         ticks.append(weights)
         unmerged += len(weights)
         if unmerged > max(UNMERGED_CELLS, len(ticks[0]) // 2):
@@ -78,6 +100,6 @@ def _merged(pieces: Iterable[bytes], words: int) -> tuple[Ints, Ints]:
     return keys[0], ticks[0]
 
 
-def _encoded(keys: Ints, ticks: Ints) -> bytes:
-    columns = {"ticks": ticks} | {f"word_{number}": word for number, word in enumerate(keys.T)}
-    return to_bytes(pa.table(columns), compress=False)
+def _encoded(keys: Ints, sums: Sums, rows: slice) -> bytes:
+    columns = sums | {f"word_{number}": word for number, word in enumerate(keys.T)}
+    return to_bytes(pa.table({name: column[rows] for name, column in columns.items()}), compress=False)

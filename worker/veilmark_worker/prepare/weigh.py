@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from veilmark_engine.weights import Ints, row_ticks
+from veilmark_engine.weights import Ints
 from veilmark_store.errors import BadData
 from veilmark_store.runs.levels import Level
 from veilmark_store.runs.plan import Plan
@@ -25,7 +25,7 @@ def weigh(connection: Connection, plan: Plan, groups: list[SumGroup], bucket: Bu
     divided = each_row_a_unit if plan.release.dataset.one_row_per_unit else with_rows_of_unit
     for group in groups:
         if group.measures and group.name in bucket:
-            if bucket.has_text_units(group.name):
+            if bucket.has_text_units(group.name) and plan.release.dataset.unit_ids is None:
                 _refuse_respelled_numbers(connection, plan, bucket.stream(group.name))
             for levels in _levels_weighed_together(plan, group):
                 rows = _finished(connection, group, bucket, levels[-1])
@@ -59,8 +59,8 @@ def _refuse_respelled_numbers(connection: Connection, plan: Plan, rows: str) -> 
     query = f"SELECT min(unit), max(unit) FROM ({numbers}) GROUP BY {number} HAVING count(*) > 1"
     if pair := connection.execute(f"{query} LIMIT 1").fetchone():
         raise BadData(
-            f"column {plan.release.dataset.unit!r} holds both {pair[0]!r} and {pair[1]!r}; if they are one unit, "
-            "spell it one way in every file, and if they are two, give them ids that are not the same number"
+            f"column {plan.release.dataset.unit!r} holds both {pair[0]!r} and {pair[1]!r}; "
+            'set unit_ids = "numbers" if they are one unit, or unit_ids = "text" if they are two'
         )
 
 
@@ -106,7 +106,7 @@ def _read(connection: Connection, table: str) -> Iterator[pa.Table]:
 
 
 def _weighed(measure: Measure, chunk: pa.Table, divisors: Ints, tally: Counter[str]) -> tuple[Ints, Ints, Ints] | None:
-    """The group, the cell and the weight of each row that counts, if any does."""
+    """The group, the cell and the unit's size for each row that counts, if any does."""
     statistic, rows, counted = measure.statistic, chunk.select(["region", *measure.columns]), divisors > 0
     if measure.kind.drops_zeros:
         present = len(rows) - rows[measure.columns[0]].null_count
@@ -116,5 +116,4 @@ def _weighed(measure: Measure, chunk: pa.Table, divisors: Ints, tally: Counter[s
     if not len(rows):
         return None
     groups, *values = (column.to_numpy() for column in rows.columns)
-    ticks = row_ticks(divisors, statistic.max_weight)
-    return groups.astype(np.int64, copy=False), measure.kind.cell_words(values, tally), ticks
+    return groups.astype(np.int64, copy=False), measure.kind.cell_words(values, tally), divisors

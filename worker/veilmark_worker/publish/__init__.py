@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from veilmark_store.csv_text import write_csv
-from veilmark_store.ledger import Account, Ledger
+from veilmark_store.ledger import Ledger
 from veilmark_store.published import Accuracy, Manifest
 from veilmark_store.records import digest
 from veilmark_store.runs.events import Outcome
@@ -14,8 +14,9 @@ from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.records import RunRecords
 from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec.fields import decimal_text
+from veilmark_worker.calibrate import drawn_calibrations
 from veilmark_worker.publish.results import accuracy, tier_tables
-from veilmark_worker.publish.statement import as_text, statement
+from veilmark_worker.publish.statement import Statement, as_text, statement
 from veilmark_worker.report import Report
 
 
@@ -27,10 +28,12 @@ def publish_task(plan: Plan, entry: int, workspace: Workspace) -> None:
     accuracies: list[Accuracy] = []
     report = Report(plan)
     for tier, epsilon in enumerate(plan.release.epsilon):
-        tables = tier_tables(plan, tier, workspace)
-        for name, data in _files(plan, tier, tables, account, report):
+        tables, found = tier_tables(plan, tier, workspace), drawn_calibrations(plan, tier, workspace)
+        for name, data in _files(plan, tier, tables, statement(plan, tier, account, found), report):
             files[f"{decimal_text(epsilon)}/{name}"] = data
-        accuracies += [accuracy(plan, tier, each.name, tables[each.name]) for each in plan.release.statistics]
+        accuracies += [
+            accuracy(plan, tier, each.name, tables[each.name], found.get(each.name)) for each in plan.release.statistics
+        ]
     # Decided before any file is written, so that a cancelled run leaves nothing in releases/.
     if not RunRecords(objects, run).settle("outcome", Outcome(published=True)).published:
         return
@@ -60,14 +63,13 @@ def publish_task(plan: Plan, entry: int, workspace: Workspace) -> None:
 
 
 def _files(
-    plan: Plan, tier: int, tables: dict[str, pa.Table], account: Account, report: Report
+    plan: Plan, tier: int, tables: dict[str, pa.Table], sections: Statement, report: Report
 ) -> Iterator[tuple[str, bytes]]:
     for name, table in tables.items():
         yield f"{name}.parquet", _parquet(table)
         yield f"{name}.csv", write_csv(table.column_names, _rows(table)).encode()
     if plan.release.regions:
         yield "regions.csv", plan.region_map.to_csv()
-    sections = statement(plan, tier, account)
     yield "statement.txt", as_text(plan, sections).encode()
     yield "report.html", report.page(tier, tables, sections)
 

@@ -6,19 +6,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from veilmark_engine.calibration.result import Calibration
 from veilmark_store.published import Accuracy
 from veilmark_store.runs.levels import Level
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec.regions import FINEST
 from veilmark_store.spec.release import AnyStatistic
+from veilmark_worker.calibrate import calibrated_kind, drawn_calibrations
 from veilmark_worker.drawn import drawn_tables, table_name
-from veilmark_worker.kinds import kind_of
 from veilmark_worker.kinds.base import TOTALS, DrawnLevel
 
 
 def tier_tables(plan: Plan, tier: int, workspace: Workspace) -> dict[str, pa.Table]:
     drawn = {name: drawn_tables(plan, tier, level, workspace) for name, level in plan.levels.items()}
+    calibrations = drawn_calibrations(plan, tier, workspace)
     pieces: dict[str, list[pa.Table]] = {}
     for statistic in plan.release.statistics:
         levels, breakdowns = plan.levels_of(statistic), len(statistic.breakdowns)
@@ -27,7 +29,8 @@ def tier_tables(plan: Plan, tier: int, workspace: Workspace) -> dict[str, pa.Tab
             DrawnLevel(each.name, drawn[each.name][statistic.name], up)
             for each, up in zip(levels, parents, strict=True)
         ]
-        for level, tables in zip(levels, kind_of(statistic).finish(draws), strict=True):
+        kind = calibrated_kind(statistic, calibrations.get(statistic.name))
+        for level, tables in zip(levels, kind.finish(draws), strict=True):
             for suffix, table in tables.items():
                 if level.name in (*plan.release.levels, FINEST) and not suffix.startswith("_"):
                     labelled = _labelled(plan, tier, statistic, level, table, with_breakdown=suffix != TOTALS)
@@ -52,7 +55,7 @@ def _labelled(
     return pa.table(columns | {name: table[name] for name in table.column_names[1:]})
 
 
-def accuracy(plan: Plan, tier: int, statistic: str, table: pa.Table) -> Accuracy:
+def accuracy(plan: Plan, tier: int, statistic: str, table: pa.Table, calibration: Calibration | None) -> Accuracy:
     """How accurate the finest regions are."""
     if plan.release.levels:
         table = table.filter(pc.equal(table["level"], FINEST))
@@ -64,4 +67,5 @@ def accuracy(plan: Plan, tier: int, statistic: str, table: pa.Table) -> Accuracy
         median_margin=float(np.median(margins)) if len(margins) else None,
         max_margin=float(margins.max()) if len(margins) else None,
         withheld_share=len(withheld.unique()) / len(plan.region_map.regions),
+        calibration=calibration,
     )

@@ -1,12 +1,14 @@
 """The privacy statement, written from the plan that ran and the ledger as its charge left it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 
+from veilmark_engine.calibration.result import Calibration
 from veilmark_store.ledger import Account
 from veilmark_store.periods import month_text
 from veilmark_store.runs.plan import Plan
 from veilmark_store.spec.fields import Condition, decimal_text
+from veilmark_worker.publish.weighting import gap_sentences, weight_sentences
 
 Statement = dict[str, list[str]]  # sentences, by heading
 
@@ -19,11 +21,11 @@ _GUARANTEES = {
 }
 
 
-def statement(plan: Plan, tier: int, account: Account) -> Statement:
+def statement(plan: Plan, tier: int, account: Account, calibrations: Mapping[str, Calibration]) -> Statement:
     return {
         "Who is protected": list(_protected(plan)),
         "What was spent": list(_spent(plan, tier, account)),
-        "How the numbers were made": list(_mechanisms(plan)),
+        "How the numbers were made": list(_mechanisms(plan, calibrations)),
         "What is taken as public": list(_public(plan)),
         "What is not protected": list(_unprotected(plan, account)),
     }
@@ -85,16 +87,13 @@ def _spent(plan: Plan, tier: int, account: Account) -> Iterator[str]:
         yield f"The reason given for this revision: {charge.reason}"
 
 
-def _mechanisms(plan: Plan) -> Iterator[str]:
+def _mechanisms(plan: Plan, calibrations: Mapping[str, Calibration]) -> Iterator[str]:
     release = plan.release
     for statistic, mechanism in zip(release.statistics, plan.mechanisms, strict=True):
         sentences = [f"{statistic.name} ({mechanism}) has {float(release.share_of(statistic)):.1%} of each tier."]
         if statistic.entity:
             sentences.append(f"A unit's rows in a region are first merged into one for each {statistic.entity}.")
-        if release.dataset.unit and not statistic.sees_whole_units:
-            sentences.append(
-                f"A unit with m rows, counted over all regions, gives each the weight min(1, {statistic.max_weight}/m)."
-            )
+        sentences += weight_sentences(plan, statistic, calibrations.get(statistic.name))
         sentences += statistic.describe()
         for name, categories in statistic.by.items():
             sentences.append(
@@ -106,10 +105,7 @@ def _mechanisms(plan: Plan) -> Iterator[str]:
             shares = ", ".join(f"{level} {float(part):.1%}" for level, part in release.level_shares(statistic).items())
             sentences.append(f"Each level is drawn with its own part of the statistic's budget: {shares}.")
         yield " ".join(sentences)
-    if release.dataset.unit:
-        yield "These are weighted statistics: large units count for less. The margins cover the noise, not that."
-    else:
-        yield "Each unit is one row, with the weight 1."
+    yield from gap_sentences(plan, calibrations)
 
 
 def _public(plan: Plan) -> Iterator[str]:

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class FixedPoint:
     largest: float  # the largest size that a finished sum needs to keep
+    least_decimals: int = 4
 
     @property
     def decimals(self) -> int:
-        """Sums keep fifteen digits of `largest`, and at least four decimal places."""
-        return min(300, max(4, 15 - math.ceil(math.log10(self.largest))))
+        """Sums keep fifteen digits of `largest`, unless that leaves too few decimal places."""
+        return min(300, max(self.least_decimals, 15 - math.ceil(math.log10(self.largest))))
 
     def term(self, value: str) -> str:
         """SQL for one row's value. It is clamped far beyond `largest`, so that no sum can overflow."""

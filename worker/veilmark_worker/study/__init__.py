@@ -16,7 +16,7 @@ from veilmark_worker.study.trials import Laboratory
 
 def work(task: Task, folder: StudyFolder, output: Output) -> None:
     study = _study(folder.objects, folder.plan_key)
-    if study.plan.mechanisms != tuple(statistic.mechanism for statistic in study.plan.release.statistics):
+    if study.plan.mechanisms != study.plan.release.mechanisms:
         raise VeilmarkError(
             "this worker's version of Veilmark has other mechanisms than the one that planned the study"
         )

@@ -25,10 +25,17 @@ class Count(Kind[CountStatistic]):
         return draw(self.statistic, histograms, budget)
 
     def finish(self, levels: list[DrawnLevel]) -> list[Tables]:
+        from veilmark_worker.kinds.count.draw import with_intervals
+
         # Distinct counts do not add up: an agent who works in two regions is one agent in their state.
         if self.statistic.per:
-            return super().finish(levels)
-        return [with_totals(table, "count", len(self.statistic.breakdowns)) for table in added_up(levels, "count")]
+            finished = super().finish(levels)
+        else:
+            breakdowns = len(self.statistic.breakdowns)
+            finished = [with_totals(table, "count", breakdowns) for table in added_up(levels, "count")]
+        if not self.statistic.has_intervals:
+            return finished
+        return [{name: with_intervals(table, self.calibration) for name, table in each.items()} for each in finished]
 
     def report(self, tables: Tables, regions: int, room: int) -> Section:
         table = tables[""].slice(0, room)

@@ -8,9 +8,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from veilmark_engine.accounting import Budget
+from veilmark_engine.calibration.pooled import Pooled
+from veilmark_engine.calibration.result import Calibration
+from veilmark_engine.curator import Curator
+from veilmark_engine.quantiles.grid import Grid
 from veilmark_engine.weights import Histogram, Ints
 from veilmark_store.spec.quantile import QuantileStatistic
-from veilmark_worker.kinds.base import DrawnLevel, Kind, Section, Tables
+from veilmark_worker.kinds.base import DrawnLevel, Kind, LaterDraw, Section, Tables
 from veilmark_worker.page_data import listed, numbers
 from veilmark_worker.reading.fixed_point import FixedPoint
 from veilmark_worker.reading.source import Source
@@ -34,6 +38,8 @@ class Quantiles(Kind[QuantileStatistic]):
 
     @property
     def _fixed_point(self) -> FixedPoint:
+        if self.statistic.finds_bounds:
+            return FixedPoint(self.statistic.bounds[1], least_decimals=8)
         return FixedPoint(max(map(abs, self.statistic.bounds)))
 
     def cell_words(self, values: list[np.ndarray], tally: Counter[str]) -> Ints:
@@ -41,10 +47,26 @@ class Quantiles(Kind[QuantileStatistic]):
         tally[f"{self.statistic.name}.outside_bounds"] += int(np.count_nonzero(clamped != values[0]))
         return self.statistic.grid().cells(clamped)[:, None]
 
+    @property
+    def pooled_grid(self) -> Grid:
+        return self.statistic.grid()
+
+    def calibrate(self, pooled: Pooled, budget: Budget, later: LaterDraw, earlier_cap: float | None) -> Calibration:
+        from veilmark_engine.calibration.quantiles import calibrate_quantiles
+
+        return calibrate_quantiles(
+            Curator(pooled, budget),
+            self.statistic.joint(later.budget),
+            regions=later.groups,
+            steps=self.statistic.calibration_steps(weighed=later.weighed),
+            choose_cap=self.statistic.chooses_cap,
+            earlier=earlier_cap,
+        )
+
     def draw(self, histograms: Sequence[Histogram], budget: Budget) -> Tables:
         from veilmark_worker.kinds.quantiles.draw import draw
 
-        return draw(self.statistic, histograms, budget)
+        return draw(self.statistic, histograms, budget, self.calibration)
 
     def finish(self, levels: list[DrawnLevel]) -> list[Tables]:
         from veilmark_worker.kinds.quantiles.stand_ins import with_stand_ins

@@ -1,0 +1,53 @@
+"""The first round of one tier: each statistic's cap and range, and its estimated gap, once for all regions."""
+
+from pydantic import TypeAdapter
+
+from veilmark_engine.calibration.result import Calibration
+from veilmark_store.published import Published
+from veilmark_store.runs.plan import Plan
+from veilmark_store.runs.workspace import Output, Workspace
+from veilmark_store.spec.release import AnyStatistic
+from veilmark_worker.kinds import kind_of
+from veilmark_worker.kinds.base import Earlier, Kind, LaterDraw, Tables
+from veilmark_worker.prepare.banded import read_pooled
+
+_STORED = TypeAdapter(dict[str, Calibration])
+_PART = "calibrations"
+
+
+def calibrate_task(plan: Plan, tier: int, workspace: Workspace, output: Output) -> None:
+    notes, earlier = workspace.done(plan.histogram_tasks), _earlier_caps(plan, tier, workspace)
+    calibrations = {}
+    for statistic in plan.calibrated:
+        later = LaterDraw(plan.finest_budget(tier, statistic), plan.finest_groups(statistic), plan.release.weighs_rows)
+        calibrations[statistic.name] = kind_of(statistic).calibrate(
+            read_pooled(workspace, notes, statistic),
+            plan.calibration_budget(tier, statistic),
+            later,
+            earlier.get(statistic.name),
+        )
+    output.add(_PART, _STORED.dump_json(calibrations))
+
+
+def drawn_calibrations(plan: Plan, tier: int, workspace: Workspace) -> dict[str, Calibration]:
+    """By statistic. Only the attempt that the task's note names is ever read, so all later tasks agree."""
+    if not plan.calibrated:
+        return {}
+    (stored,) = workspace.pieces(workspace.done([plan.calibrate_tasks[tier]]), _PART)
+    return _STORED.validate_json(stored)
+
+
+def calibrated_kind(
+    statistic: AnyStatistic, calibration: Calibration | None, parents: Tables | None = None
+) -> Kind[AnyStatistic]:
+    """The kind whose statistic has the chosen cap."""
+    return kind_of(statistic.with_calibration(calibration), Earlier(parents=parents, calibration=calibration))
+
+
+def _earlier_caps(plan: Plan, tier: int, workspace: Workspace) -> dict[str, float]:
+    """What the same tier chose in the latest run that the plan pins. Another tier's choice was paid for by others."""
+    if not plan.earlier:
+        return {}
+    published = Published.of(workspace.objects, plan.earlier[0]).manifest.accuracy
+    same_tier = (each for each in published if each.epsilon == plan.release.epsilon[tier])
+    return {each.statistic: each.calibration.cap for each in same_tier if each.calibration}
