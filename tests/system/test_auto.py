@@ -57,7 +57,8 @@ def test_every_kind_gives_the_plain_figure_where_a_cap_of_three_would_not(tmp_pa
     medians = run.table("pay").query("quantile == 0.5")
     assert list(medians.columns) == ["region", "epsilon", "quantile", "value", "margin", "low", "high", "status"]
     assert medians["value"].to_numpy() == pytest.approx(rows.groupby("state")["price"].median().to_numpy(), rel=0.05)
-    assert (medians["low"] <= medians["value"]).all() and (medians["value"] <= medians["high"]).all()
+    assert (medians["low"] <= medians["value"]).all()
+    assert (medians["value"] <= medians["high"]).all()
     counts = run.table("homes")
     assert list(counts.columns) == ["region", "epsilon", "count", "margin", "low", "high", "status"]
     assert counts["count"].to_numpy() == pytest.approx(rows.groupby("state").size().to_numpy(), rel=0.03)
@@ -109,7 +110,8 @@ def test_auto_bounds_find_values_of_any_size_and_sign_and_cut_off_no_region(tmp_
     medians = run_inline(spec_for(tmp_path, rows, [statistic])).table("pay").query("quantile == 0.5")["value"]
     assert medians.to_numpy() == pytest.approx(rows.groupby("state")["price"].median().to_numpy(), rel=0.05, abs=0)
     low, high = calibrations(tmp_path)["pay", "300"]["likely"]
-    assert low <= 1000 * scale <= high and high - low <= abs(1e7 * scale)
+    assert low <= 1000 * scale <= high
+    assert high - low <= abs(1e7 * scale)
 
 
 @pytest.mark.parametrize("epsilon", [0.00001, 10**12])
@@ -118,7 +120,8 @@ def test_no_data_and_no_epsilon_fail_a_run_after_its_charge(tmp_path, epsilon, p
     rows = careers([len(prices)]).assign(price=prices)
     statistics = [PAY, PAY | {"name": "lone", "quantiles": [0.5], "step": 1}, HOMES | AUTO]
     run = run_inline(spec_for(tmp_path, rows, statistics, epsilon=epsilon))
-    assert len(run.table("pay")) == 10 and np.isfinite(run.table("homes")[["low", "high"]]).all(axis=None)
+    assert len(run.table("pay")) == 10
+    assert np.isfinite(run.table("homes")[["low", "high"]]).all(axis=None)
 
 
 def test_where_large_units_dominate_the_statement_and_the_manifest_say_so_and_which_way(tmp_path):
@@ -126,8 +129,11 @@ def test_where_large_units_dominate_the_statement_and_the_manifest_say_so_and_wh
     regions = {"column": "state", "values": ["CA", "OR", *(f"empty {number}" for number in range(3000))]}
     run_inline(spec_for(tmp_path, careers(sizes), [HOMES | AUTO], regions=regions, epsilon=30))
     found, text = calibrations(tmp_path)["homes", "30"], published(tmp_path, "30/statement.txt")
-    assert found["dominated"] and found["leans"] == "low"
-    assert "Large units dominate homes" in text and "probably too low" in text and "an estimate and no bound" in text
+    assert found["dominated"]
+    assert found["leans"] == "low"
+    assert "Large units dominate homes" in text
+    assert "probably too low" in text
+    assert "an estimate and no bound" in text
 
 
 def test_a_later_period_keeps_the_cap_while_it_fits(tmp_path):
@@ -157,7 +163,8 @@ def test_a_run_builds_on_no_withdrawn_run_and_no_later_one(tmp_path):
 def test_auto_is_a_setting_of_its_own_and_survives_storage(tmp_path):
     release = load_spec(write_spec(tmp_path, statistic=[PAY]))
     stored = type(release).model_validate_json(release.model_dump_json())
-    assert stored.statistics[0].chooses_cap and stored.statistics[0].finds_bounds
+    assert stored.statistics[0].chooses_cap
+    assert stored.statistics[0].finds_bounds
     fixed = load_spec(write_spec(tmp_path, statistic=[PAY | {"max_weight": 1, "bounds": [-1e18, 1e18]}]))
     assert sorted(release.differences(fixed)) == ["statistic.pay.bounds", "statistic.pay.max_weight"]
 
