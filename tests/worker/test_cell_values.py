@@ -13,6 +13,7 @@ from veilmark_store.errors import BadData
 from veilmark_store.inputs.listing import list_input
 from veilmark_store.periods import month_text
 from veilmark_store.spec.dataset import Dataset
+from veilmark_store.spec.fields import canonical
 from veilmark_store.spec.labels import Labels
 from veilmark_worker.reading.matching import label_position
 from veilmark_worker.reading.source import Source
@@ -127,6 +128,11 @@ def test_numeric_ids_have_one_spelling(read):
     assert read(list(spellings), Kind.ID, unit_ids="numbers") == list(spellings.values())
     assert read(["1.000", "7,10"], Kind.ID, unit_ids="numbers", decimal=",") == ["1000", "7.1"]
     assert read([Decimal("0.50"), Decimal("0.00")], Kind.ID, unit_ids="numbers") == ["0.5", "0"]
+
+
+def test_both_unicode_forms_of_an_accent_are_one_key(read):
+    assert read(["Zoe\u0308", " Zo\u00eb", "\u00eb\0a"], Kind.ID) == ["Zo\u00eb", "Zo\u00eb", "\u00eb␀a"]
+    assert canonical("Zoe\u0308") == "Zo\u00eb"
 
 
 def test_the_first_float_that_two_ids_round_to_is_refused(read):

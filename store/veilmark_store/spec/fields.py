@@ -1,6 +1,7 @@
 """The kinds of value that a spec is written in."""
 
 import re
+import unicodedata
 from decimal import Decimal, localcontext
 from fractions import Fraction
 from typing import Annotated, Any, Self
@@ -49,7 +50,7 @@ def canonical(key: object) -> str:
     if not isinstance(key, str | int | float | Decimal):
         raise ValueError("must be text, a number, true or false")
     text = decimal_text(_exact(key)) if isinstance(key, Decimal) else str(key)
-    return re.sub(POINT_ZERO, r"\1", text.strip())
+    return re.sub(POINT_ZERO, r"\1", unicodedata.normalize("NFC", text.strip()))
 
 
 def folded(name: str) -> str:

@@ -23,11 +23,12 @@ def key(column: Stored) -> str:
         return rf"regexp_replace(regexp_replace({raw}, '^(-?)\.', '\10.'), '{_TRAILING_ZEROS}', '\1')"
     rounded = column.refuse("a code that was turned into scientific notation; export the column as text")
     comma_zero = "^(-?[0-9]+),0*$" if column.csv.decimal == "," else "^(-?[0-9]+),00?$"  # 1,000 may be a thousand
-    return rf"""CASE WHEN {column.is_clean(_CLEAN_KEY)} THEN {raw}
+    cleaned = rf"""CASE WHEN {column.is_clean(_CLEAN_KEY)} THEN {raw}
         WHEN regexp_full_match({text}, '{_SCIENTIFIC}') THEN {rounded}
         WHEN contains({raw}, '.') THEN regexp_replace({text}, {literal(POINT_ZERO)}, '\1')
         WHEN contains({raw}, ',') THEN regexp_replace({text}, '{comma_zero}', '\1')
         ELSE {text} END"""
+    return f"nfc_normalize(replace({cleaned}, chr(0), '␀'))"  # which would end the text at a NUL
 
 
 def numeric_key(column: Stored) -> str:
