@@ -4,9 +4,9 @@ import pytest
 
 from tests.support.in_process import command_line
 from tests.support.preparing import prepared
-from tests.support.releases import HOMES, MIX, write_spec
+from tests.support.releases import HOMES, MIX, run_inline, write_spec
 from veilmark_engine.weights import TICKS
-from veilmark_store.errors import BadInput
+from veilmark_store.errors import BadData, BadInput
 from veilmark_store.spec import Release, load_spec
 
 
@@ -69,3 +69,22 @@ def test_check_warns_of_units_that_differ_in_case_and_of_keys_like_no_value(tmp_
     assert 'missing_in = { "agent" = ["NA"] }' in found[1]
     spec = spec_for(tmp_path, content.replace("ACME", "Elm"), {"missing": ["NA", "null"]}, statistic=agents)
     assert veilmark("check", spec, "--json").json["warnings"] == []
+
+
+@pytest.mark.parametrize("buckets", [0, 5])
+def test_a_spec_that_says_how_ids_are_read_is_never_refused_for_their_spelling(tmp_path, buckets):
+    content, homes = 'brokerage\n007\n7\n"1,007"\n1007\nA7\n', [HOMES | {"max_weight": 1}]
+    for reading, units in (("numbers", 3), ("text", 5)):
+        spec = spec_for(tmp_path, content, {"unit_ids": reading}, statistic=homes)
+        assert weights(spec, buckets=buckets) == {("all", 0): units}
+    with pytest.raises(BadData, match='unit_ids = "numbers"'):
+        prepared(spec_for(tmp_path, content, statistic=homes), buckets=buckets)
+
+
+@pytest.mark.parametrize(("reading", "is_disclosed"), [(None, True), ("numbers", False)])
+def test_the_statement_discloses_the_refusal_of_respelled_ids_where_it_could_happen(tmp_path, reading, is_disclosed):
+    spec = spec_for(tmp_path, "brokerage\n7\n", {"unit_ids": reading})
+    run_inline(spec, store=str(tmp_path / "store"))
+    texts = [path.read_text(encoding="utf-8") for path in (tmp_path / "store/releases").rglob("*.txt")]
+    assert texts
+    assert all(("as 007 and 7 do" in text) == is_disclosed for text in texts)

@@ -138,6 +138,15 @@ def _unprotected(plan: Plan, account: Account) -> Iterator[str]:
         yield "Anyone who has several rows: the spec declares one row for each unit, and nothing checks that."
     yield "Facts about groups of units, or about anyone whose rows lie in several units."
     yield "That a run waited for its input or was refused for it, how long it took, and how many tasks it had."
+    if dataset.unit and dataset.unit_ids is None:
+        yield (
+            "That no two units' ids spell one number, as 007 and 7 do: that would have been refused. So someone who "
+            "can supply a row could learn whether a unit with a given number has rows that count."
+        )
+    if dataset.unit_ids == "text":
+        yield "A unit whose id is spelled in two ways, such as 007 and 7: each spelling is protected by itself."
+    if dataset.multiline:
+        yield "Rows that a stray quote hides: the spec declares that its CSV files are sound, and nothing checks that."
     yield "The data as its steward sees it, and whatever is published from the same rows outside this ledger."
     if dataset.max_dropped is not None:
         yield f"That the run was not refused: so at most {dataset.max_dropped * 100:g}% of its rows were unusable."
