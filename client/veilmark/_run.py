@@ -92,5 +92,8 @@ def run(
     """
     release, objects = release_and_store(spec, store)
     run_id = RunId(release.name, period_label(release, None if period is None else str(period)), revision)
-    published, _ = drive(objects, release, run_id, LedgerNotice(objects.url), reason=reason, broker=broker)
+    file = None if isinstance(spec, Release) else spec
+    published, _ = drive(
+        objects, release, run_id, LedgerNotice(objects.url), reason=reason, broker=broker, spec_file=file
+    )
     return Run(published)

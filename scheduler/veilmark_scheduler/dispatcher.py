@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from veilmark_store.errors import BadData, Unavailable, VeilmarkError
+from veilmark_store.errors import BadData, SpecMismatch, Unavailable, VeilmarkError
 from veilmark_store.runs.tasks import MAX_ATTEMPTS, Executor, Task
 from veilmark_store.runs.workspace import Workspace
 
@@ -60,7 +60,8 @@ class Dispatcher:
     def _check_worth_retrying(self, task: Task, attempts: int) -> None:
         crash = self._workspace.crash(task.name, task.request, attempts)
         if crash and crash.refused:
-            raise BadData(crash.details)
+            is_plain = crash.cause == BadData.public_cause
+            raise BadData(crash.details) if is_plain else SpecMismatch(crash.details, crash.cause)
         if attempts >= MAX_ATTEMPTS:
             cause = crash.cause if crash else "its process was killed, perhaps for lack of memory"
             raise TaskFailed(f"task {task.name} failed {attempts} times: {cause}", crash.details if crash else cause)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from veilmark_store.errors import BadData, BadInput, NotReady
+from veilmark_store.errors import BadData, BadInput, NotReady, SpecMismatch
 from veilmark_store.inputs.files import InputFile
 from veilmark_store.inputs.listing import Listing, find_marker, list_input
 from veilmark_store.inputs.partitions import months_held, partition_day, partition_months
@@ -14,6 +14,8 @@ from veilmark_store.records import now
 from veilmark_store.region_map import MAX_MAP_BYTES, RegionMap
 from veilmark_store.spec import Release
 from veilmark_store.spec.contradictions import check_can_match
+
+_NO_FILE = "there is no data file at the spec's dataset.path"
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,12 @@ def find_input(release: Release, period: str, *, complete: bool = True) -> RunIn
     if complete and window and now() < Period.parse(period).end_in(dataset.timezone):
         raise NotReady("period", f"{period} is not over" + f" in {dataset.timezone}" * (dataset.timezone != "UTC"))
     if complete and dataset.ready and not find_marker(dataset.path, _filled_in(dataset.ready, period)):
+        if _holds_nothing(dataset.path):  # a mistyped path, or an input that has never been delivered
+            raise NotReady("path", _NO_FILE)
         raise NotReady("marker", f"the ready marker for {period} is missing")
     listing = list_input(dataset.path)
     if not listing.files:
-        raise BadData(f"there is no Parquet or CSV file with any content at {dataset.path}")
+        raise SpecMismatch(f"there is no Parquet or CSV file with any content at {dataset.path}", _NO_FILE)
     if window is None or dataset.time is None:
         return RunInput(listing, listing.files)
     held = {file: months_held(file.partitions, dataset.time) for file in listing.files}
@@ -42,6 +46,13 @@ def find_input(release: Release, period: str, *, complete: bool = True) -> RunIn
             raise NotReady("partition", f"the window has no partition for {', '.join(absent[:12])}")
     within = {file for file, months in held.items() if months is None or _overlap(months, window)}
     return RunInput(listing, sorted(within | _at_the_edges(held, window, dataset.time, dataset.timezone)))
+
+
+def _holds_nothing(path: str) -> bool:
+    try:
+        return not list_input(path).files
+    except BadData:  # something is there, and may be half written
+        return False
 
 
 def _at_the_edges(held: dict[InputFile, range | None], window: range, time: str, zone: str) -> set[InputFile]:

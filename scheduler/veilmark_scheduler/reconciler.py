@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from veilmark_scheduler.admission import charged_plan, check_not_cancelled
 from veilmark_scheduler.dispatcher import Dispatcher
-from veilmark_scheduler.ending import finish, record_failure, record_waiting
+from veilmark_scheduler.next_steps import Origin
+from veilmark_scheduler.outcomes import finish, record_failure, record_waiting
 from veilmark_scheduler.preparation import MAX_PLANS, Preparation
 from veilmark_store.errors import BadData, NotReady, Unavailable, VeilmarkError
 from veilmark_store.ledger import Account, Ledger
@@ -44,9 +45,10 @@ class Reconciler:
         request: Request,
         executor: Executor,
         observer: Observer,
+        origin: Origin | None = None,
     ) -> None:
         self._records, self._ledger, self._release, self._request = records, ledger, release, request
-        self._executor, self._observer = executor, observer
+        self._executor, self._observer, self._origin = executor, observer, origin or Origin()
         self._preparation: Preparation | None = None
         self._charged: tuple[Plan, int] | None = None
         self._dispatchers: dict[str, Dispatcher] = {}
@@ -63,12 +65,12 @@ class Reconciler:
         except Unavailable:
             raise
         except NotReady as waiting:
-            record_waiting(self._records, self._release, self._request, waiting)
+            record_waiting(self._records, self._release, self._request, waiting, self._origin)
             raise
         except VeilmarkError as error:
             # Whoever published first has swept the scratch that this step was reading.
             if not self._records.is_published():
-                record_failure(self._records, self._request, error)
+                record_failure(self._records, self._request, error, self._origin)
                 raise
         charged_plan(self._records, self._ledger, self._release)
         finish(self._records)

@@ -9,6 +9,7 @@ __all__ = [
     "NotFound",
     "NotReady",
     "OverBudget",
+    "SpecMismatch",
     "Unavailable",
     "VeilmarkError",
 ]
@@ -16,6 +17,19 @@ __all__ = [
 
 class BadData(BadInput):
     """The input cannot be read. The message may name a file or quote a value, so it is for the steward alone."""
+
+    public_cause = "the input was refused"
+
+
+class SpecMismatch(BadData):
+    """The spec names a path or a column that is not there. `public_cause` says so in the spec's own words alone."""
+
+    def __init__(self, details: str, public_cause: str) -> None:
+        super().__init__(details, public_cause)
+        self.details, self.public_cause = details, public_cause
+
+    def __str__(self) -> str:
+        return self.details
 
 
 class NotReady(BadInput):
@@ -37,6 +51,7 @@ class NotFound(BadInput):
 
 class OverBudget(VeilmarkError):
     exit_code = 3
+    dataset = enough = ""  # the least budget of that dataset that would allow the run
 
 
 class Conflict(VeilmarkError):

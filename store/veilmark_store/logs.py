@@ -32,7 +32,7 @@ _FIELDS = (
 def public_cause(error: BaseException) -> str:
     """Other libraries' messages may quote the data, so only their type and place are told."""
     if isinstance(error, BadData):
-        return "the input was refused"
+        return error.public_cause
     if isinstance(error, VeilmarkError):
         return str(error)
     places = [frame.name for frame in traceback.extract_tb(error.__traceback__)]

@@ -41,13 +41,13 @@ def served(folder, redis):
     scheduler = Scheduler(Catalog(folder, None), Inline(), connect(redis.url))
     tokens = Tokens({"VEILMARK_TRIGGER_TOKEN": TRIGGER_TOKEN, "VEILMARK_READ_TOKEN": READ_TOKEN})
     (port,) = free_ports(1)
-    scheduler.url = f"http://127.0.0.1:{port}"
+    url = f"http://127.0.0.1:{port}"
     server = uvicorn.Server(uvicorn.Config(create_app(scheduler, tokens), port=port, lifespan="off", log_config=None))
-    scheduler.start()
+    scheduler.start(url)
     (thread := threading.Thread(target=server.run, daemon=True)).start()
     try:
         eventually(lambda: server.started)
-        with httpx.Client(base_url=scheduler.url, headers=bearer(TRIGGER_TOKEN), trust_env=False, timeout=60) as http:
+        with httpx.Client(base_url=url, headers=bearer(TRIGGER_TOKEN), trust_env=False, timeout=60) as http:
             yield http
     finally:
         server.should_exit = server.force_exit = True

@@ -35,7 +35,9 @@ def demo(
         release = load_spec(spec)
         with TerminalObserver(objects.url) as observer:
             summaries.append(
-                run_summary(*drive(objects, release, RunId(release.name, period), observer, broker=broker))
+                run_summary(
+                    *drive(objects, release, RunId(release.name, period), observer, broker=broker, spec_file=spec)
+                )
             )
         if not as_json:
             print_run(summaries[-1])

@@ -58,7 +58,7 @@ def _run_here(
     if revision > 1 and not reason and not RunRecords(objects, run_id).names():
         raise BadInput("a new revision is charged again, so say why with --reason")
     with TerminalObserver(objects.url) as observer:
-        published, repeated = drive(objects, release, run_id, observer, reason=reason, **options)
+        published, repeated = drive(objects, release, run_id, observer, reason=reason, spec_file=spec, **options)
     return run_summary(published, repeated)
 
 

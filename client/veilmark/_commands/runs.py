@@ -1,11 +1,16 @@
 """The commands that look at runs, or end them."""
 
-from typing import Annotated
+import sys
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from veilmark._terminal import JsonOption, PeriodOption, StoreOption, print_json
-from veilmark_steward.terminal import print_table
+from veilmark_engine.errors import BadInput
+from veilmark_steward.terminal import notice, print_table, printable
+
+if TYPE_CHECKING:
+    from veilmark_store.runs.status import RunStatus
 
 NameArgument = Annotated[str, typer.Argument(help="The release's name.")]
 RevisionOption = Annotated[int | None, typer.Option(help="By default, the newest.")]
@@ -31,10 +36,14 @@ def status(
         rows = []
         for each in statuses:
             progress = f"{each.tasks_done} of {each.tasks} tasks" if each.tasks else None
-            detail = progress or " ".join(filter(None, (each.cause, each.next_step)))
+            detail = progress or printable(each.cause or "")
             run = each.run
             rows.append((run.release, run.period, run.revision, each.state, f"{each.since:%Y-%m-%d %H:%M}", detail))
         print_table(("release", "period", "revision", "status", "since (UTC)", "detail"), rows)
+        # Below the table, where a narrow terminal does not cut a command into cells.
+        for each in statuses:
+            if each.next_step:
+                print(f"\nNext for {each.run}: {printable(each.next_step)}")
 
 
 def cancel(
@@ -52,7 +61,9 @@ def withdraw(
     name: NameArgument,
     reason: Annotated[str, typer.Option(help="Shown to whoever reads the run.")],
     period: PeriodOption = None,
-    revision: RevisionOption = None,
+    revision: Annotated[
+        int | None, typer.Option(help="If there are several, a terminal asks which, and a script gets the newest.")
+    ] = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -71,7 +82,10 @@ def _end(
 
     objects = store_for(store)
     reader = StatusReader(objects)
-    run = reader.one(name, period or DEFAULT_LABEL, revision).run
+    period = period or DEFAULT_LABEL
+    if reason is not None and revision is None:
+        revision = _revision_to_withdraw(reader.all(name, period))
+    run = reader.one(name, period, revision).run
     if reason is None:
         RunRecords(objects, run).cancel()
     else:
@@ -82,3 +96,22 @@ def _end(
         print_json(ended.summary())
     else:
         print(f"{run} is {ended.state}. Nothing is refunded.")
+
+
+def _revision_to_withdraw(revisions: "list[RunStatus]") -> int | None:
+    """A withdrawal cannot be undone, and the newest revision is often the correction. So there is no default answer."""
+    standing = [str(each.run.revision) for each in revisions if each.state == "published"]
+    if len(revisions) < 2 or not standing:
+        return None
+    if not sys.stdin.isatty():
+        notice(f"This period has {len(revisions)} revisions, and the newest is taken. --revision names another.")
+        return None
+    for each in revisions:
+        why = f", made because: {printable(each.request.reason)}" if each.request.reason else ""
+        notice(f"  revision {each.run.revision}: {each.state} on {each.since:%Y-%m-%d %H:%M} UTC{why}")
+    while True:
+        print(f"Withdraw which revision ({', '.join(standing)})? ", end="", file=sys.stderr, flush=True)
+        if not (answer := sys.stdin.readline().strip()):
+            raise BadInput("no revision was chosen, so nothing is withdrawn")
+        if answer in standing:
+            return int(answer)

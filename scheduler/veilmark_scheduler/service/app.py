@@ -46,8 +46,7 @@ def serve(scheduler: Scheduler, tokens: Tokens, host: str, port: int) -> None:
         signal.signal(stop, server.handle_exit)
     with _listen(host, port) as listener:
         shown, port = f"[{host}]" if ":" in host else host, listener.getsockname()[1]
-        scheduler.url = f"http://{socket.gethostname() if host in ('0.0.0.0', '::') else shown}:{port}"
-        scheduler.start()
+        scheduler.start(f"http://{socket.gethostname() if host in ('0.0.0.0', '::') else shown}:{port}")
         log.info("scheduler_ready", extra={"url": f"http://{shown}:{port}"})
         server.run([listener])
     scheduler.stop()

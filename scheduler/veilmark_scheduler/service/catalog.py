@@ -27,14 +27,14 @@ class Catalog:
     def __init__(self, folder: Path, store: str | None) -> None:
         if not folder.is_dir():
             raise BadInput(f"{folder} is not a folder; --specs names the folder that holds the TOML specs")
-        self._folder, self._given = folder, store and resolve(store)
+        self.folder, self._given = folder, store and resolve(store)
         self._loaded: dict[Path, tuple[object, Held | str]] = {}
         self.default_store = self._given or resolve(folder / DEFAULT_STORE)
         self.held: dict[str, Held] = {}
         self.problems: dict[str, str] = {}  # by file name
 
     def refresh(self) -> None:
-        paths = sorted(path for path in self._folder.glob("*.toml") if not path.name.startswith("."))
+        paths = sorted(path for path in self.folder.glob("*.toml") if not path.name.startswith("."))
         self._loaded = {path: self._load(path) for path in paths}
         problems = {path.name: found for path, (_, found) in self._loaded.items() if isinstance(found, str)}
         sound = [found for _, found in self._loaded.values() if isinstance(found, Held)]

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import redis
 
 from veilmark_scheduler.calendar import added_at, due_periods
-from veilmark_scheduler.ending import finish
+from veilmark_scheduler.outcomes import finish
 from veilmark_scheduler.service import claims
 from veilmark_scheduler.service.announcer import Announcer
 from veilmark_scheduler.service.catalog import Catalog, Held
@@ -40,7 +40,6 @@ class Scheduler:
     def __init__(self, catalog: Catalog, executor: Executor, connection: redis.Redis) -> None:
         self.catalog, self.leases, self.view = catalog, Leases(connection), View(connection)
         self.announcer, self.tables = Announcer(connection), TableCache()
-        self.url = "http://127.0.0.1:8080"  # where it listens, for the commands that it suggests
         self._context = Context(catalog, executor, self.view)
         self._lock = threading.Lock()
         self._watches: dict[str, Watch] = {}
@@ -49,8 +48,9 @@ class Scheduler:
         self._swept: dict[str, float] = {}
         self._stopped = threading.Event()
 
-    def start(self) -> None:
-        """Refuses a store that ignores create-if-absent."""
+    def start(self, url: str | None = None) -> None:
+        """Refuses a store that ignores create-if-absent. `url` is where the scheduler can be reached."""
+        self._context.url = url or self._context.url
         self.catalog.refresh()
         for watch in self.watches():
             watch.raise_if_unfit()

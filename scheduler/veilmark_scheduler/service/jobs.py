@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from veilmark_scheduler import webhook
 from veilmark_scheduler.dispatcher import TaskFailed
-from veilmark_scheduler.ending import record_failure
+from veilmark_scheduler.next_steps import Origin
+from veilmark_scheduler.outcomes import record_failure
 from veilmark_scheduler.reconciler import Observer, Reconciler
 from veilmark_scheduler.service.catalog import Catalog, Held
 from veilmark_store.errors import NotReady, Unavailable, VeilmarkError
@@ -32,11 +33,12 @@ _MAX_CRASHES = 5
 _MAX_FALSE_STARTS = 20  # rounds in which no worker could start a task: about four minutes
 
 
-@dataclass(frozen=True)
+@dataclass
 class Context:
     catalog: Catalog
     executor: Executor
     view: View
+    url: str = "http://127.0.0.1:8080"  # where the scheduler listens, for the commands that it suggests
 
 
 class Job:
@@ -99,10 +101,17 @@ class Job:
             release, self._follows_charge = paid_for, True
         if release:
             ledger, executor = ledger_of(release.dataset.name), self._context.executor
-            self._reconciler = Reconciler(self.records, ledger, release, self.request, executor, Observer())
+            self._reconciler = Reconciler(
+                self.records, ledger, release, self.request, executor, Observer(), self._origin()
+            )
         self._held = held
         assert self._reconciler
         return self._reconciler
+
+    def _origin(self) -> Origin:
+        catalog = self._context.catalog
+        held = catalog.held.get(self.records.run.release)
+        return Origin(str(catalog.folder.absolute() / held.file) if held else None, self._context.url)
 
     def _paid_for(self, ledger_of: Callable[[str], Ledger]) -> Release | None:
         account = ledger_of(self.records.read("dataset", Binding).dataset).account()
@@ -130,7 +139,7 @@ class Job:
             self.trouble = cause
             return False
         if not self.records.is_published():
-            record_failure(self.records, self.request, failure)
+            record_failure(self.records, self.request, failure, self._origin())
         self._log(logging.ERROR, "run_failed", cause=cause)
         return True
 

@@ -7,6 +7,7 @@ from typing import Any
 import redis
 from fastapi import Request
 
+from veilmark_scheduler.next_steps import with_server
 from veilmark_scheduler.service.core import Scheduler
 from veilmark_store.published import Manifest
 from veilmark_store.runs.status import RunStatus
@@ -51,10 +52,14 @@ def overview(scheduler: Scheduler, *, fresh: bool = True) -> Overview:
 
 
 def run_summary(scheduler: Scheduler, request: Request, status: RunStatus) -> dict[str, Any]:
-    """A run's status, with what delays it here."""
+    """A run's status, with what delays it here, and with this caller's address of the scheduler in its next step."""
     if status.state in ("queued", "running") and (delay := scheduler.delay_of(status.run)):
         return status.summary() | {"cause": delay, "next_step": "The scheduler keeps trying."}
-    return status.summary()
+    return status.summary() | {"next_step": status.next_step and with_server(status.next_step, own_url(request))}
+
+
+def own_url(request: Request) -> str:
+    return str(request.base_url).rstrip("/")
 
 
 def queue_of(scheduler: Scheduler) -> Queue | None:

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from veilmark_scheduler.admission import charged_plan, check_not_cancelled
-from veilmark_scheduler.ending import finish, record_failure
+from veilmark_scheduler.next_steps import Origin
+from veilmark_scheduler.outcomes import finish, record_failure
 from veilmark_scheduler.presence import Presence, spec_digest
 from veilmark_scheduler.reconciler import Observer, Reconciler
 from veilmark_scheduler.webhook import subscribe
@@ -47,10 +48,12 @@ def drive(
     broker: str | None = None,
     processes: int | None = None,
     wait: float = 0,
+    spec_file: str | os.PathLike[str] | None = None,
 ) -> tuple[Published, bool]:
     """The published run, and whether it had been published before."""
     records, ledger = RunRecords(objects, run), Ledger(objects, release.dataset.name)
     broker = broker or os.environ.get("VEILMARK_BROKER")
+    origin = Origin(None if spec_file is None else os.path.abspath(spec_file))
     repeated = records.is_published()
     charged_plan(records, ledger, release)
     try:
@@ -63,8 +66,8 @@ def drive(
                 probe(objects)
                 subscribe(records, release)
                 request, _ = records.request("command", reason, spec_digest(release))
-                reconciler = Reconciler(records, ledger, release, request, executor, observer)
-                _attend(records, request, reconciler, executor, wait)
+                reconciler = Reconciler(records, ledger, release, request, executor, observer, origin)
+                _attend(records, request, reconciler, executor, wait, origin)
     finally:
         if broker:
             _fill_view(broker, records, ledger)
@@ -73,7 +76,9 @@ def drive(
     return Published.of(objects, run), repeated
 
 
-def _attend(records: RunRecords, request: Request, reconciler: Reconciler, executor: Executor, wait: float) -> None:
+def _attend(
+    records: RunRecords, request: Request, reconciler: Reconciler, executor: Executor, wait: float, origin: Origin
+) -> None:
     presence = Presence(records, request)
 
     def step() -> bool:
@@ -87,7 +92,7 @@ def _attend(records: RunRecords, request: Request, reconciler: Reconciler, execu
         raise
     except (KeyboardInterrupt, Unavailable) as stop:
         with suppress(Unavailable):
-            record_failure(records, request, VeilmarkError(str(stop) or "The run was interrupted."))
+            record_failure(records, request, VeilmarkError(str(stop) or "The run was interrupted."), origin)
         raise
 
 

@@ -124,12 +124,14 @@ class Account:
             spenders = [earlier for earlier in spenders if month in range(*earlier.months or (0,))]
         left = max(Fraction(0), self.amount_of(self.budget) - self.amount_of(reserve) - spent)
         if wanted > left:
-            raise OverBudget(
+            refusal = OverBudget(
                 f"over budget: {charge.run} needs ε = {self.epsilon_text(wanted)}, but {subject} has "
                 f"{self.epsilon_text(left, left=True)} left of {decimal_text(self.budget)}"
                 + (f", beside a reserve of {decimal_text(reserve)} that scheduled runs cannot spend" if reserve else "")
                 + f".{_spent_by(spenders)} Nothing was charged. Lower epsilon, or see `veilmark budget set`"
             )
+            refusal.dataset, refusal.enough = self.dataset, self.epsilon_text(spent + wanted + self.amount_of(reserve))
+            raise refusal
 
     def summary(self) -> dict[str, Any]:
         """The account for people and for JSON, with amounts as decimal strings."""

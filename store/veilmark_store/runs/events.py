@@ -27,6 +27,7 @@ class Request(Event):
 class Waiting(Event):
     cause: str
     overdue_at: datetime
+    next_step: str | None = None
 
 
 class Started(Event):

@@ -17,6 +17,7 @@ from veilmark_store.runs.workspace import Workspace
 State = Literal["queued", "waiting", "overdue", "running", "published", "withdrawn", "failed", "cancelled"]
 OPEN_STATES: tuple[State, ...] = ("queued", "waiting", "overdue", "running")
 PUBLISHED_STATES: tuple[State, ...] = ("published", "withdrawn")
+_WAIT = "The run can start once that is so no longer."  # for records that hold no next step
 R = TypeVar("R", bound=Record)
 
 
@@ -146,5 +147,5 @@ class StatusReader:
         if waits := [read(name, Waiting) for name in names if name.startswith(numbered("waiting", number))]:
             waiting = max(waits, key=lambda wait: wait.at)
             state: State = "overdue" if now() >= waiting.overdue_at else "waiting"
-            return RunStatus(run, state, request, request.at, waiting.cause, "Complete the input, or cancel the run.")
+            return RunStatus(run, state, request, request.at, waiting.cause, waiting.next_step or _WAIT)
         return RunStatus(run, "queued", request, request.at)

@@ -11,7 +11,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from veilmark_store.errors import BadData
+from veilmark_store.errors import BadData, SpecMismatch
 from veilmark_store.inputs.files import InputFile
 from veilmark_store.spec.dataset import CsvFormat
 from veilmark_store.spec.fields import folded
@@ -123,7 +123,7 @@ class Source:
         for file in files:
             partitions = {folded(key): value for key, value in file.input.partitions.items()}
             if folded(name) not in partitions:
-                raise BadData(_no_such_column(name, file))
+                raise SpecMismatch(_no_such_column(name, file), f"the spec's column {name!r} is not in the input")
             values.append(partitions[folded(name)])
         sql = literal(values[0]) if len(set(values)) == 1 else f"{literals(values)}[position]"
         return Stored(name, sql, "VARCHAR", self.csv, missing)

@@ -1,10 +1,11 @@
-"""Recording how a request ended."""
+"""Recording that a request waits, has failed or is finished."""
 
 from collections import Counter, defaultdict
 from datetime import timedelta
 
 from veilmark_scheduler.dispatcher import TaskFailed
-from veilmark_store.errors import BadData, BadInput, Conflict, NotReady, OverBudget, Unavailable, VeilmarkError
+from veilmark_scheduler.next_steps import NextSteps, Origin
+from veilmark_store.errors import BadData, NotReady, SpecMismatch, Unavailable, VeilmarkError
 from veilmark_store.periods import Period
 from veilmark_store.published import Published
 from veilmark_store.runs.events import Failure, Finished, Outcome, Request, Started, Waiting
@@ -12,13 +13,6 @@ from veilmark_store.runs.records import RunRecords, numbered
 from veilmark_store.runs.tasks import stage_of
 from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec import Release
-
-RESUME = "Run it again: it resumes, with no second charge."
-_NEXT_STEPS = {
-    OverBudget: "Lower epsilon, or raise the budget with `veilmark budget set`; then run it again.",
-    Conflict: "Settle the conflict as the cause says, then run it again.",
-    BadInput: "Correct the spec or the map, then run it again.",
-}
 
 
 def finish(records: RunRecords) -> None:
@@ -33,24 +27,28 @@ def finish(records: RunRecords) -> None:
     records.objects.sweep(records.run.scratch)
 
 
-def record_waiting(records: RunRecords, release: Release, request: Request, waiting: NotReady) -> None:
+def record_waiting(records: RunRecords, release: Release, request: Request, waiting: NotReady, origin: Origin) -> None:
     name = f"{numbered('waiting', request.number)}-{waiting.code}"
     if records.get(name, Waiting) is None:
         asked = records.read(numbered("request", 1), Request).at
         dataset = release.dataset
         due = max(asked, Period.parse(records.run.period).end_in(dataset.timezone)) if dataset.time else asked
-        records.settle(name, Waiting(cause=waiting.cause, overdue_at=due + timedelta(hours=release.overdue_hours)))
+        next_step = NextSteps(records.run, records.objects.url, request.reason, origin).while_waiting(waiting)
+        overdue_at = due + timedelta(hours=release.overdue_hours)
+        records.settle(name, Waiting(cause=waiting.cause, overdue_at=overdue_at, next_step=next_step))
 
 
-def record_failure(records: RunRecords, request: Request, error: VeilmarkError) -> None:
+def record_failure(records: RunRecords, request: Request, error: VeilmarkError, origin: Origin) -> None:
     """What may name a file or quote a value goes under `private/`, and the record only points there."""
-    cause, next_step = str(error), _NEXT_STEPS.get(type(error), RESUME)
+    cause, details = str(error), None
     if isinstance(error, BadData):
         details = records.keep_details(request.number, cause)
-        cause = "The input was refused, and nothing was charged."
-        next_step = f"The steward can read {details} or run `veilmark check`. Mend the input, then run it again."
+        mismatch = f": {error.public_cause}" if isinstance(error, SpecMismatch) else ""
+        cause = f"The input was refused, and nothing was charged{mismatch}."
     elif isinstance(error, TaskFailed):
-        next_step = f"The steward can read {records.keep_details(request.number, error.details)}. {RESUME}"
+        details = records.keep_details(request.number, error.details)
+    next_step = NextSteps(records.run, records.objects.url, request.reason, origin).after_failure(error, details)
+    if isinstance(error, TaskFailed):
         error.add_note(next_step)
     failure = Failure(exit_code=error.exit_code, cause=cause, next_step=next_step)
     records.settle(numbered("failure", request.number), failure)
