@@ -55,6 +55,8 @@ def test_a_selection_follows_the_law_of_its_epsilon_and_no_other(budget, monkeyp
     drawn = np.zeros(3)
 
     class Tally:
+        shape = SHAPE
+
         def candidates(self, deviation):
             return OFFERED
 

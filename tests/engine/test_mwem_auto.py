@@ -71,7 +71,7 @@ def test_empty_and_enormous_tables_give_finite_counts_at_any_epsilon(epsilon, de
             assert estimate.counts.shape == estimate.margins.shape == shape
             assert np.isfinite(estimate.counts).all()
             assert estimate.counts.min() >= 0
-            assert np.isfinite(estimate.answer(mean)[0]).all()
+            assert not np.isinf(estimate.answer(mean)).any()
 
 
 def test_projection_finds_the_nearest_counts():

@@ -73,6 +73,7 @@ def test_a_round_of_auto_selects_and_measures_at_its_two_shares():
     taken = []
 
     class Uniform:
+        shape = (2, 2)
         learn = taken.append
 
         def candidates(self, deviation):

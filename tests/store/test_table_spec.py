@@ -64,6 +64,18 @@ def test_listed_marginals_survive_json_and_follow_the_order_of_the_columns():
         ({"columns": columns(20, 2), "method": "paper"}, "at most 100,000 cells"),
         ({"columns": columns(3, 110), "marginals": [["c0", "c1", "c2"]]}, "1,331,000 cells"),
         ({"columns": columns(500, 2), "marginals": 3}, "20,833,750 marginals"),
+        ({"never": [{"kind": ["house"]}]}, "never, rule 1: 'kind' is not one of the statistic's columns"),
+        ({"never": [{"type": "unit"}, {"rooms": ["<3"]}]}, "rule 2: '<3' is not one of the categories '<2', '[2,3)'"),
+        ({"never": [{"type": ["house"]}, {"type": {"but": ["house"]}}]}, "no combination that can occur"),
+        ({"columns": columns(20, 2), "never": [{"c0": 0, "c1": [0, 1]}, {"c0": 1}]}, "no combination that can occur"),
+        ({"columns": columns(4, 101), "measure": [["c0", "c1"], ["c1", "c2"], ["c0", "c2"]]}, "1,030,301 cells"),
+        ({"measure": [["type", "floor"]]}, "measure: 'floor' is not one of"),
+        ({"measure": [["type"]], "method": "paper"}, 'measure is a setting of method = "auto"'),
+        ({"columns": {"age": {"edges": [15], "bounds": [16, 99]}}}, "with all the edges between them"),
+        ({"columns": {"age": {"values": [1], "missing": "N"}}}, "missing and bounds go with edges"),
+        ({"columns": {"age": {"edges": [15], "missing": "<15"}}}, "is the label of a band"),
+        ({"columns": {"age": {"edges": [0.5], "bounds": [0, 1], "whole": True}}}, "must be whole numbers"),
+        ({"row_weight": {"column": "w", "max": 0}}, "must be above 0"),
     ],
 )
 def test_a_table_that_cannot_be_made_is_refused_with_the_cause(keys, message):
@@ -72,9 +84,11 @@ def test_a_table_that_cannot_be_made_is_refused_with_the_cause(keys, message):
 
 
 def test_the_domains_size_chooses_the_mechanism():
-    assert table(columns=columns(5, 10)).mechanism == "mwem_auto/v1"
+    assert table(columns=columns(5, 10)).mechanism == "mwem_auto/v2"
+    assert table().mechanism == "mwem_auto/v1"
+    assert table(queries={"rooms": {"coefficients": {"rooms": [1, 2, 3, 4]}}}).mechanism == "mwem_auto/v2"
     assert table(method="paper").mechanism == "mwem_paper/v1"
-    assert table(columns=columns(17, 2)).mechanism == table(columns=columns(70, 1)).mechanism == "mwem_graphical/v1"
+    assert table(columns=columns(17, 2)).mechanism == table(columns=columns(70, 1)).mechanism == "mwem_graphical/v2"
 
 
 def test_a_wide_table_publishes_the_orders_that_fit_and_is_fitted_to_all():

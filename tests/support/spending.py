@@ -13,10 +13,10 @@ def record_spending(monkeypatch, sensitivity, *, noiseless=False):
         spent.append(budget.amount)
         return values if noiseless else measure(values, given, budget)
 
-    def selecting(curator, score, given, share):
+    def selecting(curator, score, given, share, **options):
         assert given == sensitivity
         spent.append(curator.budget.amount * share)
-        return select(curator, score, given, share)
+        return select(curator, score, given, share, **options)
 
     monkeypatch.setattr(noise, "measure", measuring)
     monkeypatch.setattr(Curator, "select", selecting)

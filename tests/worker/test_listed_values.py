@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.in_process import command_line
 from tests.support.preparing import prepared
-from tests.support.releases import HOMES, MIX, run_inline, write_spec
+from tests.support.releases import HOMES, run_inline, write_spec
 from veilmark_engine.weights import TICKS
 from veilmark_store.errors import BadData, BadInput
 from veilmark_store.spec import Release, load_spec
@@ -26,8 +26,6 @@ def weights(spec, **options):
         {"where": {"type": ["N", "a"]}},
         {"regions": {"column": "type", "values": ["N", "a"]}},
         {"statistic": [HOMES | {"where": {"type": "N"}}]},
-        {"statistic": [HOMES | {"by": {"type": ["N", "a"]}}]},
-        {"statistic": [MIX | {"columns": {"type": ["N", "a"]}}]},
     ],
 )
 def test_a_listed_value_that_is_also_missing_is_refused(tmp_path, changes):

@@ -118,9 +118,10 @@ def test_a_reader_finds_a_region_and_sees_its_published_figures(published, visit
     assert cells == pytest.approx(run.table("mix").query(own)["count"].tolist(), abs=0.56)
     for name in QUERIES:
         page.select_option("#statistic-mix select", f"query: {name}")
-        cells = [float(cell.split()[0]) for cell in page.locator("#statistic-mix td").all_inner_texts()]
+        shown = page.locator("#statistic-mix td").all_inner_texts()
+        cells = [float("nan" if cell == "–" else cell.split()[0]) for cell in shown]
         answers = run.table("mix.queries").query(f"{own} and query == '{name}'")["value"]
-        assert cells == pytest.approx(answers.tolist(), rel=0.006, abs=1e-4)
+        assert cells == pytest.approx(answers.tolist(), rel=0.006, abs=1e-4, nan_ok=True)
     page.fill("#search", "nowhere")
     assert "No region" in page.inner_text("#statistic-homes")
 

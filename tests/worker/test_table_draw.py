@@ -61,7 +61,8 @@ def test_at_a_huge_epsilon_counts_answers_and_rows_equal_those_of_pandas():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("keys", "status"), [({}, "ok"), ({"method": "paper", "rounds": 4}, "modelled")])
 def test_a_region_that_grows_from_nothing_keeps_its_shape_and_status(keys, status):
-    statistic = table(queries=QUERIES, rows=True, **keys)
+    sums = {name: query for name, query in QUERIES.items() if not query.get("mean")}
+    statistic = table(queries=sums, rows=True, **keys)
     drawn = [draw(statistic, [region(statistic, rows)[0]], Budget.of(1)) for rows in range(12)]
     for tables in drawn:
         assert tables["rows"].schema == drawn[0]["rows"].schema

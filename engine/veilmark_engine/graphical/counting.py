@@ -1,6 +1,7 @@
 """Exact sums of ticks over marginals. The results are confidential."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmark_engine.mwem.queries import Axes, Shape, cell_count
-from veilmark_engine.weights import Histogram, Ints
+from veilmark_engine.weights import Floats, Histogram, Ints
 
 # Floats add whole numbers exactly below 2⁵³, which 2¹² rows of 2⁴⁰ cannot reach.
 _CHUNK_ROWS = 2**12
@@ -16,19 +17,40 @@ _LIMB_BITS = 40
 # A matrix product beats counting pair by pair up to about this many categories in a column.
 _FEW_CATEGORIES = 7
 
+Codes = NDArray[np.signedinteger]  # one row per column of the table, and one column per record
+
 
 def code_type(shape: Shape) -> type[np.signedinteger]:
     """A narrow type for codes: a thousand columns of 64-bit codes would take most of a gigabyte."""
     return np.int16 if max(shape) < 2**15 else np.int32
 
 
-def flat_cells(columns: NDArray[np.signedinteger], shape: Shape, axes: Axes) -> Ints:
-    """Each record's cell in the marginal over `axes`; `columns` has one row per column."""
+def flat_cells(columns: Codes, shape: Shape, axes: Axes) -> Ints:
+    """Each record's cell in the marginal over `axes`."""
     index = np.zeros(columns.shape[1], dtype=np.int64)
     for axis in axes:
         index *= shape[axis]
         index += columns[axis]
     return index
+
+
+def add_points(points: Sequence[NDArray[np.int32]], columns: Codes) -> NDArray[np.int32]:
+    """For each record, the sum of its categories' points. Each column's `points` have one row per category."""
+    sums = np.zeros((columns.shape[1], *points[0].shape[1:]), dtype=np.int32)
+    for of_category, codes in zip(points, columns, strict=False):
+        sums += of_category.take(codes, axis=0)
+    return sums
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    """A column made from a record's own categories: the band, between `cuts`, of the sum of their points."""
+
+    points: Sequence[NDArray[np.int32]]
+    cuts: Floats
+
+    def codes(self, columns: Codes) -> Ints:
+        return np.searchsorted(self.cuts, add_points(self.points, columns))
 
 
 class SparseTable:
@@ -42,6 +64,16 @@ class SparseTable:
     def marginals(self, wanted: Collection[Axes]) -> dict[Axes, Ints]:
         self._summed.update({axes: self._sum(axes) for axes in wanted if axes not in self._summed})
         return self._summed
+
+    def with_index(self, index: Index) -> "SparseTable":
+        """The same records, with the index as a last column."""
+        columns = np.vstack([self._columns, index.codes(self._columns).astype(self._columns.dtype)])
+        return SparseTable(Histogram(columns.T, self._ticks), (*self._shape, len(index.cuts) + 1))
+
+    def ticks_outside(self, points: Sequence[NDArray[np.int32]], low: Floats, high: Floats) -> Ints:
+        """For each of several sets of points, the ticks of the records whose sum is below `low` or above `high`."""
+        sums = add_points(points, self._columns)
+        return np.asarray(self._ticks @ ((sums < low) | (sums > high)))
 
     def _sum(self, axes: Axes) -> Ints:
         sums = np.zeros(cell_count(self._shape, axes), dtype=np.int64)

@@ -1,44 +1,73 @@
 """Fitting a model to noisy marginals by multiplicative weights. It is post-processing."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from veilmark_engine.graphical.inference import Distribution, Tree
+from veilmark_engine.graphical.inference import FOUND_EMPTY, RULED_OUT, Distribution, Tree
 from veilmark_engine.mwem.confidential import Measurement
 from veilmark_engine.mwem.fitting import pooled
 from veilmark_engine.mwem.queries import Axes, Shape
+from veilmark_engine.mwem.rules import Rule, possible_cells, rule_axes
+from veilmark_engine.mwem.sparse import is_sparse, thresholded
 from veilmark_engine.weights import Floats
 
 
 def surprise(measurement: Measurement, expected: Floats) -> float:
     """By about how many standard errors the squared distance from `expected` exceeds what noise would give."""
-    squares = ((measurement.values - expected) / measurement.deviation) ** 2
+    squares = ((measurement.values - expected)[measurement.noisy] / measurement.deviation) ** 2
     return float((squares.sum() - squares.size) / math.sqrt(3 * squares.size))
 
 
 class Estimator:
-    """The measurements so far, and for each a table of log-weights."""
+    """The measurements so far and, for each, the counts that the model aims at and a table of log-weights."""
 
-    def __init__(self, shape: Shape) -> None:
-        self.shape = shape
+    def __init__(self, shape: Shape, never: Sequence[Rule] = ()) -> None:
+        self.shape, self.columns = shape, len(shape)  # columns that are added later are not the table's own
         self.measurements: dict[Axes, Measurement] = {}
         self.unfitted: list[Measurement] = []  # these give margins, but are not in the model
         self._theta: dict[Axes, Floats] = {}
+        self._aims: dict[Axes, Floats] = {}
+        self._predicted: dict[Axes, Floats] = {}  # by the model before the marginal was first measured
+        self._ruled_out = {
+            axes: np.where(possible_cells(shape, axes, never), 0.0, RULED_OUT) for axes in rule_axes(never)
+        }
+        self._found_empty: dict[Axes, Floats] = {}
+
+    @property
+    def links(self) -> list[Axes]:
+        """The sets of columns that the model must hold together."""
+        return [axes for axes in (*self.measurements, *self._ruled_out) if len(axes) > 1]
 
     def add(self, measurement: Measurement, expected: Floats | None = None) -> None:
         """Take in a measurement, and move most of the way to it from the counts that the model `expected`."""
-        axes = measurement.axes
-        if axes in self.measurements:
+        axes, is_new = measurement.axes, measurement.axes not in self.measurements
+        if not is_new:
             values, variance = pooled([self.measurements[axes], measurement], axes)
-            self.measurements[axes] = replace(measurement, values=values, deviation=math.sqrt(variance))
-            return
-        self.measurements[axes] = measurement
-        floor = measurement.deviation * (0.1 if expected is None else 1)
-        self._theta[axes] = np.log(np.maximum(measurement.values.ravel(), 0) + floor)
-        if expected is not None:
-            self._theta[axes] -= np.log(expected.ravel() + floor)
+            measurement = replace(measurement, values=values, deviation=math.sqrt(variance))
+        self.measurements[axes], self._aims[axes] = measurement, measurement.values
+        if expected is not None and len(axes) > 1:
+            self._denoise(measurement, self._predicted.setdefault(axes, expected))
+        if is_new:
+            floor = measurement.deviation * (
+                0.1 if expected is None or self._aims[axes] is not measurement.values else 1
+            )
+            self._theta[axes] = np.log(np.maximum(self._aims[axes].ravel(), 0) + floor)
+            if expected is not None:
+                self._theta[axes] -= np.log(expected.ravel() + floor)
+
+    def add_column(self, measurement: Measurement) -> None:
+        self.shape += measurement.values.shape
+        self.add(measurement)
+
+    def _denoise(self, taken: Measurement, predicted: Floats) -> None:
+        self._found_empty.pop(taken.axes, None)
+        if is_sparse(taken.values.size, taken.deviation, float(predicted.sum())):
+            self._aims[taken.axes], occupied = thresholded(taken.values, taken.deviation, taken.gaussian, predicted)
+            if not occupied.all():
+                self._found_empty[taken.axes] = np.where(occupied, 0.0, FOUND_EMPTY)
 
     def total(self) -> tuple[float, float]:
         """The total weight, never below 0, and its standard deviation."""
@@ -46,15 +75,16 @@ class Estimator:
         return max(0.0, float(total)), math.sqrt(variance)
 
     def fit(self, steps: int) -> Distribution:
-        """Lower the squared error to the measurements, each weighed by its precision."""
-        measurements = list(self.measurements.values())
-        tree = Tree(self.shape, list(self.measurements))
-        sizes = [m.values.size for m in measurements]
-        total = max(self.total())
-        target = np.concatenate([m.values.ravel() for m in measurements]) / total
-        precision = np.repeat([(total / m.deviation) ** 2 for m in measurements], sizes)
-        theta = _descend(tree, np.concatenate(list(self._theta.values())), target, precision, steps)
-        self._theta = dict(zip(self._theta, np.split(theta, np.cumsum(sizes)[:-1]), strict=True))
+        """Lower the squared error to the aims, each weighed by its precision. The zeros have none, so they stay."""
+        zeros = [*self._ruled_out.items(), *self._found_empty.items()]
+        tree, total = Tree(self.shape, [*self.measurements, *(axes for axes, _ in zeros)]), max(self.total())
+        sizes = [aim.size for aim in self._aims.values()]
+        theta = np.concatenate([*self._theta.values(), *(weights.ravel() for _, weights in zeros)])
+        target, precision = np.zeros((2, len(theta)))
+        target[: sum(sizes)] = np.concatenate([aim.ravel() for aim in self._aims.values()]) / total
+        precision[: sum(sizes)] = np.repeat([(total / m.deviation) ** 2 for m in self.measurements.values()], sizes)
+        theta = _descend(tree, theta, target, precision, steps)
+        self._theta = dict(zip(self._theta, np.split(theta, np.cumsum(sizes)), strict=False))
         return tree.distribution(theta)
 
 

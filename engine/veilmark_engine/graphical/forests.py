@@ -29,6 +29,7 @@ Scores = Callable[[SparseTable], NDArray[Any]]
 def measure_forests(steps: Steps, candidates: Candidates, estimator: Estimator) -> None:
     curator, as_matrix = steps.curator, len(candidates.axes) > MAX_LISTED
     limit = SizeLimit(_MODEL_CELLS, largest_clique(estimator.shape) if as_matrix else _CLIQUE_CELLS)
+    limit = limit.beyond(estimator.shape, estimator.links)
     small = candidates.cells <= limit.clique_cells
     selecting = Fraction(2, 5) if curator.budget.zcdp else Fraction(1, 2)
     picks = len(candidates.by_column) - 1
@@ -115,7 +116,7 @@ def _add_surprising(estimator: Estimator, measurements: list[Measurement], model
     new.sort(key=lambda axes: -surprises[axes])
 
     def is_too_many(count: int) -> bool:
-        return not limit.allows(estimator.shape, [*estimator.measurements, *new[:count]])
+        return not limit.allows(estimator.shape, [*estimator.links, *new[:count]])
 
     added = bisect_left(range(1, len(new) + 1), True, key=is_too_many) if is_too_many(len(new)) else len(new)
     modelled = {*estimator.measurements, *new[:added]}

@@ -12,6 +12,10 @@ from veilmark_engine.weights import Floats
 # The most numbers that one step of exact inference may hold.
 WORKING_CELLS = 2**24
 
+# A cell whose log-weight is this far below another's has a probability of exactly 0.
+_ZERO_BELOW = -1e5
+RULED_OUT, FOUND_EMPTY = -1e30, -1e7  # log-weights; a rule of the spec outweighs any finding
+
 Factor = tuple[Axes, Floats]
 
 
@@ -62,12 +66,15 @@ class Tree:
     def _conditionals(self, theta: Floats) -> Floats:
         """p(own | shared) of every clique, from the leaves up. Messages are logarithms, so none underflows."""
         flat: Floats = self._spread @ theta
-        tables = self._split(flat)
+        tables, has_zeros = self._split(flat), theta.min() < _ZERO_BELOW
         for index in reversed(range(len(tables))):
             table, parent = tables[index], self.cliques[index].parent
             peaks = table.max(axis=1, keepdims=True)
             table -= peaks
+            possible = has_zeros and table > _ZERO_BELOW
             np.exp(np.maximum(table, -100, out=table), out=table)  # denormal numbers are slow
+            if has_zeros:
+                table *= possible
             sums = table.sum(axis=1, keepdims=True)
             table /= sums
             if parent is not None:

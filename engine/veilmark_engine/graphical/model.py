@@ -1,7 +1,7 @@
 """A fitted model: its counts, their margins and synthetic rows. All of it is DP output."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,9 +11,10 @@ from veilmark_engine.graphical.counting import code_type, flat_cells
 from veilmark_engine.graphical.estimation import Estimator
 from veilmark_engine.graphical.inference import Distribution
 from veilmark_engine.graphical.pairs import largest_clique, pair_matrix
+from veilmark_engine.mwem.answers import Reading, answer
 from veilmark_engine.mwem.confidential import Measurement
 from veilmark_engine.mwem.estimate import least_noisy
-from veilmark_engine.mwem.queries import cell_count
+from veilmark_engine.mwem.queries import Query, cell_count
 from veilmark_engine.mwem.rows import assign_cells
 from veilmark_engine.weights import Floats
 
@@ -25,16 +26,30 @@ _SAMPLED_ROWS = 100_000
 class Model:
     """`total` is the noisy total weight, and `total_deviation` the standard deviation of its noise."""
 
-    def __init__(self, distribution: Distribution, total: tuple[float, float], measured: Iterable[Measurement]) -> None:
+    def __init__(
+        self,
+        distribution: Distribution,
+        total: tuple[float, float],
+        measured: Iterable[Measurement],
+        direct: Mapping[Query, Reading] | None = None,
+        columns: int | None = None,
+    ) -> None:
         self.total, self.total_deviation = total
         self.distribution, self.shape, self._measured = distribution, distribution.shape, list(measured)
+        self._direct, self.columns = direct or {}, columns or len(self.shape)  # any further ones are hidden causes
         largest = max(joint.size for joint in distribution.joints)
         # One matrix of all pairs is quicker than pair by pair when there are many columns with few categories.
         self._pairs_at_once = len(self.shape) ** 2 >= 4 * sum(self.shape) and largest <= largest_clique(self.shape)
 
     @classmethod
-    def fitted(cls, estimator: Estimator, steps: int) -> "Model":
-        return cls(estimator.fit(steps), estimator.total(), [*estimator.measurements.values(), *estimator.unfitted])
+    def fitted(cls, estimator: Estimator, steps: int, direct: Mapping[Query, Reading] | None = None) -> "Model":
+        return cls(
+            estimator.fit(steps),
+            estimator.total(),
+            [*estimator.measurements.values(), *estimator.unfitted],
+            direct,
+            estimator.columns,
+        )
 
     def marginal(self, axes: Sequence[int]) -> Floats:
         """The counts over `axes`, with one dimension for each, in that order."""
@@ -60,6 +75,11 @@ class Model:
         distance = np.quantile(np.abs(self.marginal(axes) - best.values), 0.9, method="higher")
         return math.hypot(_DEVIATIONS_FOR_90 * best.deviation, distance)
 
+    def answer(self, query: Query) -> tuple[Floats, Floats]:
+        """A query's answers, NaN where withheld, and their 90% margins, NaN where they come from the model alone."""
+        fitted = self.marginal(query.axes) if query.axes else np.array(self.total)
+        return answer(query, fitted, self._measured, self._direct.get(query))
+
     def sample(self, rows: int) -> NDArray[np.signedinteger]:
         """Codes of shape (rows, columns), in random order, as 16-bit integers where they fit."""
         random = np.random.default_rng()  # post-processing: the model is already private
@@ -67,7 +87,7 @@ class Model:
         for clique, conditional in zip(self.distribution.tree.cliques, self.distribution.conditionals, strict=True):
             cells = assign_cells(conditional, flat_cells(columns, self.shape, clique.shared), random)
             columns[list(clique.own)] = np.unravel_index(cells, [self.shape[axis] for axis in clique.own])
-        return columns.T
+        return columns[: self.columns].T
 
     @cached_property
     def pair_counts(self) -> Floats:

@@ -48,8 +48,17 @@ class SizeLimit:
     clique_cells: int
 
     def allows(self, shape: Shape, marginals: Iterable[Axes]) -> bool:
-        sizes = [cell_count(shape, clique.axes) for clique in junction_tree(shape, marginals) if len(clique.axes) > 1]
+        sizes = clique_sizes(shape, marginals)
         return sum(sizes) <= self.cells and max(sizes, default=0) <= self.clique_cells
+
+    def beyond(self, shape: Shape, marginals: Iterable[Axes]) -> "SizeLimit":
+        """This much room on top of marginals that the model must hold."""
+        sizes = clique_sizes(shape, marginals)
+        return SizeLimit(self.cells + sum(sizes), max([self.clique_cells, *sizes]))
+
+
+def clique_sizes(shape: Shape, marginals: Iterable[Axes]) -> list[int]:
+    return [cell_count(shape, clique.axes) for clique in junction_tree(shape, marginals) if len(clique.axes) > 1]
 
 
 def _eliminate(shape: Shape, marginals: Iterable[Axes]) -> list[tuple[int, set[int]]]:

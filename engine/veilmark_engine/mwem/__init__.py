@@ -28,7 +28,7 @@ __all__ = [
 
 def fit(table: Table, workload: Workload, budget: Budget, method: Method) -> Estimate:
     """Spend `budget` on one table. A unit that weighs part of the sensitivity loses at most that part of it."""
-    steps = TableSteps(Curator(table, budget), table.sensitivity, table.per_count)
+    steps = TableSteps(Curator(table, budget), table.sensitivity, table.per_count, workload.possible)
     if method.name == "paper":
         return fit_paper(steps, workload, method.rounds or DEFAULT_ROUNDS, method.replay)
     return fit_auto(steps, workload, method.rounds)

@@ -9,7 +9,8 @@ from veilmark_engine.mwem.confidential import Candidate, Measurement, Table, Tab
 from veilmark_engine.mwem.estimate import Estimate
 from veilmark_engine.mwem.fitting import fit_marginals, fit_whole, pooled, refit
 from veilmark_engine.mwem.queries import marginals
-from veilmark_engine.mwem.strategy import count_share, strategy, whole_table
+from veilmark_engine.mwem.required import measure_required
+from veilmark_engine.mwem.strategy import count_share, required_shares, strategy, whole_table
 from veilmark_engine.mwem.workload import Workload
 
 SELECT_SHARE = Fraction(1, 10)
@@ -21,31 +22,37 @@ def fit_auto(steps: TableSteps[Table], workload: Workload, rounds: int | None) -
     taken = [steps.measure((), share)] if share else []
     total, rest = float(taken[0].values) if taken else 0, steps.curator.budget.share(1 - share)
     plan = strategy(workload, total, steps.max_weight, rest, rounds)
-    taken += [steps.measure(axes, (1 - share) / len(plan.fixed)) for axes in plan.fixed]
+    first, direct = measure_required(steps, required_shares(workload, plan, total, steps.max_weight, rest))
     if plan.rounds:
-        steps.select_and_measure(_DenseLearner(workload, taken), plan.rounds, SELECT_SHARE)
+        learner = _DenseLearner(workload, taken)
+        for measurement in first:
+            learner.learn(measurement)
+        steps.select_and_measure(learner, plan.rounds, SELECT_SHARE)
+    else:
+        each = steps.curator.left / len(plan.fixed)
+        taken += [*first, *(steps.measure(axes, each) for axes in plan.fixed)]
 
-    total_deviation = math.sqrt(pooled(taken, ())[1])
+    total_deviation, possible = math.sqrt(pooled(taken, ())[1]), workload.possible(whole_table(workload).fixed[0])
     if plan == whole_table(workload):
-        return Estimate(fit_whole(taken, workload), total_deviation, tuple(taken))
+        return Estimate(fit_whole(taken, workload), total_deviation, possible, tuple(taken), direct)
     # A whole table measured in one of several rounds is so noisy that its margins would say nothing of the model.
-    marginals_only = tuple(each for each in taken if len(each.axes) < len(workload.shape))
-    return Estimate(fit_marginals(workload.shape, taken), total_deviation, marginals_only)
+    kept = tuple(each for each in taken if len(each.axes) < len(workload.shape) or each in first)
+    return Estimate(fit_marginals(workload.all_possible, taken), total_deviation, possible, kept, direct)
 
 
 class _DenseLearner:
     """Keeps a rough fit of the whole table to select by, and appends each measurement to `taken`."""
 
     def __init__(self, workload: Workload, taken: list[Measurement]) -> None:
-        self._workload, self._taken = workload, taken
-        self._shares = np.full(workload.shape, 1 / math.prod(workload.shape))
+        self.shape, self._workload, self._taken = workload.shape, workload, taken
+        self._shares = workload.all_possible / workload.all_possible.sum()
 
     def candidates(self, deviation: float) -> list[Candidate]:
         """Each is penalised by the noise that would remain in it after fitting."""
         guesses = marginals(self._shares * max(float(pooled(self._taken, ())[0]), 0), self._workload.candidates)
-        return [Candidate(axes, guess, deviation / 2 * guess.size) for axes, guess in guesses.items()]
+        return [Candidate(axes, guess, deviation / 2 * np.count_nonzero(guess)) for axes, guess in guesses.items()]
 
     def learn(self, measurement: Measurement) -> bool:
         self._taken.append(measurement)
-        self._shares = refit(self._shares, self._taken)
+        self._shares = refit(self._shares, self._taken, self._workload.all_possible)
         return True

@@ -5,44 +5,42 @@ So it holds for each figure on its own, whatever fitting and projection did to t
 """
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from veilmark_engine.mwem.answers import DEVIATIONS, MISS, Reading, answer
 from veilmark_engine.mwem.confidential import Measurement
 from veilmark_engine.mwem.queries import Axes, Query, marginal, sum_onto
+from veilmark_engine.mwem.rules import Mask
 from veilmark_engine.weights import Floats
-
-_MISS = 0.09
-# So many standard deviations hold 91% of Laplace noise and of Gaussian noise alike, and over 90% of sums of either.
-DEVIATIONS = math.log(1 / _MISS) / math.sqrt(2)
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
     counts: Floats
     total_deviation: float
-    measurements: tuple[Measurement, ...] = ()
+    possible: Mask | None = None
+    measurements: tuple[Measurement, ...] | None = None  # None where the method keeps none
+    direct: Mapping[Query, Reading] = field(default_factory=dict)
 
     @property
     def margins(self) -> Floats:
-        """The 90% margin of each count; NaN where the counts come from the model alone."""
-        if (whole := least_noisy(self.measurements, tuple(range(self.counts.ndim)))) is None:
-            return np.full(self.counts.shape, np.nan)
-        radius = _radius(whole)
-        above = np.maximum(whole.values + radius - self.counts, radius)
-        return np.maximum(above, self.counts - np.maximum(whole.values - radius, 0))
+        """The 90% margin of each count: NaN where it comes from the model alone, and 0 where it cannot occur."""
+        margins = np.full(self.counts.shape, np.nan)
+        if whole := least_noisy(self.measurements or (), tuple(range(self.counts.ndim))):
+            radius = _radius(whole)
+            above = np.maximum(whole.values + radius - self.counts, radius)
+            margins = np.maximum(above, self.counts - np.maximum(whole.values - radius, 0))
+        return margins if self.possible is None else np.where(self.possible, margins, 0)
 
     def answer(self, query: Query) -> tuple[Floats, Floats]:
-        """A query's answers and their 90% margins, which are NaN unless one measurement holds all of its axes."""
-        answers = query.answers(marginal(self.counts, query.axes))
-        if (best := least_noisy(self.measurements, query.axes)) is None:
-            return answers, np.full(answers.shape, np.nan)
-        radius = DEVIATIONS * best.deviation
-        # Noise in whole steps can overshoot continuous noise by half a step.
-        radius += min(radius, best.step / 2)
-        return answers, (_mean_margins if query.mean else _sum_margins)(query, answers, best.values, radius)
+        """A query's answers, NaN where withheld, and their 90% margins, NaN where they come from the model alone."""
+        fitted = marginal(self.counts, query.axes)
+        if self.measurements is None:
+            return (answers := query.answers(fitted)), np.full(answers.shape, np.nan)
+        return answer(query, fitted, self.measurements, self.direct.get(query))
 
 
 def least_noisy(measurements: Iterable[Measurement], axes: Axes) -> Measurement | None:
@@ -51,31 +49,14 @@ def least_noisy(measurements: Iterable[Measurement], axes: Axes) -> Measurement 
     if (best := min(holders, key=lambda taken: taken.deviation**2 * taken.values.size, default=None)) is None:
         return None
     values = sum_onto(best.values, best.axes, axes)
-    return replace(best, axes=axes, values=values, deviation=best.deviation * math.sqrt(best.values.size / values.size))
+    deviation = best.deviation * math.sqrt(best.values.size / values.size)
+    return replace(best, axes=axes, values=values, deviation=deviation, possible=None)
 
 
 def _radius(taken: Measurement) -> float:
-    """A whole number of steps that the noise on one cell exceeds with a chance of about `_MISS`."""
+    """A whole number of steps that the noise on one cell exceeds with a chance of about `MISS`."""
     deviation = taken.deviation / taken.step
     if taken.gaussian:
         return math.floor(DEVIATIONS * deviation + 0.5) * taken.step
     scale = deviation / math.sqrt(2)
-    return math.floor(scale * math.log(2 / (_MISS * (1 + math.exp(-1 / scale))))) * taken.step
-
-
-def _sum_margins(query: Query, answers: Floats, raw: Floats, radius: float) -> Floats:
-    squares = query.sums(np.ones(raw.shape), None if query.weights is None else query.weights**2)
-    return np.asarray(np.abs(answers - query.sums(raw, query.weights)) + radius * np.sqrt(np.maximum(squares, 0)))
-
-
-def _mean_margins(query: Query, means: Floats, raw: Floats, radius: float) -> Floats:
-    """Fieller's interval, widened to a closed form: at the true mean μ, Σ (coefficient − μ) × raw count is noise."""
-    weights = np.ones(raw.shape) if query.weights is None else query.weights
-    cells, first, second = (query.sums(np.ones(raw.shape), w) for w in (query.counted, weights, weights**2))
-    spread = np.sqrt(np.maximum(second - 2 * means * first + means**2 * cells, 0))
-    totals = query.sums(raw, query.counted)
-    slack = np.abs(query.sums(raw, weights) - means * totals) + radius * spread
-    least_total = totals - radius * np.sqrt(cells)
-    margins = np.divide(slack, least_total, out=np.full(means.shape, np.inf), where=least_total > 0)
-    low, high = query.extremes()
-    return np.asarray(np.minimum(margins, np.maximum(means - low, high - means)))
+    return math.floor(scale * math.log(2 / (MISS * (1 + math.exp(-1 / scale))))) * taken.step

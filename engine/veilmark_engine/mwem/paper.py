@@ -11,7 +11,8 @@ import numpy as np
 
 from veilmark_engine.mwem.confidential import MAX_TICKS, Table, TableSteps
 from veilmark_engine.mwem.estimate import Estimate
-from veilmark_engine.mwem.queries import Query, Shape, aligned, marginal, marginals
+from veilmark_engine.mwem.queries import Query, aligned, marginal, marginals
+from veilmark_engine.mwem.rules import Mask
 from veilmark_engine.mwem.workload import Workload
 from veilmark_engine.weights import Floats, Ints
 
@@ -35,14 +36,14 @@ def fit_paper(steps: TableSteps[Table], workload: Workload, rounds: int, replay:
         chosen = steps.curator.select(lambda table: np.abs(truth(table) - guesses), sensitivity, share)
         return chosen, int(steps.curator.measure(lambda table: truth(table)[chosen], sensitivity, share))
 
-    model, average = _Model(workload.shape), np.zeros(workload.shape)
+    model, average = _Model(workload.all_possible), np.zeros(workload.shape)
     for _ in range(rounds):
         average += model.shares
         guesses = np.clip(np.rint(sums.answers(model.shares) * total_ticks), -MAX_TICKS, MAX_TICKS)
         chosen, measured = select_and_measure(guesses.astype(np.int64))
         # No answer can lie beyond ±n, and one far beyond it would overflow the update.
         model.learn(*sums.locate(chosen), min(max(measured / total_ticks, -1.0), 1.0), replay)
-    return Estimate(average * (total / rounds), count.deviation)
+    return Estimate(average * (total / rounds), count.deviation, workload.possible(tuple(range(len(workload.shape)))))
 
 
 def error_bound(workload: Workload, total: float, epsilon: float, rounds: int, max_weight: float = 1) -> float:
@@ -101,8 +102,8 @@ class ScaledSums:
 class _Model:
     """The distribution K / n. An update touches only the cells that its query sums."""
 
-    def __init__(self, shape: Shape) -> None:
-        self.shares = np.full(shape, 1 / math.prod(shape))
+    def __init__(self, possible: Mask) -> None:
+        self.shares = possible / possible.sum()
         self._measured: list[tuple[Floats, Floats | None, float]] = []
 
     def learn(self, box: tuple[slice, ...], weights: Floats | None, measured: float, replay: bool) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -103,6 +104,36 @@ class Query:
         """The least and the greatest that a mean can be."""
         values = np.ones(1) if self.coefficients is None else self.coefficients
         return float(values.min()), float(values.max())
+
+    def noise_variance(self, variances: Floats) -> float:
+        """The mean variance of the groups' sums, given that of each cell. A mean's are taken about their middle."""
+        weights = np.ones(()) if self.coefficients is None else self.coefficients
+        centred = weights - (sum(self.extremes()) / 2 if self.mean else 0)
+        squares = variances * centred**2 * (1 if self.counted is None else self.counted)
+        groups = math.prod(length for axis, length in zip(self.axes, squares.shape, strict=True) if axis in self.kept)
+        return float(squares.sum()) / groups
+
+    @cached_property
+    def condensed(self) -> "tuple[Query, Floats]":
+        """The same query on a table with one cell per group, or two for a mean, and the part of a count that it takes.
+
+        A sum's cell has its group's largest coefficient, and takes a part within ±1 of each count. A mean's two cells
+        have the least and the greatest. The second takes a part from 0 to 1 of each count, and the first the rest.
+        """
+        assert self.coefficients is not None
+        summed = tuple(place for place, axis in enumerate(self.axes) if axis not in self.kept)
+        counted = np.ones(self.coefficients.shape, dtype=bool) if self.counted is None else self.counted > 0
+        if self.mean:
+            least, greatest = self.extremes()
+            low = self.coefficients.min(summed, keepdims=True, where=counted, initial=greatest)
+            high = self.coefficients.max(summed, keepdims=True, where=counted, initial=least)
+        else:
+            high = np.abs(self.coefficients).max(summed, keepdims=True, where=counted, initial=0)
+            low = np.zeros(high.shape)
+        parts = np.where(counted, self.coefficients - low, 0) / np.where(high > low, high - low, 1)
+        ends = np.stack([end.squeeze(summed) for end in ([low, high] if self.mean else [high])], axis=-1)
+        axes = (*self.kept, max(self.axes, default=0) + 1)
+        return Query(axes, self.by, self.ranges, coefficients=ends, mean=self.mean), parts
 
     def box(self, shape: Shape, answer: int) -> tuple[slice, ...]:
         """The cells of the table that one answer sums."""

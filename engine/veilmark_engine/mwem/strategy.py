@@ -10,8 +10,9 @@ from functools import lru_cache
 from statistics import fmean
 
 from veilmark_engine.accounting import Budget
-from veilmark_engine.mwem.estimate import DEVIATIONS
-from veilmark_engine.mwem.queries import Axes, cell_count
+from veilmark_engine.mwem.answers import DEVIATIONS
+from veilmark_engine.mwem.queries import Axes
+from veilmark_engine.mwem.required import Target
 from veilmark_engine.mwem.workload import Method, Workload
 from veilmark_engine.noise import deviation
 
@@ -67,16 +68,26 @@ def expected_margin(
     rest = budget.share(1 - count_share(workload))
     if method.name == "paper" or strategy(workload, total, max_weight, rest, method.rounds) != whole_table(workload):
         return None
-    return DEVIATIONS * deviation(max_weight, rest)
+    first = required_shares(workload, whole_table(workload), total, max_weight, rest)
+    return DEVIATIONS * deviation(max_weight, rest.share(1 - sum(first.values(), Fraction(0))))
+
+
+def required_shares(
+    workload: Workload, plan: Strategy, total: float, max_weight: float, budget: Budget
+) -> dict[Target, Fraction]:
+    """What is measured before the plan, each with its share of `budget`."""
+    return workload.required.shares(
+        lambda share: deviation(max_weight, budget.share(share)), budget.zcdp, total, plan.fixed
+    )
 
 
 @lru_cache(maxsize=16)
 def _expected_error(workload: Workload, plan: Strategy) -> float:
     """The error to expect when each measured cell has noise of deviation 1."""
-    measured = [(set(axes), cell_count(workload.shape, axes)) for axes in plan.fixed]
+    measured = [(set(axes), workload.possible_count(axes)) for axes in plan.fixed]
     errors = []
     for axes in workload.supports:
-        cells = cell_count(workload.shape, axes)
+        cells = workload.possible_count(axes)
         precision = sum(cells / holder_cells for holder, holder_cells in measured if holder.issuperset(axes))
         errors.append(cells * _MEAN_ABSOLUTE / math.sqrt(precision))
     return fmean(errors)
@@ -85,7 +96,7 @@ def _expected_error(workload: Workload, plan: Strategy) -> float:
 def _rounds(workload: Workload, total: float, max_weight: float, budget: Budget) -> int:
     """Balance the noise, which grows with the rounds, against what the model has not been told, which falls."""
     to_cover = len(set().union(*workload.widest)) / max(map(len, workload.widest))
-    cells = fmean(cell_count(workload.shape, axes) for axes in workload.supports)
+    cells = fmean(workload.possible_count(axes) for axes in workload.supports)
 
     def error(rounds: int) -> float:
         noise = cells * deviation(max_weight, budget.share(Fraction(1, rounds)))

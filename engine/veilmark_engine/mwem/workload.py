@@ -10,7 +10,9 @@ from numbers import Integral
 import numpy as np
 
 from veilmark_engine.errors import BadInput
-from veilmark_engine.mwem.queries import Axes, Query, Shape, marginals
+from veilmark_engine.mwem.queries import Axes, Query, Shape, cell_count, marginal, marginals
+from veilmark_engine.mwem.required import Required
+from veilmark_engine.mwem.rules import NOTHING_POSSIBLE, Mask, Rule, possible_cells
 from veilmark_engine.weights import Floats
 
 MAX_AXES = 32
@@ -43,9 +45,18 @@ class Workload:
     shape: Shape
     marginals: tuple[Axes, ...]
     queries: tuple[Query, ...] = ()
+    measure: tuple[Axes, ...] = ()
+    never: tuple[Rule, ...] = ()
 
     @classmethod
-    def of(cls, shape: Shape, asked: int | Sequence[Axes], queries: Sequence[Query] = ()) -> "Workload":
+    def of(
+        cls,
+        shape: Shape,
+        asked: int | Sequence[Axes],
+        queries: Sequence[Query] = (),
+        measure: Sequence[Axes] = (),
+        never: Sequence[Rule] = (),
+    ) -> "Workload":
         """All marginals up to an order, or the listed ones. What cannot fit is refused, with its size."""
         if len(shape) > MAX_AXES or math.prod(shape) > MAX_CELLS:
             raise BadInput(
@@ -57,12 +68,29 @@ class Workload:
             raise BadInput(
                 f"the workload has {listed + len(queries):,} marginals and queries; the limit is {MAX_MARGINALS:,}"
             )
-        workload = cls(shape, list_marginals(len(shape), asked), tuple(queries))
+        workload = cls(shape, list_marginals(len(shape), asked), tuple(queries), tuple(measure), tuple(never))
         if not workload.parts:
             raise BadInput("the workload is empty: ask for at least one marginal or query")
         if workload.size > MAX_ANSWERS:
             raise BadInput(f"the workload has {workload.size:,} answers; the limit is {MAX_ANSWERS:,}")
+        if never and not workload.all_possible.any():
+            raise BadInput(NOTHING_POSSIBLE)
         return workload
+
+    @property
+    def required(self) -> Required:
+        return Required(self.shape, self.queries, self.measure)
+
+    @cached_property
+    def all_possible(self) -> Mask:
+        return possible_cells(self.shape, tuple(range(len(self.shape))), self.never)
+
+    def possible(self, axes: Axes) -> Mask | None:
+        """The cells of a marginal that can occur; None if there are no rules."""
+        return marginal(self.all_possible, axes) if self.never else None
+
+    def possible_count(self, axes: Axes) -> int:
+        return cell_count(self.shape, axes) if (possible := self.possible(axes)) is None else int(possible.sum())
 
     @cached_property
     def parts(self) -> tuple[Query, ...]:

@@ -18,6 +18,7 @@ _FATES = {
     "no_unit": "have no unit",
     "outside_regions": "are outside the regions",
     "no_value": "have no usable value",
+    "impossible": "break a rule of `never`",
     "zeros": "zeros are dropped",
     "outside_bounds": "values are outside the bounds, and clamped",
 }

@@ -21,10 +21,16 @@ class Tally:
     @classmethod
     def of(cls, release: Release, notes: Iterable[Done]) -> Self:
         counts = sum((Counter(note.tally) for note in notes), Counter[str]())
-        fates = (*STATISTIC_FATES, "zeros", "outside_bounds")
+
+        def fates_of(name: str) -> dict[str, int]:
+            impossible = ["impossible"] if counts[f"{name}.impossible"] else []  # rows that break a rule of `never`
+            return {
+                fate: counts[f"{name}.{fate}"] for fate in (*STATISTIC_FATES, "zeros", "outside_bounds", *impossible)
+            }
+
         return cls(
             {fate: counts[fate] for fate in ("read", *ROW_FATES)},
-            {each.name: {fate: counts[f"{each.name}.{fate}"] for fate in fates} for each in release.statistics},
+            {each.name: fates_of(each.name) for each in release.statistics},
         )
 
     @property
@@ -36,7 +42,7 @@ class Tally:
         """Of the rows that the window and the filters ask for, the share that the worst-off statistic cannot use."""
         lost = self.rows["no_time"] + self.rows["no_unit"] + self.rows["outside_regions"]
         return max(
-            1 - fates["counted"] / max(1, lost + fates["no_value"] + fates["counted"])
+            1 - fates["counted"] / max(1, lost + fates["no_value"] + fates.get("impossible", 0) + fates["counted"])
             for fates in self.statistics.values()
         )
 

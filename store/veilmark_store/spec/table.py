@@ -5,26 +5,27 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainSerializer, PlainValidator, field_validator, model_validator
+from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, field_validator, model_validator
 
 from veilmark_engine.accounting import Budget
 from veilmark_store.spec.categories import Categories
-from veilmark_store.spec.fields import RESERVED_COLUMNS, ColumnName, Name, distinct
+from veilmark_store.spec.fields import RESERVED_COLUMNS, ColumnName, Name, decimal_text, distinct
 from veilmark_store.spec.statistic import Statistic
-from veilmark_store.spec.table_query import Labels, TableQuery
+from veilmark_store.spec.table_query import DENSE_CELLS, DENSE_COLUMNS, TableQuery, check_queries
+from veilmark_store.spec.table_rules import MAX_RULES, Never, RowWeight, compile_rule
 
 if TYPE_CHECKING:
     from veilmark_engine.mwem import Method, Query, Workload
+    from veilmark_engine.mwem.rules import Rule
     from veilmark_store.spec.release import Release
 
 Axes = tuple[int, ...]
 Marginals = int | tuple[tuple[str, ...], ...]
+ColumnList = Annotated[tuple[ColumnName, ...], Field(min_length=1, max_length=20), AfterValidator(distinct)]
 
+MAX_MEASURED = 2_000
 MAX_COLUMNS = 2_000
 MAX_QUERIES = 1_000
-# A domain beyond either of these is wide: it is never held whole.
-DENSE_CELLS = 100_000
-DENSE_COLUMNS = 32
 # Per region, in any one published table: its rows, and its rows times the statistic's columns.
 MAX_ROWS = 1_000_000
 MAX_ENTRIES = 100_000_000
@@ -49,6 +50,9 @@ class TableStatistic(Statistic):
     rounds: Annotated[int, Field(strict=True)] | None = None
     replay: bool = False
     rows: bool = False
+    measure: Annotated[tuple[ColumnList, ...], Field(max_length=MAX_MEASURED)] = ()
+    never: Annotated[tuple[Never, ...], Field(max_length=MAX_RULES)] = ()
+    row_weight: RowWeight | None = None
 
     @field_validator("columns")
     @classmethod
@@ -61,10 +65,15 @@ class TableStatistic(Statistic):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        if not isinstance(self.marginals, int):
-            for name in (name for names in self.marginals for name in names if name not in self.columns):
-                raise ValueError(f"marginals: {name!r} is not one of the statistic's columns")
-        self._check_queries()
+        for key, lists in (
+            ("marginals", () if isinstance(self.marginals, int) else self.marginals),
+            ("measure", self.measure),
+        ):
+            for name in (name for names in lists for name in names if name not in self.columns):
+                raise ValueError(f"{key}: {name!r} is not one of the statistic's columns")
+        if self.measure and self.method == "paper":
+            raise ValueError('measure is a setting of method = "auto"; "paper" selects all that it measures')
+        check_queries(self.queries, self.columns, self.max_rows)
         if not self.marginals and not self.queries:
             raise ValueError("the workload is empty: ask for at least one marginal or query")
         if self.wide:
@@ -77,32 +86,8 @@ class TableStatistic(Statistic):
         if release.levels and any(name.strip().lower() == "level" for name in self.columns):
             yield "with levels, the results have their own column named 'level'; rename it in the data"
 
-    def _check_queries(self) -> None:
-        if self.queries and any(name.strip().lower() == "query" for name in self.columns):
-            raise ValueError("the answers have their own column named 'query'; rename it in the data")
-        cells = answers = 0
-        for name, query in self.queries.items():
-            try:
-                query.check(self.labels)
-            except ValueError as error:
-                raise ValueError(f"queries.{name}: {error}") from None
-            sizes = {column: len(self.labels[column]) for column in query.columns}
-            if math.prod(sizes.values()) > DENSE_CELLS or len(sizes) > DENSE_COLUMNS:
-                raise ValueError(
-                    f"queries.{name} reads {math.prod(sizes.values()):,} cells in {len(sizes)} columns; "
-                    f"the limits are {DENSE_CELLS:,} and {DENSE_COLUMNS}"
-                )
-            cells += math.prod(sizes.values())
-            runs = math.prod(math.comb(sizes[column] + 1, 2) for column in query.ranges)
-            answers += runs * math.prod(sizes[column] for column in query.by)
-        if answers > self.max_rows or cells > 100 * DENSE_CELLS:
-            raise ValueError(
-                f"the queries have {answers:,} answers and read {cells:,} cells; "
-                f"the limits are {self.max_rows:,} and {100 * DENSE_CELLS:,}"
-            )
-
     def _check_wide(self) -> None:
-        from veilmark_engine.graphical import check_workload
+        from veilmark_engine.graphical import check_required, check_workload
 
         if self.method != "auto" or self.rounds is not None or self.replay:
             raise ValueError(
@@ -116,9 +101,10 @@ class TableStatistic(Statistic):
                 f"the limits are {self.max_rows:,} and {MAX_PUBLISHED_MARGINALS:,}"
             )
         check_workload(self.shape, self.wide_workload)
+        check_required(self.shape, self.measured_axes, self.rules)
 
     @cached_property
-    def labels(self) -> Labels:
+    def labels(self) -> dict[str, tuple[str, ...]]:
         return {name: categories.labels for name, categories in self.columns.items()}
 
     @property
@@ -143,19 +129,43 @@ class TableStatistic(Statistic):
     def marginal_axes(self) -> int | tuple[Axes, ...]:
         if isinstance(self.marginals, int):
             return min(self.marginals, len(self.columns))
+        return self._axes(self.marginals)
+
+    @property
+    def measured_axes(self) -> tuple[Axes, ...]:
+        return self._axes(self.measure)
+
+    def _axes(self, lists: tuple[tuple[str, ...], ...]) -> tuple[Axes, ...]:
         axis_of = {name: axis for axis, name in enumerate(self.columns)}
-        return tuple(dict.fromkeys(tuple(sorted(axis_of[name] for name in names)) for names in self.marginals))
+        return tuple(dict.fromkeys(tuple(sorted(axis_of[name] for name in names)) for names in lists))
+
+    @property
+    def rules(self) -> list["Rule"]:
+        rules = []
+        for number, rule in enumerate(self.never, 1):
+            try:
+                rules.append(compile_rule(rule, self.columns))
+            except ValueError as error:
+                raise ValueError(f"never, rule {number}: {error}") from None
+        return rules
+
+    @property
+    def count_per_weight(self) -> float:
+        """What a weight of 1 is published as: with `row_weight`, the greatest survey weight."""
+        return float(self.row_weight.most_steps * self.row_weight.step) if self.row_weight else 1.0
 
     @property
     def compiled_queries(self) -> dict[str, "Query"]:
-        return {name: query.compile(self.labels) for name, query in self.queries.items()}
+        return {name: query.compile(self.columns) for name, query in self.queries.items()}
 
     @property
     def workload(self) -> "Workload":
         """What a dense table is fitted to."""
         from veilmark_engine.mwem import Workload
 
-        return Workload.of(self.shape, self.marginal_axes, list(self.compiled_queries.values()))
+        return Workload.of(
+            self.shape, self.marginal_axes, list(self.compiled_queries.values()), self.measured_axes, self.rules
+        )
 
     @property
     def wide_workload(self) -> int | tuple[Axes, ...]:
@@ -201,7 +211,15 @@ class TableStatistic(Statistic):
 
     @property
     def mechanism(self) -> str:
-        return "mwem_graphical/v1" if self.wide else f"mwem_{self.method}/v1"
+        """A small table with nothing to measure first is still drawn as in the first version."""
+        from veilmark_engine.mwem.strategy import SMALL_TABLE
+
+        if self.wide:
+            return "mwem_graphical/v2"
+        is_small = math.prod(self.shape) <= SMALL_TABLE or len(self.shape) == 1
+        is_plain = not self.measure and not any(query.coefficients for query in self.queries.values())
+        is_first = (self.method == "paper" or (is_small and is_plain)) and not (self.never or self.row_weight)
+        return f"mwem_{self.method}/v{1 if is_first else 2}"
 
     def describe(self) -> list[str]:
         if self.wide:
@@ -217,8 +235,23 @@ class TableStatistic(Statistic):
             f"The categories of {name} are taken as public: {', '.join(labels)}."
             for name, labels in self.labels.items()
         ]
+        if self.never:
+            sentences.append(
+                "The combinations in `never` are taken as public and impossible. A row that has one counts nowhere."
+            )
+        if self.row_weight:
+            most = decimal_text(self.row_weight.max)
+            sentences.append(
+                f"Each row counts by its survey weight in {self.row_weight.column}, cut to the range from 0 to {most}, "
+                f"and the noise is sized for {most}. The weights are taken as given: if they were computed from other "
+                "units' data, as by calibration, the guarantee does not cover what that reveals."
+            )
         if self.queries or self.rows or self.wide:
-            sentences.append("Answers to queries and synthetic rows come from the fitted table, at no further cost.")
+            sentences.append("Answers to queries and synthetic rows come from these measurements, at no further cost.")
+        if any(categories.bounds for categories in self.columns.values()):
+            sentences.append(
+                "A synthetic number is drawn at random within its band: only the band comes from the data."
+            )
         return sentences
 
     def seconds_per_region(self) -> float:
@@ -230,7 +263,8 @@ class TableStatistic(Statistic):
         """The 90% margin of a cell's count in a region of this weight; None where counts would be modelled."""
         from veilmark_engine.mwem import expected_margin
 
-        return None if self.wide else expected_margin(self.workload, weight, self.max_weight, budget, self.settings)
+        margin = None if self.wide else expected_margin(self.workload, weight, self.max_weight, budget, self.settings)
+        return margin and margin * self.count_per_weight
 
     @property
     def synthetic_rows_per_region(self) -> int:
@@ -249,4 +283,7 @@ class TableStatistic(Statistic):
         keys = self.model_dump()
         keys["queries"] = {name: query for name, query in keys["queries"].items() if name not in held_out}
         keys |= {"method": method.partition("-")[0], "replay": method == "paper-replay", "rows": False}
+        for categories in keys["columns"].values():  # a study counts the rows by their labels
+            categories |= {"bounds": None, "whole": None}
+        keys["measure"] = self.measure if keys["method"] == "auto" else ()
         return keys | {"rounds": self.rounds if keys["method"] == self.method else None}

@@ -84,6 +84,10 @@ class Kind(ABC, Generic[Spec]):
     def row_values(self, source: Source) -> list[str]:
         """SQL for those values. They depend on their own row alone, and a row counts only if none is null."""
 
+    def impossible(self, source: Source) -> str | None:
+        """SQL that is true for a row that the spec rules out, and never null. Such a row counts nowhere."""
+        return None
+
     def merged_value(self, total: str) -> str:
         """SQL that turns the exact sum of an entity's row values into the value of its one merged row."""
         return f"{total}::BIGINT"

@@ -63,8 +63,11 @@ def scanned_columns(source: Source, plan: Plan, groups: list[SumGroup]) -> dict[
             wanted = passes(source, measure.statistic.where)
             if measure.statistic.where:
                 columns[f"wanted_{measure.number}"] = wanted
+            if impossible := measure.kind.impossible(source):
+                columns[f"impossible_{measure.number}"] = f"{wanted} AND {impossible}"
+                wanted = f"{wanted} AND NOT {impossible}"
             for name, sql in zip(measure.columns, measure.kind.row_values(source), strict=True):
-                columns[name] = f"CASE WHEN {wanted} THEN {sql} END" if measure.statistic.where else sql
+                columns[name] = f"CASE WHEN {wanted} THEN {sql} END" if measure.statistic.where or impossible else sql
     return columns
 
 
@@ -105,7 +108,9 @@ def _present(rows: pa.RecordBatch, group: SumGroup, measure: Measure) -> pa.Arra
 def _tally(rows: pa.RecordBatch, measure: Measure, counted: int) -> dict[str, int]:
     name = measure.statistic.name
     wanted = rows[f"wanted_{measure.number}"].true_count if measure.statistic.where else len(rows)
-    return {f"{name}.filtered": len(rows) - wanted, f"{name}.no_value": wanted - counted, f"{name}.counted": counted}
+    impossible = rows[flag].true_count if (flag := f"impossible_{measure.number}") in rows.column_names else 0
+    fates = {"filtered": len(rows) - wanted, "impossible": impossible, "no_value": wanted - impossible - counted}
+    return {f"{name}.{fate}": count for fate, count in (fates | {"counted": counted}).items()}
 
 
 def _summed(

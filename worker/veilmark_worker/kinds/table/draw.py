@@ -9,12 +9,15 @@ import pyarrow as pa
 
 from veilmark_engine import mwem
 from veilmark_engine.accounting import Budget
-from veilmark_engine.mwem.queries import runs
+from veilmark_engine.mwem.queries import Axes, runs
+from veilmark_engine.mwem.rules import possible_cells
 from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
 from veilmark_store.spec.table import TableStatistic
 from veilmark_worker.kinds.base import Tables
+from veilmark_worker.kinds.table.rows import label_array, row_table
+from veilmark_worker.kinds.table.survey import with_row_weights
 
-# Figures and their margins, flat. A margin is NaN where its figure comes from the model alone.
+# Figures and their margins, flat. A figure is NaN where it is withheld, and a margin where it is unknown.
 _Figures = tuple[Floats, Floats]
 
 
@@ -28,7 +31,8 @@ class _Drawn:
 
 
 def draw(statistic: TableStatistic, histograms: Sequence[Histogram], budget: Budget) -> Tables:
-    queries = statistic.compiled_queries
+    queries, scale = statistic.compiled_queries, statistic.count_per_weight
+    histograms = [with_row_weights(statistic, histogram) for histogram in histograms]
     marginals = statistic.published_marginals if statistic.wide else (tuple(range(len(statistic.shape))),)
     if statistic.wide:
         drawn = list(_draw_wide(statistic, histograms, budget))
@@ -36,14 +40,15 @@ def draw(statistic: TableStatistic, histograms: Sequence[Histogram], budget: Bud
         drawn = list(_draw_dense(statistic, histograms, budget))
 
     cells = _label_columns(statistic, [mwem.Query(axes, by=axes) for axes in marginals])
-    tables = {"": _figure_table(cells, "count", [region.counts for region in drawn])}
+    tables = {"": _figure_table(cells, "count", [region.counts for region in drawn], scale)}
     if queries:
         sizes = [math.prod(query.answer_shape(statistic.shape)) for query in queries.values()]
-        names = _text(list(queries), np.repeat(np.arange(len(queries)), sizes))
+        names = label_array(list(queries), np.repeat(np.arange(len(queries)), sizes))
         groups = {"query": names, **_label_columns(statistic, list(queries.values()))}
-        tables["queries"] = _figure_table(groups, "value", [region.answers for region in drawn])
+        scales = np.repeat([1.0 if query.mean else scale for query in queries.values()], sizes)
+        tables["queries"] = _figure_table(groups, "value", [region.answers for region in drawn], scales)
     if statistic.rows or statistic.wide:
-        tables["rows"] = _row_table(statistic, [region.rows for region in drawn if region.rows is not None])
+        tables["rows"] = row_table(statistic, [region.rows for region in drawn if region.rows is not None])
     return tables
 
 
@@ -51,33 +56,38 @@ def _draw_dense(statistic: TableStatistic, histograms: Sequence[Histogram], budg
     workload, method = statistic.workload, statistic.settings
     for histogram in histograms:
         estimate = mwem.fit(mwem.Table.of(histogram, workload.shape, statistic.max_weight), workload, budget, method)
-        rows = mwem.row_count(float(estimate.counts.sum()), estimate.total_deviation, statistic.max_rows)
+        rows = _row_count(statistic, float(estimate.counts.sum()), estimate.total_deviation)
         yield _Drawn(
             [(estimate.counts.ravel(), estimate.margins.ravel())],
             [estimate.answer(query) for query in workload.queries],
-            mwem.synthetic_rows(estimate.counts, rows) if statistic.rows else None,
+            mwem.synthetic_rows(estimate.counts, rows, estimate.possible) if statistic.rows else None,
         )
 
 
 def _draw_wide(statistic: TableStatistic, histograms: Sequence[Histogram], budget: Budget) -> Iterator[_Drawn]:
     from veilmark_engine import graphical
 
-    workload, queries = statistic.wide_workload, statistic.compiled_queries.values()
-    marginals = [mwem.Query(axes, by=axes) for axes in statistic.published_marginals]
+    terms = (statistic.shape, statistic.wide_workload, statistic.max_weight * TICKS, budget)
+    queries, marginals = list(statistic.compiled_queries.values()), statistic.published_marginals
+    measure, never = statistic.measured_axes, statistic.rules
 
-    def answer(model: graphical.Model, query: mwem.Query) -> _Figures:
-        values = query.answers(model.marginal(query.axes) if query.axes else np.array(model.total))
-        plain = query.axes and query.by == query.axes and query.weights is None
-        margin = model.margin(query.axes) if plain else None
-        return values, np.full(values.shape, np.nan if margin is None else margin)
+    def counts(model: graphical.Model, axes: Axes) -> _Figures:
+        margin = model.margin(axes)
+        margins = np.where(possible_cells(statistic.shape, axes, never), np.nan if margin is None else margin, 0)
+        return model.marginal(axes).ravel(), margins.ravel()
 
     for histogram in histograms:
-        model = graphical.fit(histogram, statistic.shape, workload, statistic.max_weight * TICKS, budget)
+        model = graphical.fit(histogram, *terms, queries=queries, measure=measure, never=never)
         yield _Drawn(
-            [answer(model, query) for query in marginals],
-            [answer(model, query) for query in queries],
-            model.sample(mwem.row_count(model.total, model.total_deviation, statistic.max_rows)),
+            [counts(model, axes) for axes in marginals],
+            [model.answer(query) for query in queries],
+            model.sample(_row_count(statistic, model.total, model.total_deviation)),
         )
+
+
+def _row_count(statistic: TableStatistic, total: float, deviation: float) -> int:
+    scale = statistic.count_per_weight
+    return mwem.row_count(total * scale, deviation * scale, statistic.max_rows)
 
 
 def _label_columns(statistic: TableStatistic, queries: Sequence[mwem.Query]) -> dict[str, pa.Array]:
@@ -93,33 +103,25 @@ def _label_columns(statistic: TableStatistic, queries: Sequence[mwem.Query]) -> 
             if axis in query.by or axis in query.ranges:
                 places = np.unravel_index(np.arange(stop - start), shape)[query.kept.index(axis)]
                 codes[start:stop] = places + (len(labels) if axis in query.ranges else 0)
-        columns[name] = _text(names, codes)
+        columns[name] = label_array(names, codes)
     return columns
 
 
-def _figure_table(labels: Mapping[str, pa.Array], figure: str, regions: Sequence[Sequence[_Figures]]) -> pa.Table:
-    values = np.concatenate([np.empty(0), *(values for region in regions for values, _ in region)])
-    margins = np.concatenate([np.empty(0), *(margins for region in regions for _, margins in region)])
-    region, place = np.divmod(np.arange(len(values)), len(next(iter(labels.values()))))
-    modelled = np.isnan(margins)
+def _figure_table(
+    labels: Mapping[str, pa.Array], figure: str, regions: Sequence[Sequence[_Figures]], scales: Floats | float
+) -> pa.Table:
+    """`scales` turns each of a region's figures from weight into what is published."""
+    region, place = np.divmod(np.arange(len(regions) * (size := len(next(iter(labels.values()))))), size)
+    scales = np.broadcast_to(scales, size)[place]
+    values = np.concatenate([np.empty(0), *(values for region in regions for values, _ in region)]) * scales
+    margins = np.concatenate([np.empty(0), *(margins for region in regions for _, margins in region)]) * scales
+    withheld, modelled = np.isnan(values), np.isnan(margins)
     return pa.table(
         {
             "region": region,
             **{name: column.take(place) for name, column in labels.items()},
-            figure: values,
+            figure: pa.array(values, mask=withheld),
             "margin": pa.array(margins, mask=modelled),
-            "status": _text(["ok", "modelled"], modelled.astype(np.int64)),
+            "status": label_array(["ok", "modelled", "too_few_units"], np.where(withheld, 2, modelled)),
         }
     )
-
-
-def _row_table(statistic: TableStatistic, regions: Sequence[Ints]) -> pa.Table:
-    columns = {"region": np.repeat(np.arange(len(regions)), [len(rows) for rows in regions])}
-    for axis, (name, labels) in enumerate(statistic.labels.items()):
-        columns[name] = _text(labels, np.concatenate([np.empty(0, np.int64), *(rows[:, axis] for rows in regions)]))
-    return pa.table(columns)
-
-
-def _text(labels: Sequence[str], codes: Ints) -> pa.Array:
-    """The label of each code, and null for a negative one."""
-    return pa.array(labels, pa.string()).take(pa.array(codes, mask=codes < 0))

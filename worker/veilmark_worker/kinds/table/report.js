@@ -39,13 +39,15 @@ function heatMaps(statistic, controls, redraw) {
       const category = (axis) => (view.axes[axis] ? Math.floor(index / strides[axis]) % sizes[axis] : 0);
       const cell = cells[category(down)]?.[category(side)];
       if (!cell || fixed.some((axis) => category(axis) !== held[axis])) continue;
-      cell.value += view.values[region * size + index];
+      const value = view.values[region * size + index];
+      cell.value = value === null ? null : cell.value + value;
       if (!summed) cell.margin = view.margins[region * size + index];
     }
     return cells;
   }
 
   function cellNode({ value, margin }, low, high) {
+    if (value === null) return html("td", { class: "unsure", title: "Withheld: too few contributors" }, "–");
     const share = high > low ? (value - low) / (high - low) : 0, unsure = margin !== null && Math.abs(value) < margin;
     const text = view.counts && Math.abs(value) < 1e5 ? whole(value) : short(value);
     const node = html("td", { class: unsure ? "unsure" : "" }, text,
@@ -57,7 +59,7 @@ function heatMaps(statistic, controls, redraw) {
   }
 
   function heatMap(region, cells) {
-    const [low, high] = extent([0, ...cells.flat().map((cell) => cell.value)]), width = cells[0].length;
+    const [low, high] = extent([0, ...cells.flat().map((cell) => cell.value ?? 0)]), width = cells[0].length;
     const nameOf = (axis) => view.axes[axis]?.name ?? "";
     return html("figure", { class: width > 6 ? "heatmap broad" : "heatmap" },
       (data.regions.length > 1 || data.regions[0] !== "all") && html("figcaption", { class: "name" }, data.regions[region]),
@@ -73,9 +75,12 @@ function heatMaps(statistic, controls, redraw) {
     const cut = labelsOf(down).length > MOST_ROWS || labelsOf(side).length > MOST_COLUMNS, summed = isSummed();
     return [
       summed && "These are sums of noisy cells, with no margin of their own.",
+      summed && view.margins?.includes(null) && "Cells are modelled: how these columns relate may not have been measured.",
       summed && view.margins !== null && "Choose a category in each list above to see single cells.",
       !summed && cells.some((cell) => cell.margin !== null) && "± is the margin. A figure in italics is within its margin of zero.",
-      !summed && cells.some((cell) => cell.margin === null) && "A figure with no ± is modelled: estimated from other figures, with no known margin.",
+      !summed && cells.some((cell) => cell.margin === null && cell.value !== null) &&
+        "A figure with no ± is modelled: estimated from other figures, with no known margin. How its rows and columns relate may not have been measured, so read no pattern, or lack of one, into it.",
+      cells.some((cell) => cell.value === null) && "A dash (–) is a mean that is withheld: its group has too few contributors.",
       cut && `Only the first ${MOST_ROWS} rows and ${MOST_COLUMNS} columns are drawn.`,
     ].filter(Boolean).join(" ");
   }

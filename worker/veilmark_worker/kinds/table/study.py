@@ -15,9 +15,11 @@ from veilmark_engine import mwem
 from veilmark_engine.accounting import Budget
 from veilmark_engine.mwem.queries import Axes, Query, marginal
 from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
-from veilmark_store.spec.table import DENSE_CELLS, TableStatistic
+from veilmark_store.spec.table import TableStatistic
+from veilmark_store.spec.table_query import DENSE_CELLS
 from veilmark_worker.kinds.base import Tables
 from veilmark_worker.kinds.table.draw import draw
+from veilmark_worker.kinds.table.survey import with_row_weights
 from veilmark_worker.study.comparison import Comparison, Layout, Truth
 
 Marginals = Callable[[Axes], Floats]  # a table, true or synthetic, as the counts of any marginal
@@ -54,17 +56,18 @@ class SyntheticTables(Comparison):
 
     def facts(self, truth: Truth, budget: Budget) -> dict[str, float]:
         weighted, plain = self._true(truth.weighted), self._true(truth.plain)
-        gaps = [np.abs(weighted(axes) / truth.weight - plain(axes) / truth.rows).sum() for axes in self._inside]
+        gaps = [np.abs(weighted(axes) / _total(weighted) - plain(axes) / _total(plain)).sum() for axes in self._inside]
         facts = {"weighting_l1_error": float(np.mean(gaps))}
         statistic = self._statistic
         if not statistic.wide and not budget.zcdp:
-            terms = (truth.weight, float(budget.amount), self._paper_rounds, statistic.max_weight)
-            facts["error_bound"] = mwem.error_bound(statistic.workload, *terms) / truth.weight
+            weight = _total(weighted) / statistic.count_per_weight
+            terms = (weight, float(budget.amount), self._paper_rounds, statistic.max_weight)
+            facts["error_bound"] = mwem.error_bound(statistic.workload, *terms) / weight
         return facts
 
     def errors(self, truth: Truth, budget: Budget, runs: int) -> dict[str, Floats]:
         true = self._true(truth.weighted)
-        each = [self._errors(true, drawn, truth.weight) for drawn in self._draws(truth, budget, runs)]
+        each = [self._errors(true, *drawn) for drawn in self._draws(truth, budget, runs)]
         return {measure: np.array([run[measure] for run in each]) for measure in each[0]}
 
     def pictures(self, example: dict[str, Any]) -> list[tuple[str, str]]:
@@ -103,12 +106,16 @@ class SyntheticTables(Comparison):
         return {"views": views}
 
     def drawn_example(self, truth: Truth, budget: Budget) -> dict[str, Any]:
-        (drawn,) = self._draws(truth, budget, 1)
-        return {"synthetic": [query.answers(drawn(query.axes)).tolist() for _, _, query, _ in self._views()]}
+        ((drawn, published),) = self._draws(truth, budget, 1)
+        answers = [
+            published[name] if kind == "query" and name in published else query.answers(drawn(query.axes))
+            for kind, name, query, _ in self._views()
+        ]
+        return {"synthetic": [each.tolist() for each in answers]}
 
-    def _errors(self, true: Marginals, drawn: Marginals, total: float) -> dict[str, float]:
+    def _errors(self, true: Marginals, drawn: Marginals, published: dict[str, Floats]) -> dict[str, float]:
         def gaps(marginals: Any) -> list[Floats]:
-            return [np.abs(drawn(axes) - true(axes)) / total for axes in marginals]
+            return [np.abs(drawn(axes) - true(axes)) / _total(true) for axes in marginals]
 
         inside, whole = gaps(self._inside), self._inside if self._statistic.wide else [tuple(range(len(self._shape)))]
         errors = {
@@ -119,19 +126,27 @@ class SyntheticTables(Comparison):
         if self._outside:
             errors["outside_l1_error"] = np.mean([gap.sum() for gap in gaps(self._outside)])
         for name, query in self._queries.items():
-            misses = (query.answers(drawn(query.axes)) - query.answers(true(query.axes)))[_answerable(query, true)]
+            answers = published[name] if name in published else query.answers(drawn(query.axes))
+            misses = (answers - query.answers(true(query.axes)))[_answerable(query, true) & ~np.isnan(answers)]
             errors[f"query.{name}"] = np.sqrt(np.mean(misses**2)) if misses.size else np.nan
         return errors
 
-    def _draws(self, truth: Truth, budget: Budget, runs: int) -> Iterator[Marginals]:
+    def _draws(self, truth: Truth, budget: Budget, runs: int) -> Iterator[tuple[Marginals, dict[str, Floats]]]:
+        """Each draw's table, and its published answers by query. Those are NaN where withheld."""
         at_once = 1 if self._statistic.wide else max(1, _CELLS_AT_ONCE // math.prod(self._shape))
         for done in range(0, runs, at_once):
             tables = draw(self._statistic, [truth.weighted] * min(at_once, runs - done), budget)
             if self._statistic.wide:
-                yield self._wide(tables)
+                yield self._wide(tables), self._published_answers(tables, 0)
             else:
-                for counts in tables[""]["count"].to_numpy().reshape(-1, *self._shape):
-                    yield cache(partial(marginal, counts))
+                for region, counts in enumerate(tables[""]["count"].to_numpy().reshape(-1, *self._shape)):
+                    yield cache(partial(marginal, counts)), self._published_answers(tables, region)
+
+    def _published_answers(self, tables: Tables, region: int) -> dict[str, Floats]:
+        names = list(self._statistic.queries)
+        ends = np.cumsum([0, *(math.prod(self._queries[name].answer_shape(self._shape)) for name in names)])
+        values = tables["queries"]["value"].slice(region * ends[-1], ends[-1]).to_numpy() if names else np.empty(0)
+        return dict(zip(names, np.split(values, ends[1:]), strict=False))
 
     def _wide(self, tables: Tables) -> Marginals:
         """As a reader would answer: from a published marginal, or else from the synthetic rows."""
@@ -144,7 +159,8 @@ class SyntheticTables(Comparison):
         return lambda axes: published[axes] if axes in published else self._count(codes, weights, axes)
 
     def _true(self, histogram: Histogram) -> Marginals:
-        return cache(partial(self._count, histogram.cells, histogram.ticks / TICKS))
+        histogram = with_row_weights(self._statistic, histogram)
+        return cache(partial(self._count, histogram.cells, histogram.ticks / TICKS * self._statistic.count_per_weight))
 
     def _count(self, codes: Ints, weights: Floats, axes: Axes) -> Floats:
         shape = [self._shape[axis] for axis in axes]
@@ -191,6 +207,10 @@ class SyntheticTables(Comparison):
 
     def _cells(self, axes: Axes) -> int:
         return math.prod(self._shape[axis] for axis in axes)
+
+
+def _total(table: Marginals) -> float:
+    return float(table(())) or 1.0  # every survey weight may be 0
 
 
 def kl_divergence(true: Floats, synthetic: Floats) -> float:

@@ -1,0 +1,111 @@
+"""Impossible cells, large sparse marginals and hidden causes, in dense and wide tables."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from tests.support.spending import record_spending
+from veilmark_engine import graphical
+from veilmark_engine.accounting import Budget
+from veilmark_engine.graphical.counting import Index, SparseTable
+from veilmark_engine.mwem import Method, Table, Workload, fit, synthetic_rows
+from veilmark_engine.weights import TICKS, Histogram
+
+
+def histogram(rows):
+    return Histogram.of(rows, np.full(len(rows), TICKS))
+
+
+def dense_rows(rows, shape, budget, count=None, **keys):
+    estimate = fit(Table.of(histogram(rows), shape, 1), Workload.of(shape, 2, **keys), budget, Method())
+    return synthetic_rows(estimate.counts, count or len(rows), estimate.possible)
+
+
+def wide_rows(rows, shape, budget, count=None, **keys):
+    return graphical.fit(histogram(rows), shape, 2, TICKS, budget, **keys).sample(count or len(rows))
+
+
+BOTH = pytest.mark.parametrize("synthesize", [dense_rows, wide_rows])
+
+
+@BOTH
+@pytest.mark.parametrize("delta", [0, 1e-9])
+def test_a_town_keeps_its_state_though_nearly_all_pairs_are_empty(synthesize, delta):
+    random = np.random.default_rng(0)
+    towns = random.choice(300, 25_000, p=random.dirichlet(np.full(300, 0.7)))
+    rows = np.column_stack([towns, towns % 20, random.integers(0, (3, 4), (len(towns), 2))])
+    drawn = synthesize(rows, (300, 20, 3, 4), Budget.of(1, delta))
+    assert np.mean(drawn[:, 0] % 20 != drawn[:, 1]) < 0.06
+    assert len(set(drawn[:, 0])) > 100
+
+
+@BOTH
+def test_those_who_move_are_not_lost_below_the_threshold(synthesize):
+    random = np.random.default_rng(0)
+    teams = [random.integers(0, 40, 2000)]
+    for _ in range(2):
+        teams.append(np.where(random.random(2000) < 0.7, teams[-1], random.integers(0, 40, 2000)))
+    drawn = synthesize(np.column_stack(teams), (40,) * 3, Budget.of(3), measure=[(0, 1), (1, 2)])
+    assert [np.mean(a == b) for a, b in pairwise(drawn.T)] == pytest.approx([0.71, 0.71], abs=0.13)
+
+
+def test_a_named_marginal_is_measured_though_the_workload_leaves_it_out():
+    rows, budget = np.random.default_rng(0).integers(0, 6, (3000, 5)), Budget.of(1)
+    model = graphical.fit(histogram(rows), (6,) * 5, 1, TICKS, budget, measure=[(1, 3)])
+    assert model.margin((1, 3)) is not None
+    assert model.margin((1, 2)) is None
+    workload = Workload.of((6,) * 5, 1, measure=[(1, 3)])
+    taken = fit(Table.of(histogram(rows), (6,) * 5, 1), workload, budget, Method()).measurements
+    assert [each.axes for each in taken if len(each.axes) > 1] == [(1, 3)]
+
+
+@BOTH
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("epsilon", ["1e-30", "0.2", "5", "1e30"])
+@pytest.mark.parametrize("people", [0, 2000])
+def test_what_the_rules_imply_together_never_occurs_either(synthesize, people, epsilon):
+    low = np.arange(16) < 8
+    never = [{0: low, 1: ~low}, {1: low, 2: ~low}, {2: np.arange(16) == 3}]
+    rows = np.random.default_rng(0).integers(4, 8, (2000, 3))
+    drawn = synthesize(rows[:people], (16,) * 3, Budget.of(epsilon), 2000, never=never)
+    assert not ((drawn[:, 0] < 8) & (drawn[:, 2] >= 8) | (drawn[:, 2] == 3)).any()
+
+
+def test_impossible_cells_add_no_noise_to_the_sums_of_the_others():
+    counts = np.zeros((10, 10), dtype=np.int64)
+    counts[:, 0] = 1000
+
+    def error(never):
+        fitted = [
+            fit(Table(counts), Workload.of((10, 10), 2, never=never), Budget.of(0.2), Method()) for _ in range(100)
+        ]
+        return np.mean([(each.counts.sum() - 10_000) ** 2 for each in fitted])
+
+    assert error([{1: np.arange(10) > 0}]) < error([]) / 3
+
+
+def followers(columns, rows, *, shared):
+    random = np.random.default_rng(0)
+    cause = random.random((rows, 1 if shared else columns)) < 0.4
+    return (cause ^ (random.random((rows, columns)) < 0.1) ^ (random.random(columns) < 0.5)).astype(np.int8)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_cause_that_all_columns_follow_is_found_within_the_budget_and_none_is_made_up(monkeypatch, shared):
+    rows, budget = followers(80, 20_000, shared=shared), Budget.of(2, 1e-9)
+    spent = record_spending(monkeypatch, TICKS)
+    model = graphical.fit(histogram(rows), (2,) * 80, 2, TICKS, budget)
+    assert sum(spent) == budget.amount
+    assert (len(model.shape) > 80) == shared
+    # Links alone leave the correlations 0.25 too weak.
+    assert np.abs(np.corrcoef(model.sample(20_000).T) - np.corrcoef(rows.T)).mean() < 0.06
+
+
+def test_a_rows_index_depends_on_that_row_alone():
+    random = np.random.default_rng(0)
+    rows, points = random.integers(0, 3, (500, 9)), list(random.integers(-50, 50, (9, 3), dtype=np.int32))
+    index = Index(points, np.array([-30.0, 0, 30]))
+    by_hand = [np.searchsorted(index.cuts, sum(points[axis][code] for axis, code in enumerate(row))) for row in rows]
+    table = SparseTable(histogram(rows), (3,) * 9).with_index(index)
+    assert table.marginals([(9,)])[9,].tolist() == (np.bincount(by_hand, minlength=4) * TICKS).tolist()
