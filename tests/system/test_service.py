@@ -303,7 +303,9 @@ def test_the_pages_work_in_a_browser_load_nothing_else_and_keep_text_as_text(sit
         assert MARKUP in withdrawn
         assert page.locator("img").count() == 0
         assert "3 of 10" in page.locator("#budgets tr", has_text=published).inner_text()
-        assert page.locator("#runs tr", has_text=published).locator("a").all_inner_texts() == ["Report for ε = 1"]
+        assert page.locator("#runs tr", has_text=published).locator("a.report").all_inner_texts() == [
+            "Report for ε = 1"
+        ]
         page.get_by_text("HTTP reference").click()
         page.get_by_text("PUT /v1/releases/{name}/runs/{period}").wait_for()
         assert requested == {f"{url}/", f"{url}/docs"}

@@ -39,7 +39,7 @@ class Scheduler:
 
     def __init__(self, catalog: Catalog, executor: Executor, connection: redis.Redis) -> None:
         self.catalog, self.leases, self.view = catalog, Leases(connection), View(connection)
-        self.announcer, self.tables = Announcer(connection), TableCache()
+        self.connection, self.announcer, self.tables = connection, Announcer(connection), TableCache()
         self._context = Context(catalog, executor, self.view)
         self._lock = threading.Lock()
         self._watches: dict[str, Watch] = {}

@@ -15,6 +15,7 @@ templates = Environment(
 )
 templates.filters["minute"] = lambda moment: moment[:16].replace("T", " ")
 templates.filters["decimal"] = decimal_text
+templates.filters["figure"] = lambda value: "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def render(template: str, **values: Any) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 from veilmark_store.customer_tokens import CustomerTokens, TokenChange
 from veilmark_store.errors import BadInput, NotFound, Unavailable, VeilmarkError
 from veilmark_store.ledger import Ledger, datasets
+from veilmark_store.ledger.entries import Entry
 from veilmark_store.logs import is_same_trouble, public_cause
 from veilmark_store.objects import open_objects, probe
 from veilmark_store.periods import Period
@@ -91,6 +92,18 @@ class Watch:
             self._manifests[run] = Published.of(self.objects, run)
         return self._manifests[run]
 
+    def readable_manifests(self, runs: list[RunId]) -> dict[RunId, Published]:
+        """Those of the runs whose manifests can be had now. New ones are fetched together, unless the store is away."""
+        new = [run for run in runs if run not in self._manifests and self.trouble is None]
+        with suppress(Unavailable):
+            with suppress(VeilmarkError):
+                for run, data in zip(new, self.objects.read_many([run.manifest for run in new]), strict=True):
+                    self._manifests[run] = Published(self.objects, run, Manifest.decode(data, run.manifest))
+            for run in new:  # one by one, if any was missing or damaged
+                with _noting([]):
+                    self.published(run)
+        return {run: self._manifests[run] for run in runs if run in self._manifests}
+
     def holder_of(self, secret: str) -> TokenChange | None:
         """The customer's token with that secret, by a reading of the store that began after this call."""
         asked = time.monotonic()
@@ -148,6 +161,13 @@ class Watch:
             summary = ledger.open_account().summary()
             self._ledgers[dataset] = ledger
             return summary
+
+    def ledger_entries(self, dataset: str) -> list[Entry]:
+        with suppress(NotFound):
+            self.budget(dataset)  # reads what is new
+            with self._ledger_lock:
+                return list(self._ledgers[dataset].chain.links)
+        return []
 
     def _keep_reading(self) -> None:
         while not self._stopped:

@@ -1,7 +1,6 @@
 """A published run's files. A withdrawn run's report says so before anything else."""
 
 import mimetypes
-import re
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -56,6 +55,9 @@ def _with_banner(page: bytes, reading: ReleaseReader, published: Published, with
     standing = [each.run.revision for each in reading.runs(published.run.period) if each.state == "published"]
     banner = render("withdrawn.html", withdrawal=withdrawal, instead=max(standing, default=None)).encode()
     # Users' text in a report is escaped, so the first such tag is the page's own.
-    start = re.search(rb"<body\b[^>]*>", page) or re.match(rb"\s*(<!doctype[^>]*>)?", page, re.IGNORECASE)
-    assert start
-    return page[: start.end()].replace(b"<title>", b"<title>WITHDRAWN: ", 1) + banner + page[start.end() :]
+    head, body, rest = page.partition(b"<body>")
+    if not body:
+        return banner + page
+    # The report's own policy allows no other style after the <meta> that states it, so this one goes before.
+    head = head.replace(b"<meta", f"<style>{render('withdrawn.css')}</style><meta".encode(), 1)
+    return head.replace(b"<title>", b"<title>WITHDRAWN: ", 1) + body + banner + rest
