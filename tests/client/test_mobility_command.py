@@ -59,6 +59,8 @@ def test_a_release_counts_each_worker_within_bounds_and_its_refits_draw_on_the_s
     assert counts.sub(rows.groupby(cell).weight.sum(), fill_value=0).abs().max() < 0.01
 
     means = 0.2 * norm.ppf((np.arange(10) + 0.5) / 10)
+    cuts = json.loads(Path("fit/classification/model.json").read_text())["match_cuts"]
+    means[(np.searchsorted(cuts, 0, "left") + np.searchsorted(cuts, 0, "right")) // 2] = 0
     entrants = rows[(rows.origin == 0) & (rows.destination == 5)]
     answers = run.table("transitions.queries").astype({"origin": int, "destination": int}).set_index(cell[:2])
     assert answers.value[0, 5] == pytest.approx(

@@ -4,7 +4,7 @@ import csv
 import re
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -44,10 +44,34 @@ def mobility(
     classification: Annotated[
         str | None, _option("Panel", "PATH", "Use this classification folder, or this file of employer effects.")
     ] = None,
-    epsilon: Annotated[list[str] | None, _option("Release", "E", "ε of a run; repeat for tiers. Default 1.")] = None,
+    employers: Annotated[
+        str | None, _option("Method", "LIST", "A public list of the employers. It also gives a spec of flows.")
+    ] = None,
+    nodes: Annotated[str | None, _option("Method", "COLUMN", "The list's column that the flows run between.")] = None,
+    node_groups: Annotated[
+        str | None, _option("Method", "COLUMN", "The list's column that groups those nodes.")
+    ] = None,
+    classify: Annotated[
+        Literal["frozen", "private"],
+        _option(
+            "Method", None, "Class employers by an unprotected fit (the default), or by a run that is charged now."
+        ),
+    ] = "frozen",
+    protect: Annotated[
+        Literal["workers", "employers"], _option("Method", None, "The unit of privacy. By default, workers.")
+    ] = "workers",
+    histories: Annotated[
+        bool, _option("Method", None, "Publish synthetic worker-years in place of the table.", "--histories")
+    ] = False,
+    allow_small: Annotated[
+        bool, _option("Method", None, "Buy private classes for a panel that is too small for them.", "--allow-small")
+    ] = False,
+    epsilon: Annotated[
+        list[str] | None, _option("Release", "E", "ε of all steps; repeat for tiers. Default 1.")
+    ] = None,
     budget: Annotated[str | None, _option("Release", "E", "The dataset's budget. Default: its ledger's, or 5.")] = None,
     match_sd: Annotated[float, _option("Release", "SD", "A public figure for the spread of match effects.")] = 1.0,
-    max_weight: Annotated[int | None, _option("Release", "N", "A worker's largest weight. Default 3.")] = None,
+    max_weight: Annotated[int | None, _option("Release", "N", "A unit's largest weight.")] = None,
     header: Annotated[str | None, _option("CSV", "A,B,...", "Column names, for a file that has none.")] = None,
     delimiter: Annotated[str | None, _option("CSV", "CHAR", "The field separator.")] = None,
     decimal: Annotated[str | None, _option("CSV", "CHAR", "The decimal mark.")] = None,
@@ -62,7 +86,7 @@ def mobility(
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Decompose a wage panel, and write a spec that publishes its job transitions. Nothing is charged."""
+    """Decompose a wage panel, and write a spec that publishes its job moves. Only --classify private is charged now."""
     from veilmark_steward.mobility import Options, prepare_release
 
     options = Options(
@@ -83,6 +107,13 @@ def mobility(
         sample=sample,
         match_sd=match_sd,
         classification=classification,
+        employers=employers,
+        nodes=nodes,
+        node_groups=node_groups,
+        classify=classify,
+        protect=protect,
+        histories=histories,
+        allow_small=allow_small,
         epsilon=tuple(epsilon or ()),
         budget=budget,
         max_weight=max_weight,
@@ -132,18 +163,27 @@ def _csv_format(**settings: object) -> "CsvFormat":
 
 
 def _print_json(outcome: "Outcome", dataset: str) -> None:
-    table1 = outcome.table1.astype(object).where(outcome.table1.notna(), None).to_dict("index")
+    fit = outcome.table1
+    table1 = None if fit is None else fit.astype(object).where(fit.notna(), None).to_dict("index")
     places = {"release": outcome.release, "dataset": dataset, "spec": outcome.spec, "store": outcome.store}
-    print_json({**places, **outcome.counts, "table1": table1})
+    others = {"flows_spec": outcome.flows_spec, "classes_release": outcome.classes_release}
+    print_json({**places, **others, **outcome.counts, "table1": table1})
 
 
 def _print_text(outcome: "Outcome", dataset: str) -> None:
     print("Confidential, for the steward only: exact figures, with no noise.")
     print(", ".join(f"{count:,} {kind.replace('_', '-')}" for kind, count in outcome.counts.items()) + "\n")
-    rows = [
-        [name, *("" if value != value else f"{value:z.3f}" for value in figures[: position + 3])]
-        for position, (name, *figures) in enumerate(outcome.table1.itertuples())
-    ]
-    print_table(["", "mean", "std", "wage", "xβ", "worker", "employer", "residual"], rows)
-    print(f"\nThe release {outcome.release} will be charged to the dataset {dataset} in {outcome.store}.")
+    if outcome.table1 is not None:
+        rows = [
+            [name, *("" if value != value else f"{value:z.3f}" for value in figures[: position + 3])]
+            for position, (name, *figures) in enumerate(outcome.table1.itertuples())
+        ]
+        print_table(["", "mean", "std", "wage", "xβ", "worker", "employer", "residual"], rows)
+        print()
+    if outcome.classes_release:
+        cost = f"ε = {outcome.classes_epsilon.normalize():f}"
+        print(f"The classes are published as {outcome.classes_release}, which was charged {cost} once.")
+    print(f"The release {outcome.release} will be charged to the dataset {dataset} in {outcome.store}.")
     print(f"Publish it with: veilmark run {shlex.quote(str(outcome.spec))}")
+    if outcome.flows_spec:
+        print(f"For flows too, at a charge of their own: veilmark run {shlex.quote(str(outcome.flows_spec))}")

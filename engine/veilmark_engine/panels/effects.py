@@ -63,6 +63,12 @@ def estimate_effects(panel: JobYears, employers: int, years: Ints | None, budget
     return Effects(known, centre + growth, effects - np.average(effects, weights=employment + 1e-9), employment)
 
 
+def clarity(employment: Floats, epsilon: float) -> Floats:
+    """For employers of these sizes, about what part of the variance in their noisy mean wages is real."""
+    signal = (employment / 2) ** 2
+    return np.asarray(signal / (signal + (2 / (epsilon * float(MEANS_SHARE))) ** 2))
+
+
 def _stayers(curator: Curator[JobYears], years: int) -> Floats:
     def stays(panel: JobYears) -> Terms:
         rows = panel.stays & np.isfinite(panel.change)

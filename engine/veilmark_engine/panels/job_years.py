@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from veilmark_engine.accounting import Budget
 from veilmark_engine.akm.arrays import Mask, run_starts
 from veilmark_engine.curator import Curator
 from veilmark_engine.panels.bounding import Terms, choose_bound, measure_sums, quantiles_of, standing_out
@@ -20,10 +21,10 @@ Data = TypeVar("Data")
 
 LAST_YEAR = 2199  # that can be found in the data
 MAX_YEARS = 60
-YEARS_SHARE = Fraction(1, 25)
+YEARS_SHARE, _MORE_YEARS_SHARE = Fraction(1, 25), Fraction(4, 25)
 LARGEST_LOG_WAGE = 30.0
 _WAGE_EDGES = np.linspace(-LARGEST_LOG_WAGE, LARGEST_LOG_WAGE, 241)
-_FALSE_YEAR = 1e-5  # the chance that noise alone makes any year look occupied
+_THRESHOLD = 13.1  # in deviations; noise alone takes any year past it once in 100,000 times
 
 
 @dataclass(frozen=True)
@@ -82,21 +83,26 @@ class JobYears:
 
 
 def find_years(curator: Curator[Data], units_and_years: Callable[[Data], tuple[Ints, Ints]]) -> Ints:
-    """The years whose noisy number of units stands out, and at least one. It spends YEARS_SHARE."""
+    """The years whose noisy number of units stands out, and at least one. If they stand out little, it looks again."""
 
     def presence(data: Data) -> Terms:
         unit, year = units_and_years(data)
         known = (year >= 0) & (year <= LAST_YEAR)
         return Terms.ones(unit[known], year[known])
 
-    counts = measure_sums(curator, presence, LAST_YEAR + 1, 1, YEARS_SHARE)
-    fullest = np.argsort(-counts.values)[:MAX_YEARS]
-    return np.sort(fullest[counts.values[fullest] >= min(counts.values.max(), least_in_a_year(counts.deviation))])
+    for share in (YEARS_SHARE, _MORE_YEARS_SHARE):
+        counts = measure_sums(curator, presence, LAST_YEAR + 1, 1, share)
+        threshold = counts.deviation * _THRESHOLD
+        fullest = np.argsort(-counts.values)[:MAX_YEARS]
+        found = fullest[counts.values[fullest] >= min(counts.values.max(), threshold)]
+        if np.median(counts.values[found]) > 2 * threshold:
+            break
+    return np.sort(found)
 
 
-def least_in_a_year(deviation: float) -> float:
-    """The weight that a year needs to be found. A unit has a weight of 1, shared among its rows."""
-    return float(deviation / np.sqrt(2) * np.log(LAST_YEAR / _FALSE_YEAR / 2))
+def least_in_a_year(budget: Budget) -> float:
+    """The weight with which a year is nearly sure to be found. A unit has a weight of 1, shared among its rows."""
+    return Curator(None, budget).deviation(1, _MORE_YEARS_SHARE) * (_THRESHOLD + 4)
 
 
 def wage_level(

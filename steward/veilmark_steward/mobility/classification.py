@@ -77,10 +77,22 @@ class WageParts:
 class Classification:
     model: Model
     employer_effects: "pd.Series[float]"  # of the employers that count, by the names in their columns
+    bought: "pd.Series[int] | None" = None  # their classes, where a private run published them
 
     @property
     def years(self) -> tuple[int, ...]:
         return tuple(sorted(self.model.year_effects))
+
+    @property
+    def classes(self) -> "pd.Series[int]":
+        if self.bought is not None:
+            return self.bought
+        found = deciles(np.asarray(self.employer_effects), np.array(self.model.employer_cuts))
+        return pd.Series(found, self.employer_effects.index)
+
+    def classes_by_code(self, panel: Panel) -> Codes:
+        """The class of each of the panel's employers, or 0 if it has none."""
+        return np.asarray(self.classes.reindex(panel.employers, fill_value=0), dtype=np.int8)
 
     def explain(self, panel: Panel) -> WageParts:
         effects = effects_by_code(self.employer_effects, panel)
@@ -90,7 +102,7 @@ class Classification:
         folder.mkdir()
         (folder / MODEL).write_text(self.model.model_dump_json(indent=2) + "\n", encoding="utf-8")
         employers = self.employer_effects.rename(EFFECT).reset_index()
-        employers[DECILE] = deciles(np.asarray(self.employer_effects), np.array(self.model.employer_cuts))
+        employers[DECILE] = self.classes.to_numpy()
         employers.to_parquet(folder / f"{EMPLOYERS}.parquet", index=False)
 
 

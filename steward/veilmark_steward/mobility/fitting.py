@@ -24,21 +24,28 @@ def classify(panel: Panel, options: Options, supplied: "pd.Series[float] | None"
     else:
         year_effects, beta, effects = _fit_given(panel, options, effects_by_code(supplied, panel))
     classified = np.isfinite(effects)
-    matches = match_effects(panel.worker, panel.employer, WageParts.of(panel, year_effects, beta, effects).net_wage)[0]
-    matches = matches[np.isfinite(matches)]
-    match_cuts = cut_points(matches)
-    if np.count_nonzero(match_cuts == 0) > 1:
+    cuts, matches = match_cuts(panel, year_effects, beta, effects)
+    if np.count_nonzero(cuts == 0) > 1:
         notice(
             f"{np.mean(matches == 0):.0%} of match effects are exactly zero, as for every worker with one employer. "
-            f"They all go to decile {deciles(np.zeros(1), match_cuts)[0]}, and the deciles beside it may stay empty."
+            f"They all go to decile {deciles(np.zeros(1), cuts)[0]}, and the deciles beside it may stay empty."
         )
     model = Model(
         year_effects=year_effects,
         beta=beta,
         employer_cuts=tuple(cut_points(effects[classified])),
-        match_cuts=tuple(match_cuts),
+        match_cuts=tuple(cuts),
     )
     return Classification(model, pd.Series(effects[classified], panel.employers[classified]))
+
+
+def match_cuts(
+    panel: Panel, year_effects: dict[int, float | None], beta: dict[str, float], effects: Floats
+) -> tuple[Floats, Floats]:
+    """The cut points of the match effects, and the match effects."""
+    matches = match_effects(panel.worker, panel.employer, WageParts.of(panel, year_effects, beta, effects).net_wage)[0]
+    matches = matches[np.isfinite(matches)]
+    return cut_points(matches), matches
 
 
 def _fit_all(panel: Panel, options: Options, notice: Notice) -> Fit:

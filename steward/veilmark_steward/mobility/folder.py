@@ -5,8 +5,12 @@ import json
 import os
 import secrets
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -17,18 +21,22 @@ from pyarrow import csv
 from veilmark_steward.mobility.classification import Classification
 from veilmark_steward.mobility.options import Options
 from veilmark_steward.mobility.panel import Notice
-from veilmark_steward.mobility.spec import TRANSITIONS, Draft
+from veilmark_steward.mobility.spec import CLASSES, FLOWS, JOB_YEARS, TRANSITIONS, Draft
+from veilmark_steward.mobility.terms import LastFit
 from veilmark_store.errors import BadInput
 from veilmark_store.inputs.listing import covers
 from veilmark_store.locations import is_remote, resolve
 from veilmark_store.pinning import DEFAULT_STORE
+from veilmark_store.spec.auto import cap_setting
 from veilmark_store.spec.load import load_spec
-from veilmark_store.spec.release import Release
+from veilmark_store.spec.statistic import DEFAULT_MAX_WEIGHT
 
 SPEC, TABLE1, CLASSIFICATION, RECORD = "spec.toml", "table1.csv", "classification", "fit.json"
+CLASSES_SPEC, FLOWS_SPEC = f"{CLASSES}.toml", f"{FLOWS}.toml"
 FORMAT = 1
-# In the order of writing. The record claims the folder, and the spec shows that it is complete.
-CONTENTS = (RECORD, TRANSITIONS, CLASSIFICATION, TABLE1, SPEC)
+# In the order of writing, after the record, which claims them. The spec shows that the folder is complete.
+CONTENTS = (TRANSITIONS, JOB_YEARS, CLASSIFICATION, TABLE1, FLOWS, FLOWS_SPEC, SPEC)
+_FIRST_CONTENTS = [TRANSITIONS, CLASSIFICATION, TABLE1, SPEC]  # of a record that lists none
 
 
 class Folder:
@@ -40,81 +48,128 @@ class Folder:
         self.spec = self.path / SPEC
         if self.path.exists() and not self.path.is_dir():
             raise BadInput(f"--out {options.out} is a file; name a folder.")
-        data = resolve(options.data)
-        inside = any(Path(data).is_relative_to(self.path / name) for name in CONTENTS)
+        data, names = resolve(options.data), (RECORD, CLASSES, CLASSES_SPEC, *CONTENTS)
+        inside = any(Path(each).is_relative_to(self.path / name) for name in names for each in self._inputs())
         if inside or covers(data, [f"{self.path}/{name}" for name in (TABLE1, f"{TRANSITIONS}/year=0/a.parquet")]):
             raise BadInput(f"--out {options.out} overlaps the panel's own files. Name a folder apart from them.")
         self._record = self._read_record()
+        for name in set(self._wanted()) - set(self._record["contents"]):
+            if (self.path / name).exists():
+                raise BadInput(f"{self.path / name} is in the way. Move it, or name another --out.")
 
-    def previous_spec(self) -> Release | None:
-        """The last fit's spec, with the steward's edits."""
-        previous = load_spec(self.spec) if self.spec.exists() else None
-        if previous and previous.dataset.name != self._options.dataset:
+    def last_fit(self) -> LastFit | None:
+        if not self.spec.exists():
+            return None
+        spec = load_spec(self.spec)
+        if spec.dataset.name != self._options.dataset:
             raise BadInput(
-                f"{self.path} holds a fit of the dataset {previous.dataset.name!r}, and a refit is charged to the same "
+                f"{self.path} holds a fit of the dataset {spec.dataset.name!r}, and a refit is charged to the same "
                 "one. Give that name, or another --out if these are other workers."
             )
-        return previous
+        record = self._record
+        return LastFit(
+            spec, Decimal(record.get("classes_epsilon", 0)), record.get("default_weight", DEFAULT_MAX_WEIGHT)
+        )
 
-    def store(self, previous: Release | None) -> str:
+    def store(self, last: LastFit | None) -> str:
         """Where a run of this folder's spec is charged."""
-        pinned = self._options.store or (previous and previous.dataset.store)
+        pinned = self._options.store or (last and last.spec.dataset.store) or self._record.get("store")
         beside = self.path / DEFAULT_STORE
         return resolve(pinned or (beside if os.path.lexists(beside) else self._options.default_store or beside))
 
+    @contextmanager
+    def classes(self, draft: Draft, notice: Notice) -> Iterator[str]:
+        """Yield the name of the release that buys the classes, and then write it, unless the caller raises.
+
+        The name is recorded before any charge, so the same command resumes that run and never pays for another.
+        """
+        with self._staging() as new:
+            entry = self._stage(draft, new, CLASSES_SPEC, self._record.get(CLASSES, {}), f"-{CLASSES}")
+            yield entry["release"]
+            self._swap_in(new, (CLASSES, CLASSES_SPEC), {CLASSES: entry, "store": draft.terms.store}, notice)
+
     def write(
-        self, draft: Draft, transitions: pa.Table, classification: Classification, table1: pd.DataFrame, notice: Notice
+        self, main: Draft, flows: Draft | None, fit: tuple[Classification, pd.DataFrame] | None, notice: Notice
     ) -> str:
         """Replace the folder's fit, and return the release's name."""
+        with self._staging() as new:
+            changes: dict[str, Any] = dict(self._stage(main, new, SPEC, self._record, ""))
+            if flows:
+                changes[FLOWS] = self._stage(flows, new, FLOWS_SPEC, self._record.get(FLOWS, {}), f"-{FLOWS}")
+            if fit:
+                fit[0].write(new / CLASSIFICATION)
+                fit[1].to_csv(new / TABLE1, float_format="%.6f")
+            is_default = main.terms.max_weight is None or self._options.histories
+            changes["default_weight"] = cap_setting(main.check().statistics[0].max_weight) if is_default else None
+            self._swap_in(new, CONTENTS, changes | {"classes_epsilon": str(main.terms.classes_epsilon)}, notice)
+        return str(changes["release"])
+
+    def _inputs(self) -> list[str]:
+        return [resolve(path) for path in (self._options.data, self._options.employers) if path]
+
+    def _wanted(self) -> list[str]:
+        options = self._options
+        names = [RECORD, SPEC, JOB_YEARS if options.histories or options.protects_employers else TRANSITIONS]
+        if options.protects_employers:
+            return names
+        names += [CLASSIFICATION, TABLE1] + ([FLOWS, FLOWS_SPEC] if options.employers else [])
+        return names + ([CLASSES, CLASSES_SPEC] if options.buys_classes else [])
+
+    def _read_record(self) -> dict[str, Any]:
+        try:
+            record: dict[str, Any] = json.loads((self.path / RECORD).read_bytes())
+            is_newer = record["format"] > FORMAT
+        except (OSError, ValueError, LookupError, TypeError):
+            return {"contents": []}
+        if is_newer:
+            raise BadInput(f"{self.path} was written by a newer Veilmark.")
+        return record | {"contents": [RECORD, *record.get("contents", _FIRST_CONTENTS)]}
+
+    @contextmanager
+    def _staging(self) -> Iterator[Path]:
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.path, prefix=".fit-") as temporary:
-                new = Path(temporary)
-                digest = _write_transitions(transitions, new / TRANSITIONS, draft.settings())
-                # The name is published, so it is drawn at random: a hash of the rows would let a guess be tested.
-                name = f"{self._options.dataset[:70]}-{secrets.token_hex(4)}"
-                name = self._record["release"] if self._record.get("digest") == digest else name
-                classification.write(new / CLASSIFICATION)
-                table1.to_csv(new / TABLE1, float_format="%.6f")
-                (new / SPEC).write_text(draft.text(name), encoding="utf-8")
-                (new / RECORD).write_text(json.dumps({"format": FORMAT, "release": name, "digest": digest}) + "\n")
-                self._swap_in(new, notice)
+                yield Path(temporary)
         except OSError as error:
             raise BadInput(f"Cannot write to {error.filename or self.path}: {error.strerror}.") from None
-        return name
 
-    def _read_record(self) -> dict[str, str]:
-        try:
-            record = json.loads((self.path / RECORD).read_bytes())
-            if record["format"] > FORMAT:
-                raise BadInput(f"{self.path} was written by a newer Veilmark.")
-            return {"release": record["release"], "digest": record["digest"]}
-        except BadInput:
-            raise
-        except (OSError, ValueError, LookupError, TypeError):
-            for name in (name for name in CONTENTS if (self.path / name).exists()):
-                raise BadInput(f"{self.path / name} is in the way. Move it, or name another --out.") from None
-            return {}
+    def _stage(self, draft: Draft, new: Path, spec: str, known: dict[str, Any], suffix: str) -> dict[str, str]:
+        """Write a release's files. It keeps the name in `known` if its rows and its settings are the same."""
+        digest = _write_rows(draft.rows, new / draft.path, draft.settings())
+        # The name is published, so it is drawn at random: a hash of the rows would let a guess be tested.
+        name = f"{self._options.dataset[: 70 - len(suffix)]}{suffix}-{secrets.token_hex(4)}"
+        name = known["release"] if known.get("digest") == digest else name
+        for path, text in {**draft.lists, spec: draft.text(name)}.items():
+            (new / path).write_text(text, encoding="utf-8")
+        return {"release": name, "digest": digest}
 
-    def _swap_in(self, new: Path, notice: Notice) -> None:
-        if self.spec.exists() and self.spec.read_bytes() != (new / SPEC).read_bytes():
-            kept = next(path for number in count(1) if not (path := self.path / f"{SPEC}.{number}.bak").exists())
-            self.spec.rename(kept)
-            notice(f"The spec has changed. The one before is kept as {kept}.")
-        self.spec.unlink(missing_ok=True)
-        for name in CONTENTS:
-            if (self.path / name).is_dir():
-                (self.path / name).rename(new / f"old-{name}")
+    def _swap_in(self, new: Path, names: tuple[str, ...], changes: dict[str, Any], notice: Notice) -> None:
+        """Those of `names` that the folder has claimed go, and those in `new` take their place."""
+        held = [name for name in names if name in self._record["contents"] and (self.path / name).exists()]
+        written = [name for name in names if (new / name).exists()]
+        for spec in (self.path / name for name in held if name.endswith(".toml")):
+            if spec.name not in written or spec.read_bytes() != (new / spec.name).read_bytes():
+                kept = next(path for number in count(1) if not (path := Path(f"{spec}.{number}.bak")).exists())
+                spec.rename(kept)
+                notice(f"The spec has changed. The one before is kept as {kept}.")
+            spec.unlink(missing_ok=True)
+        for name in (name for name in held if not name.endswith(".toml")):
+            (self.path / name).rename(new / f"old-{name}")
+        contents = sorted({*self._record["contents"]} - {*names} | {*written, RECORD})
+        self._record = {**self._record, **changes, "format": FORMAT, "contents": contents}
+        (new / RECORD).write_text(json.dumps(self._record) + "\n")
+        for name in (RECORD, *written):
             (new / name).replace(self.path / name)
 
 
-def _write_transitions(transitions: pa.Table, folder: Path, settings: str) -> str:
+def _write_rows(table: pa.Table, folder: Path, settings: str) -> str:
     """Write a partition per year, and return a digest of the rows and the settings."""
     digest = hashlib.sha256(settings.encode())
-    for year in sorted(pc.unique(transitions["year"]).to_pylist()):
+    for year in sorted(pc.unique(table["year"]).to_pylist()):
         partition = folder / f"year={year}"
         partition.mkdir(parents=True)
-        rows = transitions.filter(pc.equal(transitions["year"], year))  # an expression would use Arrow's threads
+        rows = table.filter(pc.equal(table["year"], year))  # an expression would use Arrow's threads
         pq.write_table(rows.drop_columns("year"), partition / "part-0.parquet")
         text = pa.BufferOutputStream()
         csv.write_csv(rows, text)  # Parquet's bytes change with the library's version

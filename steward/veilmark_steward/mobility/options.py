@@ -1,7 +1,9 @@
 """What the steward asks of `veilmark mobility`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from veilmark_store.errors import BadInput
 from veilmark_store.spec.dataset import CsvFormat
@@ -29,6 +31,13 @@ class Options:
     sample: float = 1.0
     match_sd: float = 1.0
     classification: str | None = None
+    employers: str | None = None  # the public list
+    nodes: str | None = None
+    node_groups: str | None = None
+    classify: Literal["frozen", "private"] = "frozen"
+    protect: Literal["workers", "employers"] = "workers"
+    histories: bool = False
+    allow_small: bool = False
     epsilon: tuple[str, ...] = ()
     budget: str | None = None
     max_weight: int | None = None
@@ -55,6 +64,42 @@ class Options:
                 raise BadInput(f"The column {name!r} is in the model twice{cause}.")
         for name in _folded(*self.keys) & _folded(*self.numbers):
             raise BadInput(f"The column {name!r} cannot be both an id and a number.")
+        self._check_combination()
+
+    def _check_combination(self) -> None:
+        if not self.employers and (self.nodes or self.node_groups):
+            raise BadInput("--nodes and --node-groups name columns of a list of employers: give it with --employers.")
+        if self.buys_classes and not self.employers:
+            raise BadInput("--classify private needs a public list of the employers: give it with --employers.")
+        if self.buys_classes and self.region and not self.regions:
+            raise BadInput("--classify private cannot draft the regions from the data: list them with --regions.")
+        of_the_fit = {
+            "--covariate": self.covariates,
+            "--classification": self.classification,
+            "--min-plant-size": self.min_plant_size > 1,
+        }
+        of_the_table = {"--region": self.region, "--sample": self.sample < 1}
+        rules: list[tuple[bool, str, Mapping[str, object]]] = [
+            (self.buys_classes, "--classify private", of_the_fit),
+            (
+                self.protects_employers,
+                "--protect employers",
+                {**of_the_fit, **of_the_table, "--histories": self.histories},
+            ),
+            (self.histories, "--histories", {**of_the_table, "--max-weight": self.max_weight is not None}),
+        ]
+        for applies, choice, others in rules:
+            for flag in (flag for flag, given in others.items() if applies and given):
+                raise BadInput(f"{choice} cannot be combined with {flag}.")
+
+    @property
+    def protects_employers(self) -> bool:
+        return self.protect == "employers"
+
+    @property
+    def buys_classes(self) -> bool:
+        """Whether the command itself is charged. Protected employers are classed within their release."""
+        return self.classify == "private" and not self.protects_employers
 
     @property
     def keys(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Reading job-years, and keeping each worker's dominant job in each year."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -39,8 +39,42 @@ class Panel:
     regions: pa.Array | None
     eligible: Mask  # by employer: it has a whole name, and its plant is large enough
 
+    def in_years(self, years: tuple[int, ...]) -> "Panel":
+        calendar = np.array(self.years)[self.year]
+        rows = np.isin(calendar, years)
+        return replace(
+            self,
+            worker=self.worker[rows],
+            employer=self.employer[rows],
+            year=np.searchsorted(years, calendar[rows]).astype(np.int16),
+            region=None if self.region is None else self.region[rows],
+            log_wage=self.log_wage[rows],
+            covariates={name: values[rows] for name, values in self.covariates.items()},
+            years=years,
+        )
 
-def read_panel(options: Options, frozen_years: tuple[int, ...] | None, notice: Notice) -> Panel:
+    def job_years(self) -> pa.Table:
+        """The rows as a statistic of a panel reads them."""
+        columns = {
+            "worker": self.workers.take(self.worker),
+            "year": np.array(self.years)[self.year],
+            "employer": pa.array(employer_codes(self.employers), pa.string()).take(self.employer),
+            "log_wage": pa.array(self.log_wage, mask=np.isnan(self.log_wage)),
+        }
+        return pa.table(columns)
+
+
+def employer_codes(employers: pd.MultiIndex) -> list[str]:
+    """One text for each employer: its name, or its columns' names joined by a slash that none of them holds."""
+    if employers.nlevels == 1:
+        return [str(name) for name in employers.get_level_values(0)]
+    return ["/".join(name.replace("%", "%25").replace("/", "%2F") for name in names) for names in employers]
+
+
+def read_panel(
+    options: Options, frozen_years: tuple[int, ...] | None, notice: Notice, *, every_job: bool = False
+) -> Panel:
+    """With `every_job`, second jobs are kept."""
     table = read_columns(options.data, keys=options.keys, numbers=options.numbers, csv=options.csv)
     table, years = _within_years(table, options, frozen_years, notice)
     columns = dict(zip(table.column_names, table.columns, strict=True))
@@ -57,7 +91,10 @@ def read_panel(options: Options, frozen_years: tuple[int, ...] | None, notice: N
     wage = numbers[options.wage]
     with np.errstate(over="ignore"):
         pay = np.exp(wage) if options.wage_is_log else wage
-    rows = dominant_jobs(worker, year, employer, numbers[options.hours] if options.hours else None, pay)
+    hours = numbers[options.hours] if options.hours else None
+    rows = (
+        np.lexsort((wage, employer, year, worker)) if every_job else dominant_jobs(worker, year, employer, hours, pay)
+    )
     del pay
     if len(rows) < len(worker):
         notice(f"Left out as a second job or a repeated worker-year: {_rows(len(worker) - len(rows))}.")

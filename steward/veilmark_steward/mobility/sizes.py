@@ -1,0 +1,105 @@
+"""Telling the steward, before any charge, that a panel is too small for what is asked of it.
+
+These checks read true sizes. They decide only whether to warn or refuse, and never what a spec says.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilmark_engine.accounting import Budget
+from veilmark_engine.akm.arrays import Mask, sums
+from veilmark_engine.akm.transitions import NOT_EMPLOYED, new_jobs
+from veilmark_engine.panels import effects, employer_moves, job_years
+from veilmark_engine.weights import TICKS
+from veilmark_steward.mobility.panel import Notice, Panel
+from veilmark_steward.mobility.terms import Terms
+from veilmark_store.errors import BadData
+
+# What is enough. The numbers of workers, moves and employers are at ε = 1, and go as 1 / ε.
+_WORKERS_FOR_CLASSES, _WORKERS_FOR_HISTORIES, _MOVES_FOR_HISTORIES, _EMPLOYERS_FOR_CUTS = 10_000, 12_000, 2_500, 8_000
+_CLEAR_EMPLOYMENT = 0.7  # the part of employment at employers whose mean wage shows through the noise
+_MOVES_PER_DEVIATION = 500  # in the employers' table
+_HOPELESS = 0.6  # of what is enough
+
+
+@dataclass(frozen=True, order=True)
+class Shortfall:
+    part: float  # of what is enough
+    cause: str
+
+
+def check_before_buying(terms: Terms, panel: Panel, is_listed: Mask, notice: Notice) -> None:
+    """The command is about to charge, so it stops for a hopeless panel unless the steward insists."""
+    epsilon, options = float(terms.classes_epsilon), terms.options
+    weights = 1 / np.bincount(panel.worker[is_listed])[panel.worker[is_listed]]
+    if not options.years:
+        _check_years_show(sums(panel.year[is_listed], weights, len(panel.years)), Budget.of(terms.classes_epsilon))
+    sizes = sums(panel.employer[is_listed], weights)
+    clear = float(np.average(effects.clarity(sizes, epsilon), weights=sizes))
+    shortfall = min(
+        Shortfall(clear / _CLEAR_EMPLOYMENT, f"the noise would hide the pay of {1 - clear:.0%} of employment"),
+        _number(sizes.sum(), _WORKERS_FOR_CLASSES / epsilon, "workers"),
+    )
+    if options.histories:  # which hold together under poor classes too
+        _warn(shortfall, "private classes", terms, notice)
+        subject, shortfall = "histories", _for_histories(terms, panel, is_listed)
+    else:
+        subject = "private classes"
+    if shortfall.part < _HOPELESS and not options.allow_small:
+        raise BadData(
+            f"{_too_small(shortfall, subject, terms)} Nothing was charged. Raise --epsilon, or add --allow-small."
+        )
+    _warn(shortfall, subject, terms, notice)
+
+
+def check_histories(terms: Terms, panel: Panel, is_classed: Mask, notice: Notice) -> None:
+    _warn(_for_histories(terms, panel, is_classed), "histories", terms, notice)
+
+
+def check_employer_moves(terms: Terms, panel: Panel, notice: Notice) -> None:
+    budget, max_weight = Budget.of(min(terms.epsilon)), int(terms.weight_for(panel.years))
+    employer, worker, year = (codes.astype(np.int64) for codes in (panel.employer, panel.worker, panel.year))
+    payrolls = employer_moves.Payrolls.of(employer, worker, year, panel.log_wage)
+    weight = employer_moves.weighted_moves(payrolls, len(panel.years), np.zeros(0), max_weight).sum() / TICKS
+    deviation = employer_moves.table_deviation(max_weight, budget, years_known=bool(terms.options.years))
+    shortfall = min(
+        _number(weight, _MOVES_PER_DEVIATION * deviation, "weighted moves"),
+        _number(len(panel.employers), _EMPLOYERS_FOR_CUTS / float(budget.amount), "employers"),
+    )
+    _warn(shortfall, "a table that protects employers", terms, notice)
+    presence = sums(panel.year, 1 / np.bincount(panel.employer)[panel.employer], len(panel.years))
+    if not terms.options.years and presence.min() < job_years.least_in_a_year(budget):
+        notice("Warning: some years have too few employers to be found through the noise. Give them with --years.")
+
+
+def _for_histories(terms: Terms, panel: Panel, rows: Mask) -> Shortfall:
+    epsilon = float(min(terms.epsilon) - terms.classes_epsilon)
+    before = new_jobs(panel.worker[rows], panel.year[rows], panel.employer[rows])[1]
+    return min(
+        _number(np.count_nonzero(np.bincount(panel.worker[rows])), _WORKERS_FOR_HISTORIES / epsilon, "workers"),
+        _number(np.count_nonzero(before != NOT_EMPLOYED), _MOVES_FOR_HISTORIES / epsilon, "job-to-job moves"),
+    )
+
+
+def _check_years_show(workers: np.ndarray, budget: Budget) -> None:
+    if np.median(workers) < job_years.least_in_a_year(budget):
+        raise BadData(
+            "The panel is too small for its years to be found through the noise. Nothing was charged. "
+            "Give them with --years, as a public fact."
+        )
+
+
+def _number(found: float | np.integer, needed: float, noun: str) -> Shortfall:
+    return Shortfall(
+        float(found / needed), f"it has {found:,.0f} {noun}, and about {float(f'{needed:.2g}'):,.0f} are needed"
+    )
+
+
+def _warn(shortfall: Shortfall, subject: str, terms: Terms, notice: Notice) -> None:
+    if shortfall.part < 1:
+        notice(f"Warning: {_too_small(shortfall, subject, terms)} Expect more noise than signal.")
+
+
+def _too_small(shortfall: Shortfall, subject: str, terms: Terms) -> str:
+    return f"The panel is too small for {subject} at ε = {min(terms.epsilon).normalize():f}: {shortfall.cause}."
