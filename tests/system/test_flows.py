@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import veilmark
+from tests.support.in_process import command_line
 
 SPEC = """
 name = "moves"
@@ -70,6 +71,17 @@ def test_with_little_noise_the_table_and_its_cuts_are_the_plain_ones(published):
         ((), rows.worker >= 0),
     ]:
         assert run.cut(*ends, epsilon=1_000_000)["count"].round().tolist() == [wanted.sum()]
+
+
+def test_show_answers_a_cut_as_python_does(published, capsys, monkeypatch):
+    folder, _, run = published
+    show = ("show", "moves", "--store", folder / "store")
+    command = command_line(capsys, monkeypatch)
+    shown = command(*show, "--from", "n1, n2", "--from", "group:g3", "--to", "n77", "--json").json
+    assert [row["count"] for row in shown] == run.cut(["n1", "n2", "group:g3"], "n77")["count"].tolist()
+    assert [(row["epsilon"], row["status"]) for row in shown] == [(1, "modelled"), (1e6, "ok")]
+    assert "margin" in command(*show, "--from", "n1", "--epsilon", "1").out
+    assert "no node or group 'n999'" in command(*show, "--to", "n999", code=2).err
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")

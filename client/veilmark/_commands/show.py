@@ -41,6 +41,12 @@ def show(
     place: Annotated[
         str | None, typer.Option(metavar="VALUE", help="Say where a figure such as '$1,250,000' lies in --region.")
     ] = None,
+    origins: Annotated[
+        list[str] | None, typer.Option("--from", metavar="A,B", help="For flows: the moves from these nodes or groups.")
+    ] = None,
+    destinations: Annotated[
+        list[str] | None, typer.Option("--to", metavar="A,B", help="And to these. One left out is all the other nodes.")
+    ] = None,
     output: Annotated[Format, typer.Option("--format")] = Format.TABLE,
     store: StoreOption = None,
     as_json: JsonOption = False,
@@ -51,8 +57,16 @@ def show(
     from veilmark_store.published import Published
 
     published = Published.find(store_for(store), name, period, revision)
-    statistic = _statistic(published, statistic, placing=place is not None)
-    table = published.table(statistic, None if epsilon is None else exact(epsilon, "epsilon"))
+    tier = None if epsilon is None else exact(epsilon, "epsilon")
+    if (origins or destinations) and place is None:
+        from veilmark_steward.cuts import cut_table, flows_statistic, typed_names
+
+        statistic = flows_statistic(published, statistic)
+        first, second = (typed_names(texts) if texts else None for texts in (origins, destinations))
+        table = cut_table(published, statistic, first, second, tier)
+    else:
+        statistic = _statistic(published, statistic, placing=place is not None)
+        table = published.table(statistic, tier)
     if level is not None or region is not None:
         table = _of_regions(published, table, region, level)
     if withdrawal := published.withdrawal():
