@@ -1,21 +1,27 @@
 """Synthetic rows from a data frame, however many columns it has."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from veilmark_engine import graphical
+from veilmark_engine import graphical, noise
 from veilmark_engine.accounting import Budget, Number
+from veilmark_engine.calibration import shares
+from veilmark_engine.calibration.pooled import Pooled
+from veilmark_engine.calibration.totals import calibrate_totals
+from veilmark_engine.curator import Curator
 from veilmark_engine.errors import BadInput
 from veilmark_engine.graphical.counting import code_type
 from veilmark_engine.graphical.workload import Workload
-from veilmark_engine.weights import TICKS, Histogram
-from veilmark_worker.reading.frames import category_codes, unit_ticks
+from veilmark_engine.weights import TICKS, Histogram, Ints, row_ticks
+from veilmark_worker.reading.frames import category_codes, rows_of_unit
 
 _MAX_WEIGHT = 1_000_000
 _MAX_VALUES = 1_000_000_000  # rows × columns of the result
@@ -27,6 +33,7 @@ class Synthesis:
     """`rows` has the domain's columns and values, in random order."""
 
     rows: pd.DataFrame
+    max_weight: int = 1  # as stated or as chosen
 
 
 def synthesize(
@@ -37,7 +44,7 @@ def synthesize(
     delta: Number = 0,
     marginals: int | Sequence[Sequence[Hashable]] = 2,
     unit: Hashable | None = None,
-    max_weight: int = 3,
+    max_weight: int | Literal["auto"] = "auto",
     rows: int | None = None,
 ) -> Synthesis:
     """Draw synthetic rows that resemble `frame` on the given marginals, under (ε, δ)-differential privacy.
@@ -51,6 +58,7 @@ def synthesize(
         marginals: All marginals up to this order, or a list of column lists.
         unit: The column that names who is protected. Without it, each row is its own unit.
         max_weight: With `unit`, each of a unit's m rows weighs min(1, max_weight / m), so large units count for less.
+            "auto" spends a tenth of the budget on the cap that comes closest to the plain counts.
         rows: How many rows to draw. By default, as many as the noisy total weight.
     """
     budget = Budget.of(epsilon, delta)
@@ -59,18 +67,24 @@ def synthesize(
     workload = _workload(marginals, list(domain))
     graphical.check_workload(shape, workload)
     categories = {name: _listed(values) for name, values in domain.items()}
-    max_weight = _whole(max_weight, "max_weight", 1, _MAX_WEIGHT)
+    is_auto = isinstance(max_weight, str) and max_weight == "auto"
+    cap = 1 if is_auto else _whole(max_weight, "max_weight", 1, _MAX_WEIGHT)
     most_rows = _MAX_VALUES // len(shape)
     rows = None if rows is None else _whole(rows, "rows", 0, most_rows)
 
-    histogram = _histogram(frame, categories, unit, max_weight)
-    model = graphical.fit(histogram, shape, workload, TICKS * (1 if unit is None else max_weight), budget)
+    cells, sizes = _counted_rows(frame, categories, unit)
+    if unit is None:
+        cap = 1
+    elif is_auto:
+        cap, budget = _chosen_cap(sizes, shape, budget)
+    model = graphical.fit(Histogram.of(cells, row_ticks(sizes, cap)), shape, workload, TICKS * cap, budget)
     if rows is None:
         # At a tiny ε the total is mostly noise, and could ask for billions of rows.
         is_sure = model.total > 10 * model.total_deviation
         rows = min(round(model.total), most_rows if is_sure else _ROWS_WHEN_UNSURE)
     drawn = zip(categories.items(), model.sample(rows).T, strict=True)
-    return Synthesis(pd.DataFrame({name: _typed(values).take(codes) for (name, values), codes in drawn}, copy=False))
+    columns = {name: _typed(values).take(codes) for (name, values), codes in drawn}
+    return Synthesis(pd.DataFrame(columns, copy=False), cap)
 
 
 def _check_columns(frame: pd.DataFrame, domain: Mapping[Any, Any], unit: Hashable | None) -> None:
@@ -128,13 +142,23 @@ def _is_list(given: Any) -> bool:
     return isinstance(given, Collection) and not isinstance(given, str | bytes | Mapping)
 
 
-def _histogram(
-    frame: pd.DataFrame, categories: dict[Any, list[Any]], unit: Hashable | None, max_weight: int
-) -> Histogram:
+def _counted_rows(frame: pd.DataFrame, categories: dict[Any, list[Any]], unit: Hashable | None) -> tuple[Ints, Ints]:
+    """The codes of each row that counts, and how many such rows its unit has."""
     shape = tuple(map(len, categories.values()))
     codes = np.empty((len(shape), len(frame)), dtype=code_type(shape))
     for axis, column in enumerate(category_codes((name, frame[name], values) for name, values in categories.items())):
         codes[axis] = column
     counted = codes.min(axis=0) >= 0
-    ticks = np.full(counted.sum(), TICKS) if unit is None else unit_ticks(frame[unit], counted, max_weight)
-    return Histogram.of(codes[:, counted].T, ticks)
+    sizes = np.ones(counted.sum(), np.int64) if unit is None else rows_of_unit(frame[unit], counted)
+    counted[counted] = sizes > 0
+    return codes[:, counted].T, sizes[sizes > 0]
+
+
+def _chosen_cap(sizes: Ints, shape: tuple[int, ...], budget: Budget) -> tuple[int, Budget]:
+    """The cap that suits a typical pair of columns, and the budget that is left."""
+    left = budget.share(1 - shares.FOR_TABLES)
+    # The model measures about one pair for each column.
+    cells, pairs = min(math.prod(shape), float(np.median(shape)) ** 2), max(1, len(shape) - 1)
+    all_noise = cells * noise.deviation(1, left.share(Fraction(1, pairs))) / 2**0.5
+    curator = Curator(Pooled.of_rows(None, sizes, sizes), budget)
+    return int(calibrate_totals(curator, Pooled.by_octave, shares.FOR_TABLES, noise=all_noise).cap), left

@@ -11,7 +11,7 @@ import veilmark
 from tests.support.preparing import prepared
 from tests.support.releases import MIX, write_spec
 from veilmark_engine.weights import TICKS
-from veilmark_worker.reading.frames import unit_ticks
+from veilmark_worker.reading.frames import rows_of_unit
 
 ODD_KEYS = [Decimal.from_float(0.1), Decimal("1e999999"), b"\xff", "\udc80", 10**400]
 
@@ -96,5 +96,5 @@ def test_a_frame_gets_the_weights_that_a_run_gives_its_file(tmp_path):
     table = MIX | {"columns": {"row": list(frame["row"])}, "marginals": 1, "max_weight": 1}
     ticks, _ = prepared(write_spec(tmp_path, {"time": None, "path": "sales.parquet"}, statistic=[table], regions=None))
     by_run = [ticks.get(("mix", "all", (row,)), 0) for row in frame["row"]]
-    assert unit_ticks(frame["brokerage"], np.ones(len(frame), bool), 1).tolist() == by_run
+    assert [size and TICKS // size for size in rows_of_unit(frame["brokerage"], np.ones(len(frame), bool))] == by_run
     assert by_run[0] == TICKS // 4

@@ -97,8 +97,21 @@ def test_a_unit_counts_for_at_most_its_weight_however_it_is_spelled():
     values = [9] * 90 + [1, 2, 3, 4] + [0] * 20
     units = [103378, 103378.0, " 103378"] * 30 + ["a", "b", "c", "d"] + [None, np.nan, pd.NA, ""] * 5
     assert exactly(values, quantiles=0.5, units=units, max_weight=1) == [3]
-    assert exactly(values, quantiles=0.5, units=units) == [4]
+    assert exactly(values, quantiles=0.5, units=units, max_weight=3) == [4]
+    assert exactly(values, quantiles=0.5, units=units) == [9]
     assert exactly(values, quantiles=0.5) == [9]
+
+
+def test_by_default_the_data_choose_the_cap_and_the_interval_holds_the_plain_median():
+    sizes = np.tile([1, 20], 2000)
+    units = np.repeat(np.arange(len(sizes)), sizes)
+    values = np.random.default_rng(0).lognormal(np.log(1000 * sizes[units]), 0.5)
+    result = veilmark.quantiles(values, epsilon=100, bounds="auto", units=units, quantiles=[0.5, 0.25])
+    assert result.max_weight >= 16
+    assert result.values == pytest.approx(np.quantile(values, [0.5, 0.25]), rel=0.02)
+    assert (result.low <= result.values).all()
+    assert result.high == pytest.approx(result.low, rel=0.05)
+    assert veilmark.quantiles(values, epsilon=100, bounds=(0, 1e6), units=units, max_weight=3).low is None
 
 
 def test_the_noise_grows_with_the_weight_that_a_unit_may_have():

@@ -71,16 +71,25 @@ def test_none_in_a_domain_stands_for_missing_values():
 def test_a_unit_weighs_at_most_max_weight_however_it_is_spelled():
     units = pd.Series([103378, 103378.0, "103378", " 103378.0"] * 25 + ["a", "b", "b", None, np.nan], dtype=object)
     frame = {"x": [0] * 100 + [1] * 5, "firm": units}
-    assert counts(frame, {"x": 2}, unit="firm") == {0: 3, 1: 3}
+    assert counts(frame, {"x": 2}, unit="firm") == {0: 100, 1: 3}
+    assert counts(frame, {"x": 2}, unit="firm", max_weight=3) == {0: 3, 1: 3}
     assert counts(frame, {"x": 2}, unit="firm", max_weight=1) == {0: 1, 1: 2}
 
 
-@pytest.mark.parametrize(("options", "weight"), [({}, 1), ({"unit": "u"}, 3), ({"unit": "u", "max_weight": 5}, 5)])
+@pytest.mark.parametrize(("options", "weight"), [({}, 1), ({"unit": "u", "max_weight": 5}, 5)])
 def test_the_noise_is_scaled_to_what_one_unit_can_weigh(monkeypatch, options, weight):
     calls, fit = [], graphical.fit
     monkeypatch.setattr(graphical, "fit", lambda *arguments: calls.append(arguments[3:]) or fit(*arguments))
     veilmark.synthesize(pd.DataFrame({"x": [0], "u": [0]}), {"x": 2}, epsilon=0.3, delta=1e-6, **options)
     assert calls == [(weight * TICKS, Budget.of("0.3", "1e-6"))]
+
+
+def test_a_chosen_cap_sizes_the_noise_and_is_paid_for_from_the_same_budget(monkeypatch):
+    calls, fit = [], graphical.fit
+    monkeypatch.setattr(graphical, "fit", lambda *arguments: calls.append(arguments[3:]) or fit(*arguments))
+    made = veilmark.synthesize(pd.DataFrame({"x": 0, "u": np.arange(8000) // 8}), {"x": 2}, epsilon=10, unit="u")
+    assert made.max_weight >= 6
+    assert calls == [(made.max_weight * TICKS, Budget.of(9))]
 
 
 @pytest.mark.parametrize("unit", [None, "u"])

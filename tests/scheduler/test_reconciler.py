@@ -1,4 +1,5 @@
 import json
+import math
 import shutil
 from datetime import UTC, datetime
 
@@ -73,6 +74,22 @@ def test_an_interrupted_run_resumes_and_repeats_no_task(folder, at):
     assert len(charges(folder)) == 1
 
 
+@pytest.mark.parametrize("at", ["calibrate-1", "privatize-0-0", "privatize-1-1"])
+def test_a_run_stopped_between_rounds_resumes_with_the_caps_that_were_drawn(folder, at):
+    spec = write_spec(folder, statistic=[HOMES | {"max_weight": "auto"}], epsilon=[1, 2])
+    interrupted(spec, at)
+    keys = [key for key in store(folder).keys("private/runs") if "parts/calibrate-0" in key]
+    (stored,) = store(folder).read_many(keys)
+    shutil.rmtree(folder / "sales")
+    run = run_inline(spec, "2025-01", executor=(executor := Inline(deliveries=2)))
+    manifest = Published.find(store(folder), "prices").manifest
+    first = manifest.accuracy[0].calibration
+    assert executor.sent[0].name == at
+    assert json.loads(stored)["homes"]["gap"] == list(first.gap)
+    assert run.table("homes", epsilon=1)["margin"].tolist() == pytest.approx([math.log(10) * first.cap / 0.75] * 3)
+    assert len(charges(folder)) == 1
+
+
 def test_late_and_repeated_deliveries_change_nothing(folder):
     run = run_inline(write_spec(folder), "2025-01", executor=(executor := Inline(deliveries=2)))
     first = run.table("price")
@@ -130,13 +147,15 @@ def test_input_that_changes_while_it_is_read_is_read_again(folder):
     assert round(row["count"]) == (replaced["closed"] < "2025-02").sum()
 
 
-def test_no_noise_is_drawn_without_the_charge(folder):
-    _, driver = reconciler(write_spec(folder), "2025-01", executor=(executor := Inline()))
+@pytest.mark.parametrize(("task", "cap"), [("privatize-0-0", 3), ("calibrate-0", "auto")])
+def test_no_noise_is_drawn_without_the_charge(folder, task, cap):
+    spec = write_spec(folder, statistic=[PRICE | {"max_weight": cap}])
+    _, driver = reconciler(spec, "2025-01", executor=(executor := Inline()))
     driver.step()
-    run_inline(write_spec(folder), "2025-02")
+    run_inline(spec, "2025-02")
     for entry in (0, 1, 2):
-        perform(executor.sent[0].model_copy(update={"name": "privatize-0-0", "entry": entry}))
-    assert not [key for key in store(folder).keys("private/runs") if "parts/privatize" in key]
+        perform(executor.sent[0].model_copy(update={"name": task, "entry": entry}))
+    assert not [key for key in store(folder).keys("private/runs") if f"parts/{task}" in key]
 
 
 def test_missing_scratch_fails_the_run_and_is_no_empty_region(folder, monkeypatch):

@@ -49,7 +49,7 @@ def too_little_noise(monkeypatch):
 
 
 def no_weights(monkeypatch):
-    weigh = import_module("veilmark_worker.prepare.weigh")
+    weigh = import_module("veilmark_worker.prepare.histograms")
     real = weigh.row_ticks
     monkeypatch.setattr(weigh, "row_ticks", lambda rows, max_weight: real(rows, 1000))
 

@@ -4,6 +4,7 @@ import tempfile
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
+from veilmark_engine.calibration.result import Calibration
 from veilmark_scheduler.input_files import find_input
 from veilmark_scheduler.planner import draft_plan
 from veilmark_steward.check.dry_run import prepare_here
@@ -29,8 +30,11 @@ def in_small_pieces(values=60):
         yield
 
 
-def prepared(spec, period="all", buckets=0):
-    """Ticks by (statistic, region, cell), and the tally. With `buckets`, each file is a scan task of its own."""
+def prepared(spec, period="all", buckets=0, cap=None):
+    """Ticks by (statistic, region, cell), and the tally. With `buckets`, each file is a scan task of its own.
+
+    A statistic with `max_weight = "auto"` is weighed as if its run had chosen `cap`.
+    """
     release = load_spec(spec)
     files = find_input(release, period).files
     plan, pins = draft_plan(release, RunId(release.name, period), files)
@@ -44,7 +48,8 @@ def prepared(spec, period="all", buckets=0):
         notes = workspace.done(plan.histogram_tasks)
         for statistic in release.statistics:
             for batch, members in plan.batches.items():
-                histograms = read_histograms(workspace, notes, plan, statistic, batch)
+                chosen = statistic.with_calibration(cap and Calibration(cap))
+                histograms = read_histograms(workspace, notes, plan, chosen, batch)
                 for member, histogram in zip(members, histograms, strict=True):
                     region = ALL_REGIONS if batch == ALL_REGIONS else plan.region_map.regions[member]
                     for cell, weight in zip(histogram.cells.tolist(), histogram.ticks.tolist(), strict=True):

@@ -11,13 +11,14 @@ Mechanism = Literal[
     "paper",
     "graphical",
     "count",
+    "calibration",
     "flows",
     "employer_effects",
     "histories",
     "employer_moves",
     "sampled",
 ]
-Fault = Literal["quarter-noise", "no-weighting", "weights-per-region", "split-unit"]
+Fault = Literal["quarter-noise", "no-weighting", "weights-per-region", "split-unit", "other-cap"]
 
 _QUICK, _THOROUGH = 0.1, 10
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -12,15 +11,16 @@ from veilmark_engine.calibration import shares
 from veilmark_engine.calibration.choice import best_cap, scenario_generator
 from veilmark_engine.calibration.effects import Effects, effects
 from veilmark_engine.calibration.ladder import CAPS
-from veilmark_engine.calibration.pooled import Pooled, Range, draw_cut, draw_range
+from veilmark_engine.calibration.pooled import Pooled
 from veilmark_engine.calibration.result import Calibration, Leans
 from veilmark_engine.calibration.sizes import scenarios
+from veilmark_engine.calibration.survey import survey_quantiles
 from veilmark_engine.curator import Curator
 from veilmark_engine.quantiles.grid import Grid
 from veilmark_engine.quantiles.intervals import value_intervals
 from veilmark_engine.quantiles.joint import JointQuantiles
 from veilmark_engine.quantiles.margins import Margins
-from veilmark_engine.weights import TICKS, Floats
+from veilmark_engine.weights import Floats
 
 _MARGIN_PER_ERROR = 2.9  # a margin is about this many times the mean rank error
 _TAIL = 0.03  # of the gap's scenarios, left out on each side
@@ -38,20 +38,15 @@ def calibrate_quantiles(
     earlier: float | None = None,
 ) -> Calibration:
     """Spend the curator's whole budget on `steps`. `mechanism` is the regions' draw, at its stated cap or at 1."""
-    share_of = {step: share / steps.total for step, share in steps.shares.items()}
-    grid, calibration = mechanism.grid, Calibration(mechanism.max_weight)
-    likely = draw_range(curator, share_of["range"], grid) if steps.range else None
-    if steps.gap:
-        cut = draw_cut(curator, share_of["cut"], grid, likely)
-        below, above = curator.measure(lambda pooled: pooled.by_side_and_octave(cut), TICKS, share_of["sizes"]) / TICKS
-        deviation, random = curator.deviation(1, share_of["sizes"]), scenario_generator()
+    survey, calibration = survey_quantiles(curator, mechanism.grid, steps), Calibration(mechanism.max_weight)
+    if survey.units is not None:
+        (below, above), random = survey.units, scenario_generator()
         # The sum of two noises has a tail little longer than one's.
-        guesses = scenarios(below + above, 1.2 * deviation, random)
-        found = effects(below, above, deviation, guesses, random)
+        guesses = scenarios(below + above, 1.2 * survey.deviation, random)
+        found = effects(below, above, survey.deviation, guesses, random)
         cap = _best_cap(found, mechanism, regions, earlier) if choose_cap else mechanism.max_weight
         calibration = _with_gap(found, cap, regions, random)
-    spread = _spread(curator, share_of["spread"], grid, likely) if steps.spread else None
-    return replace(calibration, likely=likely, spread=spread)
+    return replace(calibration, likely=survey.likely, spread=_spread(mechanism.grid, survey.quartiles))
 
 
 def quantile_intervals(
@@ -92,9 +87,10 @@ def _with_gap(found: Effects, cap: float, regions: int, random: np.random.Genera
     return Calibration(cap, (min(least, 0.0), max(most, 0.0)), kept, dominated, leans if dominated else None)
 
 
-def _spread(curator: Curator[Pooled], share: Fraction, grid: Grid, likely: Range | None) -> float | None:
-    """The standard deviation of the logarithms, from the quartiles of all regions together."""
-    cells = [draw_cut(curator, share / 2, grid, likely, quarters) for quarters in (1, 3)]
-    lower, upper = sorted(np.abs(grid.values(np.array(cells))).tolist())
+def _spread(grid: Grid, quartiles: tuple[int, ...]) -> float | None:
+    """The standard deviation of the logarithms, unless the quartiles are absent or look like noise."""
+    if not quartiles:
+        return None
+    lower, upper = sorted(np.abs(grid.values(np.array(quartiles))).tolist())
     spread = math.log(upper / lower) / 1.349 if lower > 0 else math.inf
     return spread if 0 < spread < 2.5 else None

@@ -21,3 +21,6 @@ class Calibration:
     leans: Leans = None
     likely: tuple[float, float] | None = None  # the range of values that `bounds = "auto"` found
     spread: float | None = None  # the standard deviation of the values' logarithms, where a lone quantile needs it
+    bounds: tuple[float, float] | None = None  # to which a mean clamps its values
+    over_cap: float | None = None  # of a ratio's denominator
+    typical: float = 0.0  # where values have both signs, the least size that a figure's gap is a part of

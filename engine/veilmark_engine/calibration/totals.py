@@ -27,27 +27,43 @@ def calibrate_totals(
     share: Fraction,
     *,
     noise: float,
+    earlier: float | None = None,
+) -> Calibration:
+    """Spend `share` on the number of units in each octave of size, and choose a cap on their rows from that."""
+    noisy = count_units(curator, units_by_octave, share)
+    return choose_for_totals(noisy, curator.deviation(1, share), noise=noise, earlier=earlier)
+
+
+def choose_for_totals(
+    noisy_units: Floats,
+    deviation: float,
+    *,
+    noise: float,
     cap: float | None = None,
     earlier: float | None = None,
     smallest: float | None = None,
 ) -> Calibration:
-    """Spend `share` on the number of units in each octave of size, and choose the cap with the least expected error.
+    """The cap with the least expected error, given noisy counts of units by octave. It is post-processing.
 
     Args:
-        units_by_octave: In ticks. One unit adds at most `TICKS` over all octaves.
+        deviation: Of the noise in those counts.
         noise: The mean absolute noise at a cap of 1, added up over the published figures that share the total.
         cap: A stated cap. Only its gap is then estimated.
         smallest: For sizes that are amounts: octave k ends at smallest × 2^k, and caps are 1 or 1.5 times that.
     """
-    noisy = curator.measure(units_by_octave, TICKS, share) / TICKS
-    guesses = scenarios(noisy, curator.deviation(1, share), scenario_generator(), whole=smallest is None)
+    guesses = scenarios(noisy_units, deviation, scenario_generator(), whole=smallest is None)
     caps = np.array(CAPS, dtype=np.float64)
     if smallest is not None:
         guesses = Scenarios(guesses.units, guesses.sizes * smallest)
-        caps = smallest * np.outer(2.0 ** np.arange(len(noisy) - 1), [1, 1.5]).ravel()
+        caps = smallest * np.outer(2.0 ** np.arange(len(noisy_units) - 1), [1, 1.5]).ravel()
     if cap is None:
         cap = best_cap(caps, _expected_errors(guesses, caps, noise), earlier)
     return _with_gap(guesses, cap, noise)
+
+
+def count_units(curator: Curator[Data], units_by_octave: Callable[[Data], Ints], share: Fraction) -> Floats:
+    """The one private step that a cap for totals needs. One unit adds at most `TICKS` over all octaves."""
+    return curator.measure(units_by_octave, TICKS, share) / TICKS
 
 
 def total_intervals(totals: Floats, margin: Floats, calibration: Calibration) -> tuple[Floats, Floats]:

@@ -15,7 +15,7 @@ Columns = dict[str, NDArray[Any]]
 Statistics = list[dict[str, Any]]  # as a spec writes them, without their names
 
 QUARTER_NOISE, NO_WEIGHTING, PER_REGION = "quarter-noise", "no-weighting", "weights-per-region"
-SPLIT_UNIT = "split-unit"
+SPLIT_UNIT, OTHER_CAP = "split-unit", "other-cap"
 DELTA = Fraction(1, 10**6)
 HIGHEST = 10**6
 
@@ -41,6 +41,8 @@ class Case:
     delta: Fraction = Fraction(0)
     # For a panel, the added unit's rows. Then `others` has a column `unit`, and `own` a column `piece` that splits it.
     own: Columns | None = None
+    # With "auto", a case audits one round: the draws as if this cap had been chosen or, with none, the first round.
+    chosen_cap: int | None = None
 
     @property
     def is_exact(self) -> bool:

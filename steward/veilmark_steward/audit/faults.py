@@ -4,7 +4,9 @@ from fractions import Fraction
 from typing import Any
 
 from veilmark_engine.accounting import Budget
-from veilmark_steward.audit.cases import NO_WEIGHTING, PER_REGION, QUARTER_NOISE, SPLIT_UNIT
+from veilmark_engine.calibration.result import Calibration
+from veilmark_steward.audit.cases import NO_WEIGHTING, OTHER_CAP, PER_REGION, QUARTER_NOISE, SPLIT_UNIT
+from veilmark_store.spec.release import AnyStatistic
 
 _MORE_THAN_ANY_UNIT = 100_000  # rows
 
@@ -18,6 +20,11 @@ def spec_to_prepare(spec: dict[str, Any], fault: str | None) -> dict[str, Any]:
     if fault == SPLIT_UNIT:
         return spec | {"dataset": spec["dataset"] | {"unit": "piece"}}
     return spec
+
+
+def statistic_to_weigh(statistic: AnyStatistic, fault: str | None) -> AnyStatistic:
+    """The statistic at whose cap the prepared sums are weighed, as if a later round had read another first round."""
+    return statistic.with_calibration(Calibration(4 * statistic.max_weight)) if fault == OTHER_CAP else statistic
 
 
 def budget_to_draw(budget: Budget, fault: str | None) -> Budget:

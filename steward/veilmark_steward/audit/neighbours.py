@@ -11,12 +11,14 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from veilmark_engine.audit import Draws
+from veilmark_engine.calibration.pooled import Pooled
+from veilmark_engine.calibration.result import Calibration
 from veilmark_engine.weights import Floats, Histogram
 from veilmark_scheduler.input_files import find_input
 from veilmark_scheduler.planner import draft_plan
 from veilmark_steward.audit.cases import Case
-from veilmark_steward.audit.faults import budget_to_draw, spec_to_prepare
-from veilmark_steward.audit.kinds import features
+from veilmark_steward.audit.faults import budget_to_draw, spec_to_prepare, statistic_to_weigh
+from veilmark_steward.audit.kinds import calibration, features
 from veilmark_steward.check.dry_run import prepare_here
 from veilmark_store.objects import open_objects
 from veilmark_store.runs.identity import RunId
@@ -26,6 +28,7 @@ from veilmark_store.spec import Release
 from veilmark_store.spec.load import parse_spec
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_worker.kinds import kind_of
+from veilmark_worker.prepare.banded import read_pooled
 from veilmark_worker.prepare.histograms import read_histograms
 
 _FILES = 2
@@ -38,6 +41,7 @@ class Prepared:
     fault: str | None
     plan: Plan
     histograms: dict[tuple[str, str], list[Histogram]]  # by statistic and batch
+    pooled: Pooled  # what the first round reads of the first statistic
 
     @classmethod
     def of(cls, case: Case, fault: str | None, *, with_unit: bool) -> "Prepared":
@@ -50,22 +54,33 @@ class Prepared:
             prepare_here(weighing, pins, workspace)
             notes = workspace.done(weighing.histogram_tasks)
             histograms = {
-                (statistic.name, batch): read_histograms(workspace, notes, plan, statistic, batch)
-                for statistic in plan.release.statistics
+                (statistic.name, batch): read_histograms(
+                    workspace, notes, plan, statistic_to_weigh(statistic, fault), batch
+                )
+                for statistic in _calibrated(plan, case)
                 for batch in plan.batches
             }
-        return cls(case, fault, plan, histograms)
+            pooled = read_pooled(workspace, notes, plan.release.statistics[0])
+        return cls(case, fault, plan, histograms, pooled)
 
     def draws(self, count: int) -> Draws:
         """The features of all that `count` independent runs would publish, in every tier, statistic and region."""
+        if self.plan.calibrated and self.case.chosen_cap is None:
+            return [self._first_round(count)]
         step = max(1, _REGIONS_AT_ONCE // self.case.regions)
         sizes = [min(step, count - done) for done in range(0, count, step)]
         return [
             np.concatenate([self._draw(tier, statistic, batch, size) for size in sizes])
             for tier in range(len(self.plan.amounts))
-            for statistic in self.plan.release.statistics
+            for statistic in _calibrated(self.plan, self.case)
             for batch in self.plan.batches
         ]
+
+    def _first_round(self, count: int) -> Floats:
+        """Its noisy measurements, which tell more than the cap does. It gets the whole claim, not only its share."""
+        release = self.plan.release
+        budget = budget_to_draw(release.tier_budget(release.epsilon[0]), self.fault)
+        return np.array([[calibration.features(release.statistics[0], self.pooled, budget)] for _ in range(count)])
 
     def _draw(self, tier: int, statistic: AnyStatistic, batch: str, count: int) -> Floats:
         """Regions are drawn independently, so copies of a batch in one call stand for as many runs."""
@@ -73,6 +88,11 @@ class Prepared:
         budget = budget_to_draw(self.plan.budget(tier, statistic, batch), self.fault)
         table = kind_of(statistic).draw(histograms * count, budget)[""]
         return features(self.case, statistic, table, count * len(histograms)).reshape(count, len(histograms), -1)
+
+
+def _calibrated(plan: Plan, case: Case) -> list[AnyStatistic]:
+    chosen = Calibration(case.chosen_cap) if case.chosen_cap else None
+    return [statistic.with_calibration(chosen) for statistic in plan.release.statistics]
 
 
 def _spec(case: Case) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Columns that are already in memory, read with the same SQL for keys, and the same weights, as a run's files."""
+"""Columns that are already in memory, read with the same SQL for keys as a run's files."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from veilmark_engine.weights import Ints, row_ticks
+from veilmark_engine.weights import Ints
 from veilmark_store.errors import BadInput
 from veilmark_store.spec.dataset import CsvFormat
 from veilmark_store.spec.labels import Labels
@@ -45,12 +45,6 @@ def rows_of_unit(units: "pd.Series[Any]", counted: NDArray[np.bool_]) -> Ints:
         positions, keys = _keys(connection, units, are_units=True)
     numbers = (keys.dictionary_encode().indices.fill_null(-1).to_numpy() + 1)[positions[counted]]
     return np.where(numbers > 0, np.bincount(numbers)[numbers], 0)
-
-
-def unit_ticks(units: "pd.Series[Any]", counted: NDArray[np.bool_], max_weight: int) -> Ints:
-    """The weight of each counted row: none if it has no unit."""
-    sizes = rows_of_unit(units, counted)
-    return np.where(sizes > 0, row_ticks(np.maximum(sizes, 1), max_weight), 0)
 
 
 def category_codes(columns: Iterable[tuple[Hashable, "pd.Series[Any]", Sequence[Any]]]) -> Iterator[Ints]:

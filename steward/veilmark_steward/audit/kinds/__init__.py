@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from veilmark_engine.weights import Floats
 from veilmark_steward.audit.cases import Case
-from veilmark_steward.audit.kinds import count, flows, panels, quantiles, table
+from veilmark_steward.audit.kinds import calibration, count, flows, panels, quantiles, table
 from veilmark_store.spec.count import CountStatistic
 from veilmark_store.spec.flows import FlowsStatistic
 from veilmark_store.spec.panels import PanelStatistic
@@ -16,7 +16,7 @@ from veilmark_store.spec.table import TableStatistic
 
 
 def all_cases() -> list[Case]:
-    return [*quantiles.cases(), *table.cases(), *count.cases(), *flows.cases(), *panels.cases()]
+    return [*quantiles.cases(), *table.cases(), *count.cases(), *calibration.cases(), *flows.cases(), *panels.cases()]
 
 
 def features(case: Case, statistic: AnyStatistic, results: pa.Table, regions: int) -> Floats:
