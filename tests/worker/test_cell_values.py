@@ -15,7 +15,7 @@ from veilmark_store.periods import month_text
 from veilmark_store.spec.dataset import Dataset
 from veilmark_store.spec.fields import canonical
 from veilmark_store.spec.labels import Labels
-from veilmark_worker.reading.matching import label_position
+from veilmark_worker.reading.conditions import label_position
 from veilmark_worker.reading.source import Source
 from veilmark_worker.reading.sql import database
 from veilmark_worker.reading.values import Kind

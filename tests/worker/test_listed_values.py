@@ -86,3 +86,17 @@ def test_the_statement_discloses_the_refusal_of_respelled_ids_where_it_could_hap
     texts = [path.read_text(encoding="utf-8") for path in (tmp_path / "store/releases").rglob("*.txt")]
     assert texts
     assert all(("as 007 and 7 do" in text) == is_disclosed for text in texts)
+
+
+def test_filters_and_categories_take_every_spelling_of_a_boolean_or_a_number(tmp_path):
+    content = "brokerage,new,baths\n1,t,1.50\n2,YES,1.5\n3,1,2.00\n4,f,1.5\n5,,1.5\n"
+    table = MIX | {"columns": {"baths": [1.5, 2]}, "marginals": 1}
+    spec = spec_for(tmp_path, content, where={"new": True}, statistic=[table])
+    assert weights(spec) == {("all", (0,)): 2, ("all", (1,)): 1}
+
+
+def test_a_float32_meets_an_edge_and_a_filter_as_it_prints(tmp_path):
+    pd.DataFrame({"brokerage": [1, 2, 3], "rate": pd.array([2.1, 2.3, 2.4], "float32")}).to_parquet(tmp_path / "a.pq")
+    table = MIX | {"columns": {"rate": {"edges": [2.1, 2.3]}}, "marginals": 1}
+    spec = spec_for(tmp_path, "", {"path": "a.pq"}, where={"rate": {"min": 2.1, "max": 2.3}}, statistic=[table])
+    assert weights(spec) == {("all", (1,)): 1, ("all", (2,)): 1}

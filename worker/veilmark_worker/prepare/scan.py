@@ -36,8 +36,8 @@ def partial_sums(
             if not group.merges and (mask := reduce(pc.or_, present)).true_count:
                 values = pa.table(rows.select(["unit", "region", *group.columns]))
                 if group.by:
-                    groups = pc.add(pc.multiply(rows["region"], group.breakdowns), rows[f"breakdown_{group.name}"])
-                    values = values.set_column(1, "region", groups)
+                    drawn_in = pc.add(pc.multiply(rows["region"], group.breakdowns), rows[f"breakdown_{group.name}"])
+                    values = values.set_column(1, "region", drawn_in)
                 yield group.name, values.filter(mask) if mask.false_count else values
         if merging:
             chunk.append(rows)
@@ -85,7 +85,9 @@ def _fate(source: Source, plan: Plan, unit: str) -> str:
 
 def _placed(source: Source, plan: Plan, groups: list[SumGroup], tally: Counter[str]) -> Iterator[pa.RecordBatch]:
     """The rows that count, each with its region."""
-    columns, placer = scanned_columns(source, plan, groups), Placer(plan.region_map, plan.release.dataset.missing)
+    columns, dataset = scanned_columns(source, plan, groups), plan.release.dataset
+    region_column = plan.release.regions and plan.release.regions.column
+    placer = Placer(plan.region_map, dataset.missing_for(region_column or ""), dataset.decimal)
     # Statistics often take the same values; those are read and held once.
     names = {sql: name for name, sql in reversed(columns.items())}
     shared = {name: names[sql] for name, sql in columns.items() if name not in ("fate", "code")}

@@ -1,7 +1,10 @@
 """SQL that tests a row against a filter, or finds its category."""
 
+from collections.abc import Sequence
+
 from veilmark_store.spec.categories import Categories
-from veilmark_store.spec.fields import Condition, canonical
+from veilmark_store.spec.fields import Condition
+from veilmark_store.spec.labels import FRACTION, Labels
 from veilmark_worker.reading.source import Source
 from veilmark_worker.reading.sql import literal, literals
 from veilmark_worker.reading.values import Kind
@@ -12,26 +15,33 @@ def passes(source: Source, where: dict[str, Condition]) -> str:
     tests = ["true"]
     for name, condition in where.items():
         if condition.values is not None:
-            tests.append(f"{_key(source, name, condition.values)} IN ({', '.join(map(literal, condition.values))})")
+            tests.append(f"{label_position(source, name, condition.values)} IS NOT NULL")
         for operator, limit in ((">=", condition.min), ("<=", condition.max)):
             if limit is not None:
                 tests.append(f"{source.column(name, Kind.NUMBER)} {operator} {_double(limit)}")
     return f"coalesce({' AND '.join(tests)}, false)"
 
 
-def _key(source: Source, name: str, values: tuple[str, ...], missing: tuple[str, ...] | None = None) -> str:
-    key = source.column(name, Kind.KEY, missing)
-    # Spreadsheets write TRUE, and pandas writes True.
-    return f"lower({key})" if set(values) <= {"true", "false"} else key
+def label_position(source: Source, name: str, values: Sequence[str]) -> str:
+    """The position among `values`, from 0, of the cell in column `name`. This is `Labels.position` in SQL."""
+    key, labels = source.column(name, Kind.KEY), Labels(values, source.csv.decimal)
+    tests = [f"list_position({literals(values)}, {key}) - 1"]
+    if labels.aliases:
+        tests.append(f"{list(labels.aliases.values())}[list_position({literals(labels.aliases)}, lower({key}))]")
+    if labels.numbers:
+        text = f"replace({key}, {literal(labels.point)}, '.')"
+        found = f"list_position({literals(map(repr, labels.numbers))}::DOUBLE[], {text}::DOUBLE)"
+        tests.append(
+            f"CASE WHEN regexp_full_match({text}, '{FRACTION}') THEN {list(labels.numbers.values())}[{found}] END"
+        )
+    return f"coalesce({', '.join(tests)})"
 
 
 def category_code(source: Source, name: str, categories: Categories) -> str:
     """SQL for the position of a row's category, which is null if it has none."""
     missing, labels = source.csv.missing_for(name), categories.labels
     if categories.edges is None:
-        # A text that is listed as a category is one, even if the dataset takes it for a missing value elsewhere.
-        key = _key(source, name, labels, tuple(text for text in missing if canonical(text) not in labels))
-        return f"(list_position({literals(labels)}, {key}) - 1)"
+        return label_position(source, name, labels)
     value = source.column(name, Kind.NUMBER, missing if categories.missing is None else (*missing, categories.missing))
     bands = " ".join(f"WHEN {value} < {_double(float(edge))} THEN {code}" for code, edge in enumerate(categories.edges))
     otherwise = "NULL" if categories.missing is None else len(labels) - 1
