@@ -55,6 +55,19 @@ def test_a_sound_file_with_notes_of_several_lines_needs_no_setting(tmp_path, quo
     assert found == [(f"f{number}", number) for number in range(len(notes))]
 
 
+@pytest.mark.parametrize("period", ["2025-03", "2025"])
+@pytest.mark.parametrize(("day", "date_format"), [("2025-03-01", None), ("1/3/2025", "%d/%m/%Y")])
+def test_a_line_inside_quotes_is_a_row_only_if_its_date_is_one(tmp_path, period, day, date_format):
+    dataset = {"path": "sales.csv", "date_format": date_format, "duration_unit": "days"}
+    spec = write_spec(tmp_path, dataset, regions=None)
+    content = f'brokerage,closed,price,note\na,{day},5000,"As is\nb,WHEN,6000,ok\nend"\n'
+    (tmp_path / "sales.csv").write_text(content.replace("WHEN", "soon"))
+    assert prepared(spec, period)[1].rows["read"] == 1
+    (tmp_path / "sales.csv").write_text(content.replace("WHEN", day))
+    with pytest.raises(BadData, match="line 3: this looks like a row"):
+        prepared(spec, period)
+
+
 def test_a_note_that_holds_a_whole_row_is_read_once_the_file_is_declared_sound(tmp_path):
     content = 'firm,note\na,"see\nb,this\nrow"\nc,ok\n'
     with pytest.raises(BadData, match="multiline = true"):

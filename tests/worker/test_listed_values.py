@@ -1,10 +1,11 @@
 """A spec's categories, regions and filters against the cells that files really hold, and what `check` says of keys."""
 
+import pandas as pd
 import pytest
 
 from tests.support.in_process import command_line
 from tests.support.preparing import prepared
-from tests.support.releases import HOMES, run_inline, write_spec
+from tests.support.releases import HOMES, MIX, run_inline, write_spec
 from veilmark_engine.weights import TICKS
 from veilmark_store.errors import BadData, BadInput
 from veilmark_store.spec import Release, load_spec

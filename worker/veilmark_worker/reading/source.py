@@ -142,7 +142,7 @@ class Source:
                 if kind in (Kind.NUMBER, Kind.MONTH, Kind.YEAR_OR_MONTH):
                     # Two stand-ins for a refusal give the same result only where there is no refusal.
                     stored = self._stored(name, missing, [file])
-                    one, other = (replace(stored, instead_of_refusal=each) for each in "01")
+                    one, other = (replace(stored, instead_of_refusal=each) for each in ("'0'", "'1'"))
                     tests.append(f"({read(one, kind)}) IS NOT DISTINCT FROM ({read(other, kind)})")
         lines = file.layout.table([file.suspects], extra=("line", "differing"))
         where = " AND ".join([f"differing::INTEGER > {first_used}", *tests])
