@@ -27,6 +27,8 @@ def weights(spec, **options):
         {"where": {"type": ["N", "a"]}},
         {"regions": {"column": "type", "values": ["N", "a"]}},
         {"statistic": [HOMES | {"where": {"type": "N"}}]},
+        {"statistic": [HOMES | {"by": {"type": ["N", "a"]}}]},
+        {"statistic": [MIX | {"columns": {"type": ["N", "a"]}}]},
     ],
 )
 def test_a_listed_value_that_is_also_missing_is_refused(tmp_path, changes):

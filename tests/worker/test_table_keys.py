@@ -65,7 +65,7 @@ def test_a_row_that_breaks_a_rule_is_counted_for_the_steward_and_takes_none_of_i
     assert run.table("mix")["count"].sum() == pytest.approx(1500)
 
 
-@pytest.mark.parametrize("dataset", [{}, {"missing": ["N"]}])
+@pytest.mark.parametrize("dataset", [{}, {"missing_in": {"income": ["N"]}}])
 def test_not_applicable_is_a_category_and_rows_hold_numbers_within_their_bands(tmp_path, dataset):
     frame = people()
     frame.loc[frame["age"] == 40, "income"] = ""

@@ -19,19 +19,15 @@ def check_listed_values(release: Release) -> None:
         role = f"a category of statistic {statistic.name!r}"
         for column, categories in (each for _, value in statistic if isinstance(value, dict) for each in value.items()):
             if isinstance(categories, Categories):
-                _check_not_blank(column, categories.values or (), role)  # a category outranks `missing`
+                check_can_match(release.dataset, column, categories.values or (), role)
     if release.regions and release.regions.column:
         check_can_match(release.dataset, release.regions.column, release.regions.values or (), "a region")
 
 
-def _check_not_blank(column: str, values: Iterable[str], role: str) -> None:
-    if "" in values:
-        raise BadInput(f"column {column!r}: {role} is blank, and a blank cell is no value, so no row would match it")
-
-
 def check_can_match(csv: CsvFormat, column: str, values: Iterable[str], role: str) -> None:
     labels = Labels(list(values), csv.decimal)
-    _check_not_blank(column, labels.labels, role)
+    if "" in labels.labels:
+        raise BadInput(f"column {column!r}: {role} is blank, and a blank cell is no value, so no row would match it")
     for text in map(canonical, csv.missing_for(column)):
         position = labels.position(text)
         if position is not None and (text in labels.labels or text.lower() not in labels.aliases):
