@@ -9,7 +9,7 @@ from veilmark_engine.errors import BadInput
 from veilmark_steward.terminal import notice
 
 # These say where or how a command works, and not what it answers. A wrapper script may set one, and its caller another.
-_LAST_WINS = {"--broker", "--concurrency", "--format", "--host", "--port", "--server", "--store", "--wait"}
+_LAST_WINS = {"--broker", "--concurrency", "--format", "--host", "--out", "--port", "--server", "--store", "--wait"}
 
 
 class RefusingRepeats(TyperGroup):

@@ -19,6 +19,8 @@ from veilmark_worker.publish.results import accuracy, tier_tables
 from veilmark_worker.publish.statement import Statement, as_text, statement
 from veilmark_worker.report import Report
 
+ROW_GROUP_ROWS = 20_000
+
 
 def publish_task(plan: Plan, entry: int, workspace: Workspace) -> None:
     objects, run = workspace.objects, plan.run
@@ -77,7 +79,7 @@ def _files(
 def _parquet(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
     # The chunks follow the tasks, and so the input's size. Small row groups let a reader decode one region alone.
-    pq.write_table(table.combine_chunks(), sink, row_group_size=20_000)
+    pq.write_table(table.combine_chunks(), sink, row_group_size=ROW_GROUP_ROWS)
     return bytes(sink.getvalue())
 
 
