@@ -10,6 +10,7 @@ from veilmark_store.objects import Objects
 from veilmark_store.records import Record
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Workspace
+from veilmark_store.spec.auto import cap_setting
 from veilmark_store.spec.fields import Exact
 from veilmark_store.spec.regions import FINEST
 from veilmark_store.spec.release import AnyStatistic
@@ -66,6 +67,10 @@ class StudyPlan(Record):
         return {batch: regions for batch, regions in members.items() if regions}
 
     @property
+    def calibrate_tasks(self) -> list[str]:
+        return [f"calibrate-{step}" for step in range(len(self.epsilon)) if self.plan.calibrated]
+
+    @property
     def trial_tasks(self) -> list[str]:
         return [f"trial-{step}-{batch}" for step in range(len(self.epsilon)) for batch in self.batches]
 
@@ -79,13 +84,14 @@ class StudyPlan(Record):
 
     def weighed(self, statistic: AnyStatistic, max_weight: int) -> AnyStatistic:
         """The statistic of `scan_plan` that has this weight."""
-        max_weight = 1 if self.plan.release.dataset.one_row_per_unit else max_weight
-        return statistic.model_copy(update={"name": f"{statistic.name}@{max_weight}", "max_weight": max_weight})
+        max_weight = statistic.max_weight if self.plan.release.dataset.one_row_per_unit else max_weight
+        name = f"{statistic.name}@{cap_setting(max_weight)}"
+        return statistic.model_copy(update={"name": name, "max_weight": max_weight})
 
     def weights_of(self, statistic: AnyStatistic) -> list[int]:
         """The spec's own comes first."""
         others = () if self.plan.release.dataset.one_row_per_unit else self.max_weights
-        return list(dict.fromkeys([statistic.max_weight, *others]))
+        return [statistic.max_weight, *(cap for cap in others if cap != cap_setting(statistic.max_weight))]
 
     def methods_of(self, statistic: AnyStatistic) -> list[str]:
         """The spec's own comes first."""

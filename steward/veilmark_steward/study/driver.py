@@ -53,7 +53,8 @@ class Study:
             return False
         if not self.plan.stand_in and not self._entry:
             self._note()
-        if not (self._dispatch("trial", self.plan.trial_tasks) and self._dispatch("report", ["report"])):
+        stages = {"calibrate": self.plan.calibrate_tasks, "trial": self.plan.trial_tasks, "report": ["report"]}
+        if not all(self._dispatch(stage, names) for stage, names in stages.items() if names):
             return False
         self._keep_report()
         return True
@@ -77,7 +78,8 @@ class Study:
             failure.add_note(f"The steward can read {self._objects.url}/{key}.")
             raise
         if not complete:
-            tasks = self.plan.plan.scans + self.plan.plan.buckets + len(self.plan.trial_tasks) + 1
+            drawing = len(self.plan.calibrate_tasks) + len(self.plan.trial_tasks)
+            tasks = self.plan.plan.scans + self.plan.plan.buckets + drawing + 1
             self._observer.progressed(stage, len(self._dispatcher.done), tasks)
         return complete
 

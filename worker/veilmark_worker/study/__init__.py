@@ -11,6 +11,7 @@ from veilmark_store.runs.tasks import Task
 from veilmark_store.runs.workspace import Output
 from veilmark_store.studies import StudyFolder, StudyPlan
 from veilmark_worker import prepare
+from veilmark_worker.study.first_round import calibrate_task
 from veilmark_worker.study.trials import Laboratory
 
 
@@ -26,6 +27,9 @@ def work(task: Task, folder: StudyFolder, output: Output) -> None:
             prepare.scan_task(study.scan_plan, pins.groups[int(group)], output)
         case ["weigh", bucket]:
             prepare.weigh_task(study.scan_plan, int(bucket), folder.workspace, output)
+        case ["calibrate", step]:
+            _check_noted(folder.objects, study, task.entry)
+            calibrate_task(study, study.epsilon[int(step)], folder.workspace, output)
         case ["trial", step, batch]:
             _check_noted(folder.objects, study, task.entry)
             Laboratory(study, folder.workspace).trial_task(study.epsilon[int(step)], batch, output)

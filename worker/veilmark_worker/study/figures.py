@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 from veilmark_store.records import FORMAT
 from veilmark_store.runs.workspace import Done, Output
+from veilmark_store.spec.auto import cap_setting
 from veilmark_store.spec.fields import decimal_text
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_store.studies import ACCURACY, FIGURES, NOTICE, PAGE, Accuracy, StandInAccuracy, StudyPlan
@@ -58,7 +59,7 @@ def _statistic(laboratory: Laboratory, notes: list[Done], statistic: AnyStatisti
     figures: dict[str, Any] = {
         "kind": statistic.kind,
         "share": float(study.plan.release.share_of(statistic)),
-        "max_weight": statistic.max_weight,
+        "max_weight": cap_setting(statistic.max_weight),
         "methods": study.methods_of(statistic),
         "main_measures": layout.printed,
         "regions": sum(map(len, study.batches.values())) * len(breakdowns),
@@ -67,14 +68,14 @@ def _statistic(laboratory: Laboratory, notes: list[Done], statistic: AnyStatisti
     if cases.empty:
         return figures | {part: [] for part in ("overall", "weighting", "targets", "by_region", "examples")}
     pooled = _with_intervals(_pooled(cases, layout.pooled_by_weight, study.target_accuracy), study.runs)
-    overall = pooled[pooled["max_weight"] == statistic.max_weight]
+    overall = pooled[pooled["max_weight"] == figures["max_weight"]]
     weighting = pooled[(pooled["method"] == figures["methods"][0]) & (pooled["epsilon"] == decimal_text(study.focus))]
-    own = _with_intervals(cases[cases["max_weight"] == statistic.max_weight], study.runs)
+    own = _with_intervals(cases[cases["max_weight"] == figures["max_weight"]], study.runs)
     by_region = own.sort_values("region", kind="stable").assign(region=lambda rows: np.take(names, rows["region"]))
     examples = _example_regions(study, layout.example_regions, own)
     return figures | {
         "overall": overall.to_dict("records"),
-        "weighting": weighting.sort_values("max_weight").to_dict("records"),
+        "weighting": weighting.sort_values("cap", kind="stable").to_dict("records"),
         "targets": _targets([*overall.to_dict("records"), *by_region.to_dict("records")], study.target_accuracy),
         "by_region": by_region.to_dict("records"),
         "examples": [{"region": names[at]} | laboratory.example(statistic, at) for at in examples],

@@ -2,16 +2,20 @@
 
 import json
 import math
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
 from veilmark_store.runs.workspace import Output, Workspace
+from veilmark_store.spec.auto import cap_setting
 from veilmark_store.spec.fields import decimal_text
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_store.studies import UNWEIGHTED, StudyPlan
 from veilmark_worker.kinds import kind_of
+from veilmark_worker.kinds.base import Earlier
 from veilmark_worker.prepare.histograms import read_histograms
-from veilmark_worker.study.comparison import Truth
+from veilmark_worker.study.comparison import Comparison, Truth
+from veilmark_worker.study.first_round import typical_calibrations, variant_key
 
 
 class Laboratory:
@@ -24,11 +28,12 @@ class Laboratory:
     def trial_task(self, epsilon: Fraction, batch: str, output: Output) -> None:
         for statistic in self.study.statistics:
             cases = []
-            for method, variant in self.study.variants(statistic, epsilon):
-                comparison, budget = kind_of(statistic).comparison(variant), self.study.budget(variant, epsilon)
+            for method, variant, comparison in self._variants(statistic, epsilon):
+                budget = self.study.budget(variant, epsilon)
                 for region, truth in self.truths(variant, batch).items():
-                    case = {"region": region, "method": method, "max_weight": variant.max_weight}
-                    case |= {"epsilon": decimal_text(epsilon), "rows": truth.rows, "weight": truth.weight}
+                    case = {"region": region, "method": method, "max_weight": cap_setting(variant.max_weight)}
+                    case |= {"cap": variant.max_weight, "epsilon": decimal_text(epsilon)}
+                    case |= {"rows": truth.rows, "weight": truth.weight}
                     errors = comparison.errors(truth, budget, self.study.runs)
                     cases.append(case | comparison.facts(truth, budget) | _reduced(errors))
             output.add(statistic.name, json.dumps(cases).encode())
@@ -46,16 +51,22 @@ class Laboratory:
 
     def example(self, statistic: AnyStatistic, region: int) -> dict[str, Any]:
         """The truth of one region, and fresh draws of each method at the focus."""
-        study = self.study
-        truth = self.truths(statistic, str(region // len(statistic.breakdowns) // study.plan.batch_size))[region]
-        variants = [
-            each for each in study.variants(statistic, study.focus) if each[1].max_weight == statistic.max_weight
-        ]
-        drawn = {
-            method: kind_of(statistic).comparison(variant).drawn_example(truth, study.budget(variant, study.focus))
-            for method, variant in variants
-        }
-        return kind_of(statistic).comparison(variants[0][1]).true_example(truth) | {"methods": drawn}
+        study, own, drawn = self.study, cap_setting(statistic.max_weight), {}
+        batch, truths = str(region // len(statistic.breakdowns) // study.plan.batch_size), []
+        for method, variant, comparison in self._variants(statistic, study.focus):
+            if cap_setting(variant.max_weight) == own:
+                truth = self.truths(variant, batch)[region]
+                truths.append(comparison.true_example(truth))
+                drawn[method] = comparison.drawn_example(truth, study.budget(variant, study.focus))
+        return truths[0] | {"methods": drawn}
+
+    def _variants(self, statistic: AnyStatistic, epsilon: Fraction) -> Iterator[tuple[str, AnyStatistic, Comparison]]:
+        """Each variant's method, the variant at the cap that the first round chose, and its comparison."""
+        calibrations = typical_calibrations(self.study, epsilon, self.workspace)
+        for method, written in self.study.variants(statistic, epsilon):
+            found = calibrations.get(variant_key(method, written))
+            variant = written.with_calibration(found)
+            yield method, variant, kind_of(statistic, Earlier(calibration=found)).comparison(variant)
 
 
 def _reduced(errors: dict[str, Any]) -> dict[str, float]:
