@@ -45,6 +45,18 @@ def only(cases, **wanted):
     return case
 
 
+def test_auto_is_studied_at_the_cap_that_it_chooses_beside_the_stated_caps(tmp_path):
+    rows = sales(2000).assign(brokerage=np.arange(2000) // 20)
+    auto = {"max_weight": "auto"}
+    spec = spec_on(tmp_path, rows, statistic=[HOMES | auto, PRICE | auto | {"bounds": "auto"}], regions=None)
+    figures = study_inline(spec, "all", epsilon=[EXACT], max_weights=(1,))
+    homes = figures["statistics"]["homes"]
+    assert homes["max_weight"] == figures["statistics"]["price"]["max_weight"] == "auto"
+    assert only(homes["weighting"], max_weight=1)["count_error"] == pytest.approx(1900)
+    assert only(homes["overall"], max_weight="auto")["count_error"] == pytest.approx(0, abs=0.01)
+    assert f"auto ({only(homes['weighting'], max_weight='auto')['cap']:,.0f})" in figures["page"]
+
+
 @pytest.fixture
 def no_page(monkeypatch):
     """Charts cost most of a small study's time."""

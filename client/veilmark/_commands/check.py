@@ -10,6 +10,8 @@ def check(
     from veilmark_scheduler.planner import draft_plan
     from veilmark_steward.check.dry_run import first_rows, rehearse
     from veilmark_steward.check.key_warnings import key_warnings
+    from veilmark_steward.check.weighting import gap_lines
+    from veilmark_steward.forecast.caps import default_cap_warnings
     from veilmark_steward.run.progress import tally_lines, tally_warnings
     from veilmark_steward.run.stores import release_and_store
     from veilmark_store.errors import NotReady
@@ -26,13 +28,13 @@ def check(
         found = find_input(release, run.period, complete=False)
     files, skipped = found.files, found.listing.skipped
     plan, pins = draft_plan(release, run, files)
-    tally, sample = rehearse(plan, pins), first_rows(plan, pins)
-    warnings = [*tally_warnings(tally), *key_warnings(release, pins)]
+    (tally, gaps), sample = rehearse(plan, pins), first_rows(plan, pins)
+    warnings = [*tally_warnings(tally), *key_warnings(release, pins), *default_cap_warnings(release)]
     if as_json:
         read = {"files": len(files), "skipped_files": skipped, **tally.summary()}
-        print_json(read | {"first_rows": sample, "warnings": warnings})
+        print_json(read | {"first_rows": sample, "weighting": gaps, "warnings": warnings})
     else:
-        print("\n".join(tally_lines(tally)))
+        print("\n".join([*tally_lines(tally), *gap_lines(gaps)]))
         if sample:
             print("\nThe first rows, as they are read:")
             print_table(list(sample[0]), (list(row.values()) for row in sample))

@@ -148,6 +148,13 @@ def _accuracy(state: Overview) -> Iterator[Metric]:
         ("regions_withheld_ratio", "withheld_share", "The share of its regions with a value withheld."),
     ):
         yield _gauge(name, meaning, _TIER, {labels: getattr(each, key) for labels, each in tiers.items()})
+    found = {labels: each.calibration for labels, each in tiers.items() if each.calibration}
+    for name, key, meaning in (
+        ("max_weight", "cap", "The cap in the newest published run, where a first round chose or measured it."),
+        ("weight_kept_ratio", "kept", "The estimated share of all the weight that this cap leaves."),
+        ("large_units_dominate", "dominated", "1 if its figures are probably far from the plain ones for that reason."),
+    ):
+        yield _gauge(name, meaning, _TIER, {labels: getattr(each, key) for labels, each in found.items()})
     errors = {
         (each.release, each.statistic, decimal_text(each.epsilon), each.measure): each.value for each in state.studies
     }

@@ -3,6 +3,7 @@
 import math
 import tempfile
 
+from veilmark_steward.check.weighting import Gap, true_gaps, with_plain_copies
 from veilmark_store.objects import open_objects
 from veilmark_store.periods import month_text
 from veilmark_store.runs.plan import Pins, Plan
@@ -29,11 +30,12 @@ def prepare_here(plan: Plan, pins: Pins, workspace: Workspace) -> None:
         workspace.finish(task, output, 0)
 
 
-def rehearse(plan: Plan, pins: Pins) -> Tally:
+def rehearse(plan: Plan, pins: Pins) -> tuple[Tally, list[Gap]]:
+    """What became of the rows, and what each stated cap does to its figures."""
     with tempfile.TemporaryDirectory(prefix="veilmark-") as folder:
         workspace = Workspace(open_objects(folder), "scratch")
-        prepare_here(plan, pins, workspace)
-        return Tally.of(plan.release, workspace.done([*plan.scan_tasks, *plan.weigh_tasks]))
+        prepare_here(with_plain_copies(plan), pins, workspace)
+        return Tally.of(plan.release, workspace.done([*plan.scan_tasks, *plan.weigh_tasks])), true_gaps(plan, workspace)
 
 
 def first_rows(plan: Plan, pins: Pins) -> list[dict[str, object]]:

@@ -11,11 +11,12 @@ from veilmark_steward.regions import sizing
 from veilmark_steward.regions.cluster import cluster
 from veilmark_steward.regions.united_states import us_centres
 from veilmark_store.region_map import RegionMap
-from veilmark_store.spec import load_spec
+from veilmark_store.spec.statistic import DEFAULT_MAX_WEIGHT
 
 YEAR = 2025
 PERIOD = f"{YEAR}-12"
 STATES = ("CA", "OR", "WA", "NV", "AZ")
+_OFFICES_PER_REGION = 535  # enough to publish the quartiles of the offices at ε = 1
 
 SPEC = """\
 # Where an agent or an office stands in its region, with no brokerage exposed.
@@ -43,6 +44,7 @@ kind = "quantiles"
 value = "sales_volume"
 sum_per = "agent_id"
 bounds = [1000, 1e9]
+max_weight = "auto"   # how much one brokerage may count, chosen from part of ε
 share = 2
 
 [[statistic]]
@@ -51,6 +53,7 @@ kind = "quantiles"
 value = "sales_volume"
 sum_per = "office_id"
 bounds = [1000, 1e10]
+max_weight = "auto"
 share = 2
 
 [[statistic]]
@@ -58,6 +61,7 @@ name = "mix"
 kind = "mwem"
 columns = { type = ["house", "condo", "land"], rooms = { edges = [2, 3, 4] } }
 marginals = 2
+max_weight = "auto"
 """
 
 
@@ -87,7 +91,7 @@ def write_brokerage_release(folder: Path, brokerages: int = 12_000) -> Path:
     # The spec gets its name last, so that an interrupted demo is written again.
     draft = spec.with_suffix(".draft")
     draft.write_text(SPEC, encoding="utf-8")
-    (folder / "regions.csv").write_bytes(_region_map(centres, directory, draft).to_csv())
+    (folder / "regions.csv").write_bytes(_region_map(centres, directory).to_csv())
     return draft.replace(spec)
 
 
@@ -129,10 +133,9 @@ def _sales(rng: np.random.Generator, offices: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _region_map(centres: pd.DataFrame, directory: pd.DataFrame, spec: Path) -> RegionMap:
-    """As `veilmark regions offices.csv --spec SPEC --unit unit` sizes them, for these states alone."""
-    release = load_spec(spec)
-    weights = sizing.weighed(directory.assign(count=1), sizing.least_max_weight(release))
+def _region_map(centres: pd.DataFrame, directory: pd.DataFrame) -> RegionMap:
+    """Regions of about equal weight, in which a chain's offices count for a few in all."""
+    weights = sizing.weighed(directory.assign(count=1), DEFAULT_MAX_WEIGHT)
     places = centres.assign(count=centres["code"].map(weights.groupby(directory["code"]).sum()).fillna(0))
-    clustered = cluster(places, minimum=sizing.greatest_need(release).minimum(1))
+    clustered = cluster(places, minimum=_OFFICES_PER_REGION)
     return RegionMap(dict(zip(clustered["code"], clustered["region"], strict=True)))

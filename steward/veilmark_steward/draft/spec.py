@@ -16,7 +16,7 @@ _VALUE = ("price", "volume", "amount", "sales", "income", "inc", "wage", "salary
 _CATEGORY = ("type", "sex", "categor", "class", "status")
 
 _TEMPLATE = """\
-# Drafted from column names and types alone. Bounds, regions and categories are published, so take them from
+# Drafted from column names and types alone. Regions and categories are published, so take them from
 # public knowledge, never from the data.
 {columns}
 name = {name}
@@ -48,13 +48,14 @@ max_dropped = 0.99   # refuses an empty period before its charge; lower it to th
 name = {statistic}
 kind = "quantiles"
 value = {value}
-# FILL IN the lowest and highest values that are plausible:
-# bounds = [0, 1e9]
+bounds = "auto"       # 3% of ε finds where the values lie; or state the lowest and highest, such as [0, 1e9]
+max_weight = "auto"   # with unit, 13% of ε chooses how much one unit may count
 
 # For a synthetic table of counts:
 # [[statistic]]
 # name = "table"
 # kind = "mwem"
+# max_weight = "auto"
 # columns = {{ {category} = ["a", "b"], {value} = {{ edges = [10, 100] }} }}
 """
 

@@ -13,6 +13,7 @@ from typing import Any
 from veilmark_scheduler.admission import charged_plan, check_not_cancelled
 from veilmark_scheduler.input_files import find_input
 from veilmark_scheduler.planner import draft_plan
+from veilmark_steward.forecast.caps import default_cap_warnings
 from veilmark_steward.forecast.future_runs import Series, other_series
 from veilmark_store.errors import BadData, NotReady, OverBudget
 from veilmark_store.inputs.files import InputFile
@@ -67,6 +68,7 @@ def forecast(
         "regions": len(plan.region_map.regions),
         "levels": _levels(plan),
         "input_problem": problem,
+        "warnings": default_cap_warnings(release),
         "tasks": plan.task_count,
         "steps": {"prepare": plan.scans + plan.buckets, "privatize": len(plan.privatize_tasks), "publish": 1},
         **_amount(account, "cost", Fraction(0) if charged else charge.amount),

@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from veilmark_engine.accounting import Budget
+from veilmark_engine.calibration.result import Calibration
 from veilmark_store.spec import Release
 from veilmark_store.spec.fields import decimal_text
 from veilmark_store.spec.release import MIN_EPSILON, AnyStatistic
@@ -55,7 +56,8 @@ class _Case:
 def expectations(release: Release, units: int, rows_per_unit: float, target: float | None) -> list[dict[str, Any]]:
     """One entry for each statistic and tier, for a region of `units` units that have `rows_per_unit` rows each."""
     entries = []
-    for statistic in release.statistics:
+    for written in release.statistics:
+        statistic = written.with_calibration(Calibration(math.ceil(rows_per_unit) if release.weighs_rows else 1))
         case = _Case(release, statistic, units, min(rows_per_unit, statistic.max_weight))
         heaviest = _Case(release, statistic, units, statistic.max_weight)
         epsilon_needed = case.epsilon_for(target) if target else None
@@ -66,6 +68,7 @@ def expectations(release: Release, units: int, rows_per_unit: float, target: flo
                 "units": units,
                 "unit_weight": case.unit_weight,
                 "max_weight": statistic.max_weight,
+                "chooses_cap": statistic.chooses_cap and release.weighs_rows,
                 "margin": case.margin(tier),
                 "margin_at_max_weight": heaviest.margin(tier),
                 "margin_in": statistic.margin_unit,

@@ -1,5 +1,6 @@
 """`veilmark plan` for people."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,6 +23,11 @@ def print_plan(plan: Summary) -> None:
     _print_accuracy(plan["accuracy"])
     if plan["budget"]["unit"]:
         print(WEIGHTING_NOTE)
+    if chosen := dict.fromkeys(each["statistic"] for each in plan["accuracy"] if each["chooses_cap"]):
+        print(f'For {", ".join(chosen)}, "auto" is taken to choose a cap of --rows-per-unit. It chooses a higher one,')
+        print("with wider margins, where that brings the figure closer to the plain one.")
+    for warning in plan["warnings"]:
+        print(textwrap.fill(warning, 118))
 
 
 def _amount(holder: Summary, key: str) -> str:

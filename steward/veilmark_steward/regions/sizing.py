@@ -2,13 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from typing import TypeVar
 
 import pandas as pd
 
+from veilmark_engine.calibration.result import Calibration
 from veilmark_engine.errors import BadInput
 from veilmark_store.spec import Release
 from veilmark_store.spec.fields import decimal_text
 from veilmark_store.spec.quantile import QuantileStatistic
+from veilmark_store.spec.statistic import DEFAULT_MAX_WEIGHT, Statistic
+
+Sized = TypeVar("Sized", bound=Statistic)
 
 # A chain's offices share one unit's weight, and a directory lists offices that have no rows in the data.
 OFFICE_WEIGHT = 0.5
@@ -30,9 +35,16 @@ def box_plots(release: Release) -> list[QuantileStatistic]:
     return [statistic for statistic in release.statistics if isinstance(statistic, QuantileStatistic)]
 
 
+def _sized(release: Release, statistic: Sized) -> Sized:
+    """Regions are drawn before any cap is chosen, so "auto" is sized as the default cap, which leaves it some room."""
+    return statistic.with_calibration(Calibration(DEFAULT_MAX_WEIGHT if release.weighs_rows else 1))
+
+
 def greatest_need(release: Release) -> Need:
     needs = [
-        Need(statistic, decimal_text(tier), statistic.weight_needed(release.budget_for(tier, statistic)))
+        Need(
+            statistic, decimal_text(tier), _sized(release, statistic).weight_needed(release.budget_for(tier, statistic))
+        )
         for statistic in box_plots(release)
         for tier in release.epsilon
     ]
@@ -43,7 +55,7 @@ def greatest_need(release: Release) -> Need:
 
 def least_max_weight(release: Release) -> int:
     """A unit weighs at least as much in any of the box plots as it does under this cap."""
-    return min(statistic.max_weight for statistic in box_plots(release) or release.statistics)
+    return int(min(_sized(release, statistic).max_weight for statistic in box_plots(release) or release.statistics))
 
 
 def weighed(rows: pd.DataFrame, max_weight: int) -> "pd.Series[float]":

@@ -25,7 +25,9 @@ def calibrate_task(study: StudyPlan, epsilon: Fraction, workspace: Workspace, ou
             if share := release.calibration_share(variant):
                 pooled = read_pooled(workspace, notes, study.weighed(variant, variant.max_weight))
                 budget = release.tier_budget(epsilon).share(release.share_of(variant) * share)
-                later = LaterDraw(study.budget(variant, epsilon), study.plan.finest_groups(variant), release.weighs_rows)
+                later = LaterDraw(
+                    study.budget(variant, epsilon), study.plan.finest_groups(variant), release.weighs_rows
+                )
                 count = _DRAWS if variant.chooses_cap else 1
                 drawn = [kind_of(variant).calibrate(pooled, budget, later, None) for _ in range(count)]
                 typical[variant_key(method, variant)] = sorted(drawn, key=lambda each: each.cap)[count // 2]
