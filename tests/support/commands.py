@@ -30,7 +30,8 @@ def veilmark(*arguments, code=0, cwd=None):
 
 class Worker(Process):
     def __init__(self, broker, log, *options, env=None):
-        super().__init__([*VEILMARK, "worker", "--broker", broker, "--concurrency", 1, *options], log, env)
+        one_process = [] if "--concurrency" in options else ["--concurrency", 1]
+        super().__init__([*VEILMARK, "worker", "--broker", broker, *one_process, *options], log, env)
 
     def start(self):
         self._starts = self.log.read_text().count("worker_ready") if self.log.exists() else 0
