@@ -14,8 +14,10 @@ from veilmark_engine.shrinkage import shrink_counts, with_total
 from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
 
 _FEW_PAIRS = 400  # a layer with no more than these is always measured by pair
-_PROBE_SHARE = Fraction(1, 25)
-_GROUPS_SHARE = Fraction(1, 6)  # of what the probe leaves
+_FEW_PARTNERS, _SHORT_ROWS = 12, 20_000  # so is one of up to 20,000 pairs, if its nodes have few partners each
+_MOST_GROUPS = 500  # whose pairs are measured
+_PROBE_SHARE = Fraction(3, 100)
+_GROUPS_SHARE = Fraction(1, 8)  # of what the probe leaves
 _LIGHT_MOVES = 2.0  # a pair has this many by chance, however little noise there is
 _HEAVY_PART = 0.1
 _MOST_DRIFT = 100
@@ -31,7 +33,7 @@ def fit(histogram: Histogram, group: Ints, max_weight: int, budget: Budget) -> N
     curators = Curator(histogram, budget).split(lambda data: Moves.by_layer(data, group), Fraction(1))
     measured, modelled = {}, []
     for layer, curator in enumerate(curators):
-        if layer == LOOPS or _pairs_pay(curator, int(partners(layer, group).sum()), sensitivity):
+        if layer == LOOPS or _pairs_pay(curator, partners(layer, group), sensitivity):
             measured[layer] = _measure_pairs(curator, *pairs_of(layer, group), sensitivity)
         else:
             modelled.append(layer)
@@ -47,9 +49,10 @@ def fit(histogram: Histogram, group: Ints, max_weight: int, budget: Budget) -> N
     return Network(group, pairs, factors.get(WITHIN), factors.get(BETWEEN), affinity)
 
 
-def _pairs_pay(curator: Curator[Moves], pairs: int, sensitivity: int) -> bool:
+def _pairs_pay(curator: Curator[Moves], by_node: Ints, sensitivity: int) -> bool:
     """Whether the layer is dense, or has a good part of its moves in pairs that stand out from the noise."""
-    if not _FEW_PAIRS < pairs <= MAX_PAIRS:
+    pairs = int(by_node.sum())
+    if pairs <= max(_FEW_PAIRS, min(_FEW_PARTNERS * len(by_node), _SHORT_ROWS)) or pairs > MAX_PAIRS:
         return pairs <= MAX_PAIRS
     deviation = curator.deviation(sensitivity, 1 - _PROBE_SHARE) / TICKS
     limit = round(min(max(_LIGHT_MOVES, deviation / np.sqrt(2)), 1e9) * TICKS)
@@ -90,7 +93,7 @@ def _model(
 ) -> tuple[Factors, Floats | None, Floats]:
     """The layer's factors, its groups' affinity, and each node's moves in it."""
     groups, paired = int(group.max()) + 1, partners(layer, group) > 0
-    by_groups = layer == BETWEEN and groups > 2 and groups**2 <= MAX_PAIRS
+    by_groups = layer == BETWEEN and 2 < groups <= _MOST_GROUPS
     groups_share = curator.left * _GROUPS_SHARE if by_groups else Fraction(0)
     share = (curator.left - groups_share) / 2
     deviation = curator.deviation(sensitivity, share) / TICKS

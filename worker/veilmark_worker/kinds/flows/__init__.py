@@ -24,6 +24,11 @@ class Flows(Kind[FlowsStatistic]):
     def cells(self, words: Ints) -> Ints:
         return np.column_stack(np.divmod(words[:, 0], self.statistic.nodes.size))
 
+    @property
+    def figures_read(self) -> float:
+        """A cut adds up nodes' totals, so their noise partly cancels and the loss from the cap does not."""
+        return 2.0 * self.statistic.nodes.size
+
     def draw(self, histograms: Sequence[Histogram], budget: Budget) -> Tables:
         from veilmark_engine import flows
         from veilmark_worker.kinds.flows.tables import Nodes, to_tables
