@@ -15,7 +15,7 @@ from tests.support.laws import BY_CHANCE, fit
 from veilmark_engine.accounting import Budget
 from veilmark_engine.quantiles import joint
 from veilmark_engine.quantiles.grid import Grid
-from veilmark_engine.quantiles.joint import JointQuantiles
+from veilmark_engine.quantiles.joint import Candidates, JointQuantiles
 from veilmark_engine.quantiles.prior import prior_for
 from veilmark_engine.quantiles.ranks import Points, Ranks
 from veilmark_engine.quantiles.sampling import spaced
@@ -120,14 +120,15 @@ def test_a_choice_among_candidates_follows_its_law_at_its_epsilon_and_no_other(d
     weights, budget, max_weight = [4.5, 11.25, 4], Budget.of(3 if delta else 1.2, delta), 2
     positions = np.sort(np.random.default_rng(0).uniform(0, 3, (30, 2)))
     candidates = Points(positions.astype(int), positions % 1)
+    log_prior = np.linspace(0, -1, 30)
     mechanism = JointQuantiles(GRID, (0.25, 0.5), max_weight, budget)
-    draws = mechanism.draw([histogram(weights)] * 8000, lambda region, count: candidates)
+    draws = mechanism.draw([histogram(weights)] * 8000, lambda *_: Candidates(candidates, log_prior))
     seen = (np.array([draw.points.parts[0] for draw in draws])[:, None] == candidates.parts[:, 0]).sum(axis=0)
     off = np.abs(np.interp(positions, range(4), np.append(0, np.cumsum(weights))) - np.array([0.25, 0.5]) * 19.75)
     # A row before both points moves 0.25 × the first term + 0.5 × the second by 7/16 of its weight, up or down.
     score = off @ [0.25, 0.5] / (2 * 7 / 16)
     epsilon = math.sqrt(8 * 0.84 * budget.amount) if delta else 0.84 * 1.2
-    right, *wrong = (np.exp(-times * epsilon / max_weight * score) for times in (1, 1.3, 0.7))
+    right, *wrong = (np.exp(log_prior - times * epsilon / max_weight * score) for times in (1, 1.3, 0.7))
     assert fit(seen, right) > BY_CHANCE
     assert all(fit(seen, law) < BY_CHANCE for law in wrong)
 

@@ -82,7 +82,9 @@ def test_a_region_must_be_larger_for_outer_quantiles_or_a_tighter_limit():
     def needed(**keys):
         return statistic(**keys).weight_needed(Budget.of(1))
 
-    assert needed(quantiles=[0.5]) < needed() < needed(quantiles=[0.1, 0.99]) < needed(max_margin=5)
+    assert needed(quantiles=[0.45, 0.5, 0.55], borrow=True) < needed(quantiles=[0.25, 0.5, 0.75]) == needed()
+    # A lone quantile has no neighbours to show that it has strayed, so it needs more than a box plot.
+    assert needed() < needed(quantiles=[0.5]) < needed(quantiles=[0.1, 0.99]) < needed(max_margin=5)
     assert needed(max_margin=100) == needed()
 
 

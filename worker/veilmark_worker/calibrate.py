@@ -1,5 +1,7 @@
 """The first round of one tier: each statistic's cap and range, and its estimated gap, once for all regions."""
 
+from dataclasses import replace
+
 from pydantic import TypeAdapter
 
 from veilmark_engine.calibration.result import Calibration
@@ -8,7 +10,7 @@ from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Output, Workspace
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_worker.kinds import kind_of
-from veilmark_worker.kinds.base import Earlier, Kind, LaterDraw, Tables
+from veilmark_worker.kinds.base import Earlier, Kind, LaterDraw
 from veilmark_worker.prepare.banded import read_pooled
 
 _STORED = TypeAdapter(dict[str, Calibration])
@@ -38,10 +40,10 @@ def drawn_calibrations(plan: Plan, tier: int, workspace: Workspace) -> dict[str,
 
 
 def calibrated_kind(
-    statistic: AnyStatistic, calibration: Calibration | None, parents: Tables | None = None
+    statistic: AnyStatistic, calibration: Calibration | None, earlier: Earlier | None = None
 ) -> Kind[AnyStatistic]:
     """The kind whose statistic has the chosen cap."""
-    return kind_of(statistic.with_calibration(calibration), Earlier(parents=parents, calibration=calibration))
+    return kind_of(statistic.with_calibration(calibration), replace(earlier or Earlier(), calibration=calibration))
 
 
 def _earlier_caps(plan: Plan, tier: int, workspace: Workspace) -> dict[str, float]:

@@ -1,5 +1,7 @@
 """Reading back the draws that won, for later rounds and for publishing."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pyarrow as pa
 
@@ -7,15 +9,17 @@ from veilmark_engine.weights import Ints
 from veilmark_store.runs.levels import Level
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Workspace
-from veilmark_worker.kinds.base import Tables
 from veilmark_worker.tables import from_bytes
+
+if TYPE_CHECKING:
+    from veilmark_worker.kinds.base import Tables
 
 
 def table_name(statistic: str, suffix: str) -> str:
     return f"{statistic}.{suffix}" if suffix else statistic
 
 
-def drawn_tables(plan: Plan, tier: int, level: Level, workspace: Workspace) -> dict[str, Tables]:
+def drawn_tables(plan: Plan, tier: int, level: Level, workspace: Workspace) -> dict[str, "Tables"]:
     """One level's tables, by statistic. Only the attempt that each task's note names is ever read."""
     notes = workspace.done(plan.level_tasks(tier, level))
     drawn: dict[str, Tables] = {}

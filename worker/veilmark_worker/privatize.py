@@ -12,7 +12,8 @@ from veilmark_store.runs.workspace import Output, Workspace
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_worker.calibrate import calibrated_kind, drawn_calibrations
 from veilmark_worker.drawn import drawn_tables, rows_of_groups, table_name
-from veilmark_worker.kinds.base import Tables
+from veilmark_worker.kinds.base import Earlier, Tables
+from veilmark_worker.past import past_runs
 from veilmark_worker.prepare.histograms import read_histograms
 from veilmark_worker.tables import to_bytes
 
@@ -24,7 +25,12 @@ def privatize_task(plan: Plan, tier: int, batch: str, workspace: Workspace, outp
     for statistic in plan.release.statistics:
         if plan.level_of_batch[batch].name not in plan.release.level_shares(statistic):
             continue
-        kind = calibrated_kind(statistic, calibrations.get(statistic.name), _parents(plan, statistic, batch, drawn_at))
+        earlier = Earlier(
+            parents=_parents(plan, statistic, batch, drawn_at),
+            past=list(past_runs(plan, tier, statistic, batch, workspace.objects)),
+            weighed=plan.release.weighs_rows,
+        )
+        kind = calibrated_kind(statistic, calibrations.get(statistic.name), earlier)
         histograms = read_histograms(workspace, notes, plan, kind.statistic, batch)
         for suffix, drawn in kind.draw(histograms, plan.budget(tier, statistic, batch)).items():
             positions = pc.add(drawn["region"].cast(pa.int64()), plan.groups(statistic, batch).start)

@@ -22,8 +22,6 @@ from veilmark_engine.quantiles.scores import rank_distance
 from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
 
 Regions = Sequence[Histogram]
-# Given a region's position and its noisy count: rows of points for it to choose among, made from public facts alone.
-Candidates = Callable[[int, float], Points | None]
 
 _MOST_IN_A_LARGE_REGION = 7  # with more quantiles, the imbalance is slow to draw from and gains little
 # The imbalance resists an empty gap only half as hard as the excess, so each gap of a large region is this wide.
@@ -42,6 +40,14 @@ class Draw:
     count: float  # the noisy total weight
     large: bool  # the count is then the rough one
     points: Points  # one for each quantile
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Rows of points for a region to choose among, and the log of each one's prior. Both must be public."""
+
+    points: Points
+    log_prior: Floats
 
 
 @dataclass(frozen=True)
@@ -77,18 +83,10 @@ class JointQuantiles:
         """The nats that a weight of 1 is worth, in a draw that spends this share of the budget."""
         return float(self.budget.share(share).softmax_epsilon / self.max_weight)
 
-    def expected_margins(self, weight: float) -> Floats:
-        from veilmark_engine.quantiles.margins import Margins
-
-        return Margins(self).expected(weight)
-
-    def weight_for(self, margin: float, *, reliably: bool = False) -> float:
-        from veilmark_engine.quantiles.margins import Margins
-
-        return Margins(self).weight_for(margin, reliably=reliably)
-
-    def draw(self, histograms: Regions, candidates: Candidates = lambda region, count: None) -> list[Draw]:
-        """One independent draw for each region."""
+    def draw(
+        self, histograms: Regions, offer: Callable[[int, float], Candidates | None] = lambda *_: None
+    ) -> list[Draw]:
+        """One independent draw for each region. `offer` gets a small region's position and its noisy count."""
         curator = Curator(histograms, self.budget)
         counts = curator.measure(_totals, self.max_weight * TICKS, ROUGH_SHARE) / TICKS
         is_large = counts >= self.large_from
@@ -97,7 +95,7 @@ class JointQuantiles:
         )
         counts[~is_large] = small.measure(_totals, self.max_weight * TICKS, COUNT_SHARE / (1 - ROUGH_SHARE)) / TICKS
         of_large = iter(large.sample(partial(self._by_imbalance, counts[is_large]), large.left))
-        offered = map(candidates, np.flatnonzero(~is_large).tolist(), counts[~is_large])
+        offered = map(offer, np.flatnonzero(~is_large).tolist(), counts[~is_large])
         each_small = small.split(lambda data: map(self._ranks, data), small.left)
         of_small = map(self._draw_small, each_small, counts[~is_large], offered)
         regions = zip(counts.tolist(), is_large.tolist(), strict=True)
@@ -110,15 +108,18 @@ class JointQuantiles:
             list(map(self._ranks, histograms)), prior_for(self.grid, self.likely), self.shares, rates, nudges
         )
 
-    def _select(self, curator: Curator[Ranks], candidates: Points) -> Points:
+    def _select(self, curator: Curator[Ranks], candidates: Candidates) -> Points:
         """The distance moves by half of a unit's weight, up or down. Doubled, it has the sensitivity `max_weight`."""
         levels = np.array(self.quantiles)
         chosen = curator.select(
-            lambda ranks: -2 * rank_distance(ranks, candidates, levels), self.max_weight, curator.left
+            lambda ranks: -2 * rank_distance(ranks, candidates.points, levels),
+            self.max_weight,
+            curator.left,
+            log_prior=candidates.log_prior,
         )
-        return candidates[chosen]
+        return candidates.points[chosen]
 
-    def _draw_small(self, curator: Curator[Ranks], count: float, candidates: Points | None) -> Points:
+    def _draw_small(self, curator: Curator[Ranks], count: float, candidates: Candidates | None) -> Points:
         """Many quantiles take two draws: a few pivots, and then the points between each pair of pivots."""
         if candidates is not None:
             return self._select(curator, candidates)

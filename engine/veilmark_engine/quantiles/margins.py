@@ -22,7 +22,7 @@ _HALF_A_ROW = 0.5
 _ALL_STRAY_NATS = 28.0
 _BESIDE_A_STRAY = 1.5  # times as wide are the other margins, since a stray point pulls its neighbours outwards
 # A noisy count falls short by more than this many standard deviations in at most 3% of draws.
-_RELIABLE_DEVIATIONS = 2.0
+RELIABLE_DEVIATIONS = 2.0
 # In a large region. Distinct values need 2; rounded ones need more, as the empty cells between ties attract points.
 _LARGE_DEVIATIONS = 2.8
 
@@ -69,7 +69,7 @@ class Margins:
 
     def weight_for(self, margin: float, *, reliably: bool = False) -> float:
         """The total weight beyond which margins are below this many points: typically, or in nearly every draw."""
-        deviations = _RELIABLE_DEVIATIONS if reliably else 0
+        deviations = RELIABLE_DEVIATIONS if reliably else 0
         large_from = self.mechanism.large_from + deviations * self._large.count_deviation
         if (large := self._weight_for(margin, self._large, deviations)) > large_from:
             return large

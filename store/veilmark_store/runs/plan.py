@@ -34,7 +34,7 @@ class Plan(Record):
     @cached_property
     def levels(self) -> dict[str, Level]:
         """Every level that any statistic draws, coarse to fine. That may include "all" without publishing it."""
-        overall = [ALL] if any(statistic.overall_fraction for statistic in self.release.statistics) else []
+        overall = [ALL] if any(ALL in self.release.level_shares(each) for each in self.release.statistics) else []
         return {
             name: Level(name, self.region_map, self.batch_size) for name in (*overall, *self.release.levels, FINEST)
         }

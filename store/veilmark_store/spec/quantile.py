@@ -1,5 +1,6 @@
 """A statistic of `kind = "quantiles"`."""
 
+import math
 from collections.abc import Collection
 from fractions import Fraction
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
@@ -15,8 +16,10 @@ from veilmark_store.spec.fields import ColumnName, Exact, Positive, Section, dec
 from veilmark_store.spec.statistic import Guarantee, Statistic
 
 if TYPE_CHECKING:
+    from veilmark_engine.quantiles.borrowing.sizing import BorrowedMargins
     from veilmark_engine.quantiles.grid import Grid
     from veilmark_engine.quantiles.joint import JointQuantiles
+    from veilmark_engine.quantiles.margins import Margins
 
 _ORACLES = {
     "median": "a gamma law of shape 3 whose scale is the region's true median to the power ¾",
@@ -51,6 +54,7 @@ class Sampler(Section):
 class QuantileStatistic(Statistic):
     margin_unit: ClassVar[str] = "points"
     takes_by: ClassVar[bool] = True
+    takes_borrow: ClassVar[bool] = True
 
     kind: Literal["quantiles"]
     value: ColumnName
@@ -86,6 +90,8 @@ class QuantileStatistic(Statistic):
             limits.check_quantiles(self.quantiles)
             if self.sampler is not None:
                 raise ValueError('sampler belongs to method = "sampled"')
+        elif self.borrow:
+            raise ValueError('method = "sampled" cannot borrow: leave one of the two keys out')
         elif self.has_intervals:
             raise ValueError('method = "sampled" needs a stated max_weight and stated bounds, not "auto"')
         elif self.quantiles != limits.FIVE_NUMBERS:
@@ -98,7 +104,9 @@ class QuantileStatistic(Statistic):
 
     @property
     def mechanism(self) -> str:
-        return "joint_quantiles/v2" if self.sampler is None else "sampled_quantiles/v1"
+        if self.sampler:
+            return "sampled_quantiles/v1"
+        return "borrowed_quantiles/v1" if self.borrow else "joint_quantiles/v2"
 
     @property
     def entity(self) -> str | None:
@@ -120,11 +128,12 @@ class QuantileStatistic(Statistic):
 
     @property
     def has_intervals(self) -> bool:
-        return self.chooses_cap or self.finds_bounds
+        return super().has_intervals or self.finds_bounds or self.borrow
 
     def calibration_steps(self, *, weighed: bool) -> QuantileSteps:
-        lone = self.has_intervals and len(self.quantiles) == 1
-        return QuantileSteps(range=self.finds_bounds, gap=self.has_intervals and weighed, spread=lone)
+        """`borrow` alone buys none, since large regions would pay for them and gain nothing."""
+        auto = self.chooses_cap or self.finds_bounds
+        return QuantileSteps(range=self.finds_bounds, gap=auto and weighed, spread=auto and len(self.quantiles) == 1)
 
     def calibration_share(self, *, weighed: bool) -> Fraction:
         return self.calibration_steps(weighed=weighed).total
@@ -132,7 +141,14 @@ class QuantileStatistic(Statistic):
     @property
     def margin_limits(self) -> tuple[float, ...]:
         """For each quantile, the margin at which it is withheld, in percentile points."""
+        if self.withholds_nothing:
+            return (math.inf,) * len(self.quantiles)
         return tuple(self.max_margin or limits.to_nearer_end(quantile) for quantile in self.quantiles)
+
+    @property
+    def withholds_nothing(self) -> bool:
+        """A statistic that borrows marks its weak figures as estimated, and withholds them only if it is told to."""
+        return self.borrow if self.max_margin is None else self.max_margin >= 100
 
     def seconds_per_region(self) -> float:
         return 0.0007 * max(3, len(self.quantiles)) if self.sampler is None else 0.005 / self.sampler.risk**2
@@ -152,12 +168,12 @@ class QuantileStatistic(Statistic):
 
     def expected_margin(self, weight: float, budget: Budget) -> float | None:
         """The widest margin among the quantiles. The sampled method has none."""
-        return None if self.sampler else float(self.joint(budget).expected_margins(weight).max())
+        return None if self.sampler else float(self._accuracy(budget).expected(weight).max())
 
     def expected_withheld(self, weight: float, budget: Budget) -> list[float]:
         if self.sampler:
             return []
-        figures = zip(self.quantiles, self.joint(budget).expected_margins(weight), self.margin_limits, strict=True)
+        figures = zip(self.quantiles, self._accuracy(budget).expected(weight), self.margin_limits, strict=True)
         return [quantile for quantile, margin, limit in figures if margin >= limit]
 
     def weight_to_publish(self, budget: Budget, margin: float | None = None) -> float | None:
@@ -167,26 +183,41 @@ class QuantileStatistic(Statistic):
         """The total weight that gives a region this margin.
 
         By default, the weight at which at least 97% of draws publish the quantiles from 25% to 75% or, if there are
-        none, the most central one.
+        none, the most central one. With `borrow`, that at which they rest the most central one on the region's rows.
         """
         if margin is not None:
             if not margin > 0:
                 raise BadInput("a margin must be above 0 percentile points")
-            return self.joint(budget).weight_for(margin)
+            return self._accuracy(budget).weight_for(margin)
+        if self.borrow and self.withholds_nothing:
+            return self._borrowed(budget).weight_for_own_figure
         distances = [limits.to_nearer_end(quantile) for quantile in self.quantiles]
         furthest_out = min((distance for distance in distances if distance >= 25), default=max(distances))
         # A looser max_margin would be met by regions that publish only noise, so it does not lower the weight.
         limit = min(furthest_out, self.max_margin or 100)
-        return self.joint(budget).weight_for(limit, reliably=True)
+        return self._accuracy(budget).weight_for(limit, reliably=True)
+
+    def _accuracy(self, budget: Budget) -> "Margins | BorrowedMargins":
+        from veilmark_engine.quantiles.margins import Margins
+
+        return self._borrowed(budget) if self.borrow else Margins(self.joint(budget))
+
+    def _borrowed(self, budget: Budget) -> "BorrowedMargins":
+        from veilmark_engine.quantiles.borrowing.sizing import BorrowedMargins
+
+        return BorrowedMargins(self.joint(budget))
 
     @property
     def study_methods(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([self.method, "joint", "sampled"]))
 
     def keys_for_study(self, method: str, held_out: Collection[str]) -> dict[str, Any]:
+        """A study draws each region by itself, so it has nothing to borrow from."""
         if method == self.method:
-            return self.model_dump()
-        return self.model_dump(exclude={"quantiles", "sampler", "max_margin", "overall_share"}) | {"method": method}
+            return self.model_dump(exclude={"borrow"})
+        return self.model_dump(exclude={"borrow", "quantiles", "sampler", "max_margin", "overall_share"}) | {
+            "method": method
+        }
 
     def describe(self) -> list[str]:
         low, high = (f"{bound:,.15g}" for bound in self.bounds)
@@ -204,6 +235,11 @@ class QuantileStatistic(Statistic):
             f"Unless that shows the region to be large, another {float(limits.COUNT_SHARE):.0%} buys a closer one.",
             "Margins, and the choice to withhold a value, use only noised and public figures.",
         ]
+        if self.borrow:
+            sentences.append(
+                "A region with a small noisy count chooses among candidates made from noisy figures of the same tier: "
+                "its parent's, and its own from earlier runs. A figure that rests mostly on those is marked estimated."
+            )
         if self.overall_share:
             share = decimal_text(100 * self.overall_share)
             sentences.append(f"First, {share}% of the budget is set aside for the same draw over all regions together.")

@@ -17,7 +17,7 @@ from veilmark_store.spec.panels import EmployerEffectsStatistic, EmployerMovesSt
 from veilmark_store.spec.public_list import PublicList
 from veilmark_store.spec.quantile import QuantileStatistic
 from veilmark_store.spec.regions import ALL, FINEST, Regions
-from veilmark_store.spec.statistic import Guarantee, Statistic, weakest
+from veilmark_store.spec.statistic import PARENT_SHARE, Guarantee, Statistic, weakest
 from veilmark_store.spec.table import TableStatistic
 
 MAX_TIERS = 16
@@ -144,9 +144,11 @@ class Release(Section):
         Every row lies in one region of each level, so the levels' losses add up, and the parts add up to 1.
         """
         shares = self.regions.shares if self.regions else {FINEST: Fraction(1)}
-        overall = {ALL: statistic.overall_fraction} if statistic.overall_fraction else {}
+        needs_a_top = statistic.borrow and self.regions is not None and ALL not in shares
+        fraction = statistic.overall_fraction or PARENT_SHARE * needs_a_top
+        overall = {ALL: fraction} if fraction else {}
         others = {level: share for level, share in shares.items() if level not in overall}
-        scale = (1 - statistic.overall_fraction) / sum(others.values())
+        scale = (1 - fraction) / sum(others.values())
         return overall | {level: share * scale for level, share in others.items()}
 
     @property

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator
 from fractions import Fraction
 from itertools import product
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator
 
@@ -24,6 +24,11 @@ Guarantee = Literal["pure", "zcdp", "conditional", "random", "none"]
 STRONGEST_FIRST: tuple[Guarantee, ...] = ("pure", "zcdp", "conditional", "random", "none")
 DEFAULT_MAX_WEIGHT = 3
 MAX_BREAKDOWNS = 1_000
+BORROWED_PERIODS = 12
+# Of a borrowing statistic's budget, for a draw over all regions together where no level makes one. It is small, so
+# that a large region loses little by it.
+PARENT_SHARE = Fraction(1, 16)
+OVERALL = "overall"  # the further table in which that draw is published, for later runs to read
 
 _NOT_FOR_BY = RESERVED_COLUMNS | {"level", "low", "high", "period", "revision", "trend", "change"}
 
@@ -37,6 +42,7 @@ class Statistic(Section, ABC):
 
     margin_unit: ClassVar[str] = "counts"
     takes_by: ClassVar[bool] = False
+    takes_borrow: ClassVar[bool] = False
     # Its draw gets each unit's own rows in place of weighted counts, and must bound the unit itself.
     sees_whole_units: ClassVar[bool] = False
     share_for_auto: ClassVar[Fraction] = shares.FOR_TABLES
@@ -48,6 +54,17 @@ class Statistic(Section, ABC):
     # A release sets this to 1 where each unit is one row.
     max_weight: Cap = DEFAULT_MAX_WEIGHT
     by: dict[ColumnName, Categories] = Field(default_factory=dict)
+    borrow: Annotated[bool, Field(strict=True)] = False
+
+    @field_validator("borrow")
+    @classmethod
+    def _a_kind_that_can_borrow(cls, borrow: bool) -> bool:
+        if borrow and not cls.takes_borrow:
+            raise ValueError(
+                "this kind cannot borrow, since a parent's total does not say what a region's is; leave borrow out. "
+                "For steadier figures, use the trend of `veilmark series`"
+            )
+        return borrow
 
     @field_validator("by")
     @classmethod
@@ -111,7 +128,7 @@ class Statistic(Section, ABC):
     @property
     def earlier_periods(self) -> int:
         """How many of the release's earlier periods the plan pins, for their DP output."""
-        return int(self.chooses_cap)
+        return BORROWED_PERIODS if self.borrow else int(self.chooses_cap)
 
     def calibration_share(self, *, weighed: bool) -> Fraction:
         """The part of its budget that the first round spends. Rows are not `weighed` if each is a unit of its own."""
@@ -141,7 +158,7 @@ class Statistic(Section, ABC):
     @property
     def uses_parents(self) -> bool:
         """Whether a region's draw needs the noisy result of the level above, which must then be drawn first."""
-        return False
+        return self.borrow
 
     @property
     def rows_per_region(self) -> int:

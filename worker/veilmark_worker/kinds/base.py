@@ -35,13 +35,24 @@ Spec = TypeVar("Spec", bound=Statistic, covariant=True)
 
 
 @dataclass(frozen=True)
+class PastRun:
+    """The main table that the same tier published in an earlier period. A region that it lacked has no rows."""
+
+    months_ago: int
+    own: pa.Table  # with `region` as a position in the list of histograms
+    parents: pa.Table | None  # each parent's rows, repeated at the position of every histogram that it holds
+
+
+@dataclass(frozen=True)
 class Earlier:
-    """What earlier rounds of the same tier drew. It is DP output, so a draw may use it at no cost."""
+    """What earlier rounds and runs of the same tier drew. It is DP output, so a draw may use it at no cost."""
 
     # For a statistic that `uses_parents`: the tables of the level above, with each parent's rows repeated at the
     # position of every histogram that it holds. None at the coarsest level.
     parents: Tables | None = None
     calibration: Calibration | None = None  # for a statistic that took part in the first round
+    past: Sequence[PastRun] = ()  # for a statistic that borrows, latest first
+    weighed: bool = True  # whether any row can weigh less than 1
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec.regions import FINEST
 from veilmark_store.spec.release import AnyStatistic
+from veilmark_store.spec.statistic import OVERALL
 from veilmark_worker.calibrate import calibrated_kind, drawn_calibrations
 from veilmark_worker.drawn import drawn_tables, table_name
 from veilmark_worker.kinds.base import TOTALS, DrawnLevel
@@ -32,10 +33,17 @@ def tier_tables(plan: Plan, tier: int, workspace: Workspace) -> dict[str, pa.Tab
         kind = calibrated_kind(statistic, calibrations.get(statistic.name))
         for level, tables in zip(levels, kind.finish(draws), strict=True):
             for suffix, table in tables.items():
-                if level.name in (*plan.release.levels, FINEST) and not suffix.startswith("_"):
+                if (name := _published_name(plan, statistic, level, suffix)) is not None:
                     labelled = _labelled(plan, tier, statistic, level, table, with_breakdown=suffix != TOTALS)
-                    pieces.setdefault(table_name(statistic.name, suffix), []).append(labelled)
+                    pieces.setdefault(name, []).append(labelled)
     return {name: pa.concat_tables(tables) for name, tables in pieces.items()}
+
+
+def _published_name(plan: Plan, statistic: AnyStatistic, level: Level, suffix: str) -> str | None:
+    """A level that the spec does not list is published only for `borrow`, as a table of its own."""
+    if level.name in (*plan.release.levels, FINEST):
+        return None if suffix.startswith("_") else table_name(statistic.name, suffix)
+    return table_name(statistic.name, OVERALL) if statistic.borrow and not suffix else None
 
 
 def _labelled(
@@ -60,7 +68,7 @@ def accuracy(plan: Plan, tier: int, statistic: str, table: pa.Table, calibration
     if plan.release.levels:
         table = table.filter(pc.equal(table["level"], FINEST))
     margins = table["margin"].drop_null().to_numpy()
-    withheld = table["region"].filter(pc.invert(pc.is_in(table["status"], pa.array(["ok", "modelled"]))))
+    withheld = table["region"].filter(pc.invert(pc.is_in(table["status"], pa.array(["ok", "modelled", "estimated"]))))
     return Accuracy(
         statistic=statistic,
         epsilon=plan.release.epsilon[tier],

@@ -8,6 +8,7 @@ from veilmark_store.ledger import Account
 from veilmark_store.periods import month_text
 from veilmark_store.runs.plan import Plan
 from veilmark_store.spec.fields import Condition, decimal_text
+from veilmark_worker.publish.borrowing import borrowing_sentences
 from veilmark_worker.publish.weighting import gap_sentences, weight_sentences
 
 Statement = dict[str, list[str]]  # sentences, by heading
@@ -101,11 +102,12 @@ def _mechanisms(plan: Plan, calibrations: Mapping[str, Calibration]) -> Iterator
             )
         if statistic.by:
             sentences.append("Each row lies in at most one combination of them, so the breakdown costs no further ε.")
-        if release.levels:
+        if release.levels or (statistic.borrow and release.regions):
             shares = ", ".join(f"{level} {float(part):.1%}" for level, part in release.level_shares(statistic).items())
             sentences.append(f"Each level is drawn with its own part of the statistic's budget: {shares}.")
         yield " ".join(sentences)
     yield from gap_sentences(plan, calibrations)
+    yield from borrowing_sentences(plan)
 
 
 def _public(plan: Plan) -> Iterator[str]:

@@ -66,7 +66,7 @@ class Quantiles(Kind[QuantileStatistic]):
     def draw(self, histograms: Sequence[Histogram], budget: Budget) -> Tables:
         from veilmark_worker.kinds.quantiles.draw import draw
 
-        return draw(self.statistic, histograms, budget, self.calibration)
+        return draw(self.statistic, histograms, budget, self.earlier)
 
     def finish(self, levels: list[DrawnLevel]) -> list[Tables]:
         from veilmark_worker.kinds.quantiles.stand_ins import with_stand_ins
@@ -86,6 +86,7 @@ class Quantiles(Kind[QuantileStatistic]):
             "values": listed(numbers(table["value"])),
             "margins": listed(numbers(table["margin"])),
             "standIns": np.flatnonzero(pc.equal(table["status"], "all_regions").to_numpy()).tolist(),
+            "estimated": np.flatnonzero(pc.equal(table["status"], "estimated").to_numpy()).tolist(),
         }
 
     def comparison(self, variant: QuantileStatistic) -> "Comparison":

@@ -8,56 +8,84 @@ import pyarrow as pa
 from veilmark_engine.accounting import Budget
 from veilmark_engine.calibration.quantiles import quantile_intervals
 from veilmark_engine.calibration.result import Calibration
+from veilmark_engine.quantiles.borrowing.estimates import BorrowedQuantiles
 from veilmark_engine.quantiles.margins import Margins
 from veilmark_engine.quantiles.sampled import SampledQuantiles
-from veilmark_engine.weights import TICKS, Histogram
+from veilmark_engine.weights import TICKS, Floats, Histogram
 from veilmark_store.spec.quantile import QuantileStatistic, Sampler
-from veilmark_worker.kinds.base import Tables
+from veilmark_worker.kinds.base import Earlier, Tables
+from veilmark_worker.kinds.quantiles.borrowing import DRAWN, known_of
+
+Columns = dict[str, Floats]  # each with a row for every region and a column for every quantile
 
 
 def draw(
-    statistic: QuantileStatistic,
-    histograms: Sequence[Histogram],
-    budget: Budget,
-    calibration: Calibration | None = None,
+    statistic: QuantileStatistic, histograms: Sequence[Histogram], budget: Budget, earlier: Earlier | None = None
 ) -> Tables:
-    calibration = calibration or Calibration(statistic.max_weight)
-    shape = (len(histograms), len(statistic.quantiles))
-    values, margins = np.empty(shape), np.full(shape, np.nan)
-    if statistic.sampler is None:
-        joint = statistic.joint(budget, calibration.likely)
-        accuracy = Margins(joint)
-        for region, drawn in enumerate(joint.draw(histograms)):
-            values[region] = joint.grid.values(drawn.points.cells)
-            margins[region], doubtful = accuracy.of_draw(drawn)
-            if statistic.max_margin != 100:
-                margins[region, doubtful] = np.maximum(margins[region], statistic.margin_limits)[doubtful]
-    else:
-        sampled, grid = _sampled(statistic, statistic.sampler, budget), statistic.grid()
-        for region, histogram in enumerate(histograms):
-            ordered = Histogram.of(histogram.cells, histogram.ticks)
-            numbers = sampled.draw(grid.values(ordered.cells), ordered.ticks / TICKS)
-            values[region] = grid.values(grid.cells(numbers))
-    withheld = (margins >= np.array(statistic.margin_limits)).ravel()
-    table = {
-        "region": np.repeat(np.arange(len(histograms)), shape[1]),
-        "quantile": np.tile(statistic.quantiles, len(histograms)),
-        "value": pa.array(values.ravel(), mask=withheld),
-        "margin": pa.array(margins.ravel(), mask=np.isnan(margins.ravel())),
-        "status": pa.array(np.where(withheld, "too_few_units", "ok"), pa.string()),
-    }
+    earlier = earlier or Earlier()
+    if statistic.borrow:
+        return _borrowed(statistic, histograms, budget, earlier)
+    if statistic.sampler:
+        return {"": _table(statistic, _sampled(statistic, statistic.sampler, histograms, budget), "ok")}
+    return {"": _joint(statistic, histograms, budget, earlier.calibration or Calibration(statistic.max_weight))}
+
+
+def _joint(
+    statistic: QuantileStatistic, histograms: Sequence[Histogram], budget: Budget, calibration: Calibration
+) -> pa.Table:
+    joint, limits = statistic.joint(budget, calibration.likely), np.array(statistic.margin_limits)
+    accuracy, (values, margins) = Margins(joint), np.empty((2, len(histograms), len(limits)))
+    for region, drawn in enumerate(joint.draw(histograms)):
+        values[region] = joint.grid.values(drawn.points.cells)
+        margins[region], doubtful = accuracy.of_draw(drawn)
+        if not statistic.withholds_nothing:
+            # A value that may lie beyond the data could be anywhere, so its margin meets any limit.
+            margins[region, doubtful] = np.maximum(margins[region], limits)[doubtful]
+    columns = {"value": np.where(margins >= limits, np.nan, values), "margin": margins}
     if statistic.has_intervals:
-        shown = np.where(withheld.reshape(shape), np.nan, values)
-        ends = quantile_intervals(statistic.grid(), statistic.quantiles, shown, margins, calibration)
-        table |= {name: pa.array(end.ravel(), mask=withheld) for name, end in zip(("low", "high"), ends, strict=True)}
-        table["status"] = table.pop("status")
-    return {"": pa.table(table)}
+        ends = quantile_intervals(joint.grid, statistic.quantiles, columns["value"], margins, calibration)
+        columns |= dict(zip(("low", "high"), ends, strict=True))
+    return _table(statistic, columns, "ok")
 
 
-def _sampled(statistic: QuantileStatistic, sampler: Sampler, budget: Budget) -> SampledQuantiles:
+def _borrowed(
+    statistic: QuantileStatistic, histograms: Sequence[Histogram], budget: Budget, earlier: Earlier
+) -> Tables:
+    joint = statistic.joint(budget, earlier.calibration.likely if earlier.calibration else None)
+    mechanism = BorrowedQuantiles(joint, earlier.weighed, earlier.calibration)
+    estimates = np.array(mechanism.draw(histograms, known_of(earlier, len(histograms))), dtype=np.float64)
+    values, margins, low, high, estimated = estimates.reshape(-1, 5, len(joint.quantiles)).swapaxes(0, 1)
+    columns: Columns = {"value": values, "margin": margins, "low": low, "high": high}
+    status = np.where(estimated, "estimated", "ok")
+    withheld = margins >= np.array(statistic.margin_limits)
+    shown = {name: np.where(withheld, np.nan, columns[name]) for name in ("value", "low", "high")}
+    return {"": _table(statistic, columns | shown, status), DRAWN: _table(statistic, columns, status)}
+
+
+def _sampled(
+    statistic: QuantileStatistic, sampler: Sampler, histograms: Sequence[Histogram], budget: Budget
+) -> Columns:
     if sampler.noise == "laplace":
         budget = Budget(budget.pure_epsilon)
     elif not budget.zcdp:
         budget = Budget.of(budget.amount, sampler.delta)
     stated = (sampler.shape, sampler.scale, sampler.rows) if sampler.shape and sampler.scale and sampler.rows else None
-    return SampledQuantiles(statistic.bounds, statistic.max_weight, budget, sampler.risk, sampler.oracle, stated)
+    mechanism = SampledQuantiles(statistic.bounds, statistic.max_weight, budget, sampler.risk, sampler.oracle, stated)
+    grid, values = statistic.grid(), np.empty((len(histograms), len(statistic.quantiles)))
+    for region, histogram in enumerate(histograms):
+        ordered = Histogram.of(histogram.cells, histogram.ticks)
+        values[region] = grid.values(grid.cells(mechanism.draw(grid.values(ordered.cells), ordered.ticks / TICKS)))
+    return {"value": values, "margin": np.full_like(values, np.nan)}
+
+
+def _table(statistic: QuantileStatistic, columns: Columns, status: str | np.ndarray) -> pa.Table:
+    """NaN becomes null, and a value that is NaN is withheld."""
+    regions, quantiles = columns["value"].shape
+    return pa.table(
+        {
+            "region": np.repeat(np.arange(regions), quantiles),
+            "quantile": np.tile(statistic.quantiles, regions),
+            **{name: pa.array(column.ravel(), mask=np.isnan(column.ravel())) for name, column in columns.items()},
+            "status": pa.array(np.where(np.isnan(columns["value"]), "too_few_units", status).ravel(), pa.string()),
+        }
+    )
