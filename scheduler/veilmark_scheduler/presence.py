@@ -16,7 +16,7 @@ SILENT_SECONDS = 120  # after which a command counts as killed
 
 
 def settings_digest(release: Release) -> str:
-    return digest(json.dumps(release.settings().model_dump(mode="json"), sort_keys=True).encode())
+    return digest(json.dumps(release.deciding_keys(), sort_keys=True).encode())
 
 
 def spec_digest(release: Release) -> str:

@@ -95,6 +95,15 @@ def test_only_what_changes_the_answer_is_a_difference(tmp_path):
     assert first.differences(changed) == ["epsilon", "statistic.price.max_weight"]
 
 
+def test_the_words_for_readers_are_stored_and_are_no_difference(tmp_path):
+    words = {"label": "Price", "prefix": "$", "suffix": " each", "category_labels": {"rooms": {"1": "One"}}}
+    plain = load_spec(write_spec(tmp_path))
+    worded = load_spec(write_spec(tmp_path, title="Homes", description="Sold.", statistic=[PRICE | words]))
+    stored = Release.model_validate_json(worded.settings().model_dump_json())
+    assert (stored.title, stored.statistics[0].prefix) == ("Homes", "$")
+    assert stored.differences(plain) == []
+
+
 toml_values = st.recursive(
     st.booleans() | st.integers() | st.decimals() | st.text(max_size=8) | st.dates(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["min", "edges", "a"]), inner),

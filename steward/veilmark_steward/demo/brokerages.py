@@ -21,6 +21,7 @@ _OFFICES_PER_REGION = 535  # enough to publish the quartiles of the offices at Î
 SPEC = """\
 # Where an agent or an office stands in its region, with no brokerage exposed.
 name = "agent-benchmarks"
+title = "Agent benchmarks"
 epsilon = [1, 4]   # two audiences; a run costs their sum
 window = 12
 where = { status = ["closed"] }
@@ -40,6 +41,9 @@ map = "regions.csv"   # from the public directory in offices.csv
 
 [[statistic]]
 name = "agent_volume"
+label = "Sales per agent"
+description = "The value of the homes that one agent sold in twelve months."
+prefix = "$"
 kind = "quantiles"
 value = "sales_volume"
 sum_per = "agent_id"
@@ -49,6 +53,9 @@ share = 2
 
 [[statistic]]
 name = "office_volume"
+label = "Sales per office"
+description = "The value of the homes that one office sold in twelve months."
+prefix = "$"
 kind = "quantiles"
 value = "sales_volume"
 sum_per = "office_id"
@@ -58,6 +65,8 @@ share = 2
 
 [[statistic]]
 name = "mix"
+label = "Homes sold"
+description = "Closed sales, by the kind of home and its number of rooms."
 kind = "mwem"
 columns = { type = ["house", "condo", "land"], rooms = { edges = [2, 3, 4] } }
 marginals = 2

@@ -19,6 +19,7 @@ from veilmark_store.spec.quantile import QuantileStatistic
 from veilmark_store.spec.regions import ALL, FINEST, Regions
 from veilmark_store.spec.statistic import PARENT_SHARE, Guarantee, Statistic, weakest
 from veilmark_store.spec.table import TableStatistic
+from veilmark_store.spec.wording import Description, Label
 
 MAX_TIERS = 16
 MAX_STATISTICS = 64
@@ -45,6 +46,8 @@ class Release(Section):
     model_config = ConfigDict(serialize_by_alias=True)
 
     name: Name
+    title: Label | None = None
+    description: Description | None = None
     epsilon: Tiers
     window: Annotated[int, Field(ge=1, le=MAX_WINDOW, strict=True)] | None = None
     schedule: str | None = None
@@ -179,7 +182,7 @@ class Release(Section):
         return self.model_copy(update={"statistics": tuple(each.with_lists(change) for each in self.statistics)})
 
     def settings(self) -> "Release":
-        """The part that decides a run's answer: no locations, which may name input files, and no timing or caps."""
+        """The part that a plan stores: no locations, which may name input files, and no timing or caps."""
         dataset = self.dataset.model_copy(
             update={"path": "-", "store": None, "ready": None, "reserve": None, "budget": Fraction(1)}
         )
@@ -187,9 +190,15 @@ class Release(Section):
         timing = {key: Release.model_fields[key].default for key in ("schedule", "period", "overdue_hours", "webhook")}
         return self.with_lists(PublicList.setting).model_copy(update={"dataset": dataset, "regions": regions, **timing})
 
+    def deciding_keys(self) -> dict[str, Any]:
+        """The settings as JSON, without the words for readers."""
+        statistics = tuple(each.without_wording() for each in self.statistics)
+        unworded = self.model_copy(update={"title": None, "description": None, "statistics": statistics})
+        return unworded.settings().model_dump(mode="json")
+
     def differences(self, other: "Release") -> list[str]:
         """The keys whose values would give another answer."""
-        return list(_differing(self.settings().model_dump(mode="json"), other.settings().model_dump(mode="json"), ""))
+        return list(_differing(self.deciding_keys(), other.deciding_keys(), ""))
 
 
 def _differing(ours: Any, theirs: Any, path: str) -> Iterator[str]:

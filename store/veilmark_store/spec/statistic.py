@@ -14,8 +14,9 @@ from veilmark_engine.calibration import shares
 from veilmark_engine.calibration.result import Calibration
 from veilmark_store.spec.auto import AutoCap, Cap
 from veilmark_store.spec.categories import Categories
-from veilmark_store.spec.fields import RESERVED_COLUMNS, ColumnName, Condition, Name, Positive, Section, distinct
+from veilmark_store.spec.fields import RESERVED_COLUMNS, ColumnName, Condition, Name, Positive, distinct
 from veilmark_store.spec.public_list import PublicList
+from veilmark_store.spec.wording import Wording
 
 if TYPE_CHECKING:
     from veilmark_store.spec.release import Release
@@ -37,7 +38,7 @@ def weakest(*guarantees: Guarantee) -> Guarantee:
     return max(guarantees, key=STRONGEST_FIRST.index, default="pure")
 
 
-class Statistic(Section, ABC):
+class Statistic(Wording, ABC):
     """A kind must define the abstract parts. The others have defaults that suit a simple kind."""
 
     margin_unit: ClassVar[str] = "counts"
