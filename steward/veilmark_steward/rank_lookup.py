@@ -12,6 +12,7 @@ from veilmark_steward.terminal import figure, percent, printable
 Row = dict[str, Any]
 
 _CURRENCY = re.compile(r"(?:US|AU|CA|NZ|A|C)?\$|[€£¥]|USD|CAD|AUD|EUR|GBP", re.IGNORECASE)
+_OWN = ("ok", "estimated")  # the statuses of a region's own figures
 _FIGURE = re.compile(
     r"(?P<sign>[+-]?)\s*"
     r"(?P<number>(?:[1-9][0-9]{0,2}(?:[,\s_'][0-9]{3})+|[0-9]+|(?=\.[0-9]))(?:\.[0-9]*)?(?:e[+-]?[0-9]{1,3})?)\s*"
@@ -33,7 +34,7 @@ def parse_figure(typed: str) -> float:
 
 def place(value: float, rows: list[Row]) -> Row:
     """`rows` are one region's in one tier. Stand-ins need not be in order with its own figures, so they never mix."""
-    own = [row for row in rows if row["status"] == "ok"]
+    own = [row for row in rows if row["status"] in _OWN]
     used = own or [row for row in rows if row["status"] == "all_regions"]
     points = [{key: row[key] for key in ("quantile", "value", "margin")} for row in used]
     below = [point for point in points if point["value"] < value]
@@ -49,7 +50,8 @@ def place(value: float, rows: list[Row]) -> Row:
         "lower": below[-1] if below else None,
         "upper": above[0] if above else None,
         "equal": equal,
-        "withheld": [row["quantile"] for row in rows if row["status"] != "ok"],
+        "withheld": [row["quantile"] for row in rows if row["status"] not in _OWN],
+        "estimated": [row["quantile"] for row in rows if row["status"] == "estimated"],
     }
 
 
@@ -68,6 +70,8 @@ def sentences(placed: Row) -> Iterator[str]:
         ends = " and ".join(f"{_name(point)} ({figure(point['value'])})" for point in (lower, upper) if point)
         yield f"{subject}{figure(placed['value'])} lies {placed['position']} {ends}."
         yield f"  {_allowing_for_noise(lower, upper)}"
+    if placed["estimated"]:
+        yield f"  Estimated from the wider area and the past: {', '.join(map(percent, placed['estimated']))}."
     if placed["withheld"] and placed["basis"] == "region":
         yield f"  Withheld in this region, and so not used: {', '.join(map(percent, placed['withheld']))}."
 

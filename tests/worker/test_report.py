@@ -159,6 +159,16 @@ def test_no_value_breaks_a_box_plot(tmp_path, visit, values):
     assert not re.search("NaN|Infinity|undefined|∞", page.inner_html("main"))
 
 
+def test_an_estimated_figure_looks_different_and_shows_its_interval(tmp_path, visit):
+    table = {"value": [10.0, 20, 30, 40, 50], "margin": [9.0] * 5, "low": [5.0] * 5, "high": [70.0] * 5}
+    table["status"] = ["estimated", "ok", "ok", "ok", "estimated"]
+    page = visit(made_up(tmp_path, PRICE | {"borrow": True}, 1, table))
+    assert re.findall(r"≈(\d+)", page.inner_text(".region .numbers")) == ["10", "50"]
+    assert page.locator(".region .estimated .whisker").count() == 3
+    assert page.locator(".region .estimated .box").count() == 0
+    assert "Probably 5 to 70. Estimated" in page.inner_text(".region .detail")
+
+
 def test_the_sampled_method_is_shown_with_its_extremes_and_a_warning(tmp_path, visit):
     sampled = {"name": "five", "kind": "quantiles", "value": "v", "bounds": [0, 9], "method": "sampled"}
     table = {"value": [1.0, 2, 3, 4, 5], "margin": pa.nulls(5, pa.float64()), "status": ["ok"] * 5}

@@ -25,7 +25,7 @@ _TIED = 654_321.09
 
 
 def cases() -> list[Case]:
-    return [*_joint(), *_sampled()]
+    return [*_joint(), *_borrowed(), *_sampled()]
 
 
 def features(case: Case, statistic: QuantileStatistic, table: pa.Table, regions: int) -> Floats:
@@ -52,6 +52,17 @@ def _joint() -> list[Case]:
         case("a unit with many rows", by_agent, tie, 1200, NO_WEIGHTING, control=True, rows=300),
         case("a unit in many regions", median, tie, 120, PER_REGION, regions=40),
         case("an empty region", _quantiles(quantiles=[0.5], overall_share=0.5), prices(0), 400),
+    ]
+
+
+def _borrowed() -> list[Case]:
+    """The candidates are public, so these draw with no parent and no past, among those that lie anywhere."""
+    case, tie = partial(Case, "borrowed"), {"value": np.full(40, _TIED)}
+    median = _quantiles(quantiles=[0.5], digits=9, borrow=True)
+    return [
+        case("a heavy tie", median, tie, 1500, QUARTER_NOISE),
+        case("an outlier", _quantiles(borrow=True), prices(60), 400),
+        case("with candidates or without", _quantiles(borrow=True), prices(228), 400),
     ]
 
 

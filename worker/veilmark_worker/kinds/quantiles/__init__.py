@@ -87,6 +87,7 @@ class Quantiles(Kind[QuantileStatistic]):
             "margins": listed(numbers(table["margin"])),
             "standIns": np.flatnonzero(pc.equal(table["status"], "all_regions").to_numpy()).tolist(),
             "estimated": np.flatnonzero(pc.equal(table["status"], "estimated").to_numpy()).tolist(),
+            "intervals": [listed(numbers(table[end])) for end in ("low", "high") if end in table.column_names],
         }
 
     def comparison(self, variant: QuantileStatistic) -> "Comparison":

@@ -4,6 +4,7 @@ const levelName = (quantile) => (quantile === 0 ? "Min" : quantile === 1 ? "Max"
 
 function boxPlots(statistic) {
   const { quantiles, values, margins } = statistic, count = quantiles.length, standIns = new Set(statistic.standIns);
+  const estimates = new Set(statistic.estimated);
   const nearest = (target) =>
     range(count).reduce((best, k) => (Math.abs(quantiles[k] - target) < Math.abs(quantiles[best] - target) ? k : best));
   const middle = nearest(0.5);
@@ -12,7 +13,8 @@ function boxPlots(statistic) {
 
   const pointsOf = (region) => quantiles.map((quantile, k) => {
     const index = region * count + k, value = values[index], borrowed = standIns.has(index);
-    return { quantile, value, margin: margins[index], borrowed, own: value !== null && !borrowed };
+    const estimated = estimates.has(index), interval = statistic.intervals.map((ends) => ends[index]);
+    return { quantile, value, margin: margins[index], borrowed, estimated, interval, own: value !== null && !borrowed };
   });
 
   function key(scale, shown) {
@@ -24,6 +26,7 @@ function boxPlots(statistic) {
       count > 1 && keyItem(`Whiskers: ${ends}`, across(3, 97, 16, "whisker"), upright(3, 11, 21, "whisker"), upright(97, 11, 21, "whisker")),
       count > 1 && any((point) => point.margin !== null) && keyItem(`Roughly the ${middleName}'s margin`, bar(3, 97, 14, 4, "band")),
       any((point) => point.borrowed) && keyItem("* All regions together, where the region's own is withheld", ring(50)),
+      any((point) => point.estimated) && keyItem("≈ Estimated, mostly from the wider area and earlier periods", dashed(true, bar(3, 97, 8, 16, "box"))),
       any((point) => point.value === null) && keyItem("A dash (–) is withheld: too few contributors"),
       scale.log && keyItem("Log scale: equal distances are equal ratios"));
   }
@@ -57,14 +60,17 @@ function boxPlots(statistic) {
 
 const ring = (x) => svg("circle", { cx: `${x}%`, cy: 16, r: 4, class: "stand-in" });
 
+const dashed = (estimated, mark) =>
+  (estimated ? svg("g", { class: "estimated", "stroke-dasharray": "3 2", "fill-opacity": 0.35 }, mark) : mark);
+
 function marginText(points, centre) {
   const point = centre.own ? centre : points.find((each) => each.own);
   return !point ? "" : point.margin === null ? "no margin" : inPoints(point.margin);
 }
 
-function figure({ quantile, value, borrowed }, isMiddle) {
-  const text = value === null ? "–" : short(value) + (borrowed ? "*" : "");
-  return html("span", { class: borrowed ? "borrowed" : isMiddle ? "middle" : "" }, html("small", {}, levelName(quantile)), text);
+function figure({ quantile, value, borrowed, estimated }, isMiddle) {
+  const text = value === null ? "–" : (estimated ? "≈" : "") + short(value) + (borrowed ? "*" : "");
+  return html("span", { class: borrowed || estimated ? "borrowed" : isMiddle ? "middle" : "" }, html("small", {}, levelName(quantile)), text);
 }
 
 // Stand-ins are never joined to a region's own figures, with which they need not be in order.
@@ -74,10 +80,11 @@ function marks(points, centre, scale) {
   const banded = own.length > 1 && centre.own && centre.margin !== null;
   const edge = (sign) => between(own, centre.quantile + (sign * centre.margin) / 100);
   return [
-    own.length > 1 && across(own[0].x, own.at(-1).x, 16, "whisker"),
-    Boolean(lower && upper) && bar(lower.x, upper.x, 8, 16, "box"),
+    own.length > 1 && dashed(own[0].estimated || own.at(-1).estimated, across(own[0].x, own.at(-1).x, 16, "whisker")),
+    Boolean(lower && upper) && dashed(lower.estimated || upper.estimated, bar(lower.x, upper.x, 8, 16, "box")),
     banded && bar(edge(-1), edge(1), 27, 4, "band"),
-    ...own.map(({ quantile, x }) => (quantile === 0.5 ? upright(x, 6, 26, "median") : upright(x, 11, 21, "whisker"))),
+    ...own.map(({ quantile, x, estimated }) =>
+      dashed(estimated, quantile === 0.5 ? upright(x, 6, 26, "median") : upright(x, 11, 21, "whisker"))),
     ...points.filter((point) => point.borrowed).map((point) => ring(scale.at(point.value))),
   ];
 }
@@ -93,14 +100,16 @@ function between(own, quantile) {
 function detail(points) {
   return html("table", { class: "detail" }, points.map((point) => html("tr", {},
     html("th", { scope: "row" }, levelName(point.quantile)),
-    html("td", { class: point.borrowed ? "borrowed" : "" }, point.value === null ? "withheld" : exact(point.value)),
+    html("td", { class: point.borrowed || point.estimated ? "borrowed" : "" }, point.value === null ? "withheld" : exact(point.value)),
     html("td", {}, meaning(point)))));
 }
 
-function meaning({ quantile, value, margin, borrowed }) {
+function meaning({ quantile, value, margin, borrowed, estimated, interval }) {
   if (value === null) return "Too few contributors";
   if (borrowed) return "The figure for all regions together. This region's own is withheld.";
   if (margin === null) return "A noisy figure with no known margin.";
   const [low, high] = [Math.max(0, Math.floor(100 * quantile - margin)), Math.min(100, Math.ceil(100 * quantile + margin))];
-  return `Likely true rank: ${low} to ${high} out of 100`;
+  const likely = interval.length > 0 ? `Probably ${interval.map(short).join(" to ")}. ` : "";
+  if (estimated) return `${likely}Estimated: this region has too few contributors to settle it alone.`;
+  return `${likely}Likely true rank: ${low} to ${high} out of 100`;
 }

@@ -1,0 +1,1 @@
+"""Small regions that borrow from their parent and their own past."""
