@@ -7,6 +7,7 @@ from veilmark_engine.errors import BadInput
 
 Mechanism = Literal[
     "joint",
+    "borrowed",
     "auto",
     "paper",
     "graphical",
@@ -26,7 +27,7 @@ _QUICK, _THOROUGH = 0.1, 10
 def audit(
     mechanism: Annotated[
         Mechanism | None,
-        typer.Option(help="Audit this one alone. Box plots are joint; MWEM is auto, paper or graphical."),
+        typer.Option(help="Audit this one alone. Box plots are joint or borrowed; MWEM is auto, paper or graphical."),
     ] = None,
     fault: Annotated[Fault | None, typer.Option(help="Plant this fault, to see the audit fail.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="A tenth of the draws, on the quicker cases.")] = False,

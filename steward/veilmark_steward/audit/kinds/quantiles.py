@@ -60,7 +60,7 @@ def _borrowed() -> list[Case]:
     case, tie = partial(Case, "borrowed"), {"value": np.full(40, _TIED)}
     median = _quantiles(quantiles=[0.5], digits=9, borrow=True)
     return [
-        case("a heavy tie", median, tie, 1500, QUARTER_NOISE),
+        case("a heavy tie", median, tie, 2400, QUARTER_NOISE),
         case("an outlier", _quantiles(borrow=True), prices(60), 400),
         case("with candidates or without", _quantiles(borrow=True), prices(228), 400),
     ]
