@@ -40,7 +40,7 @@ class Case:
         histograms = [list(_histograms(release, rows)) for rows in windows]
         plans = [draft_plan(release, RunId("bench", month_text(month)), [])[0] for month in self.months]
         found = pd.concat(
-            long_table(list(map(_edition, plans, histograms)), None).to_pandas(use_threads=False).assign(draw=draw)
+            long_table(list(map(_edition, plans, histograms))).to_pandas(use_threads=False).assign(draw=draw)
             for draw in range(draws)
         )
         medians = "quantile" in found

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from veilmark._mwem import mwem
     from veilmark._quantiles import quantiles
     from veilmark._run import Run, run
+    from veilmark._series import series
     from veilmark._synthesize import synthesize
     from veilmark_engine.errors import BadInput, VeilmarkError
     from veilmark_steward.regions.cluster import cluster
@@ -24,6 +25,7 @@ __all__ = [
     "mwem",
     "quantiles",
     "run",
+    "series",
     "synthesize",
 ]
 

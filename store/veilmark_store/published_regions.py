@@ -67,6 +67,15 @@ class PublishedRegions:
             raise BadInput(f"the run has no level {typed[:100]!r}; it has {', '.join(self.levels)}")
         return level
 
+    def chosen(self, region: str | None, level: str | None) -> list[Region]:
+        """The regions that a reader who may see them all has asked for."""
+        chosen = list(self if region is None else self.find(region))
+        if level is not None:
+            wanted = self.level(level)
+            if not (chosen := [each for each in chosen if each.level == wanted]):
+                raise BadInput(f"the run has no such region at the level {wanted}")
+        return chosen
+
     def select(self, table: "pa.Table", regions: Collection[Region]) -> "pa.Table":
         """The rows of those regions, in the table's order."""
         import pyarrow as pa

@@ -1,12 +1,11 @@
-import sys
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from veilmark._row_output import Format, FormatOption, print_rows
 from veilmark._terminal import JsonOption, PeriodOption, StoreOption, print_json
 from veilmark_engine.errors import BadInput
-from veilmark_steward.terminal import GUARANTEE_NOTES, figure, notice, percent, printable
+from veilmark_steward.terminal import GUARANTEE_NOTES, notice, printable
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -20,14 +19,8 @@ _MARGINS = {
 _STATUSES = {
     "too_few_units": "too_few_units: the value is withheld, because its margin is too wide.",
     "all_regions": "all_regions: the region's own value is withheld, and this is the one for all regions together.",
-    "modelled": "modelled: the figure is estimated from others, and has no margin.",
+    "modelled": "modelled: estimated from others, with no margin; how its columns relate may not have been measured.",
 }
-
-
-class Format(StrEnum):
-    TABLE = "table"
-    CSV = "csv"
-    JSON = "json"
 
 
 def show(
@@ -47,7 +40,7 @@ def show(
     destinations: Annotated[
         list[str] | None, typer.Option("--to", metavar="A,B", help="And to these. One left out is all the other nodes.")
     ] = None,
-    output: Annotated[Format, typer.Option("--format")] = Format.TABLE,
+    output: FormatOption = Format.TABLE,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -55,6 +48,7 @@ def show(
     from veilmark_engine.accounting import exact
     from veilmark_steward.run.stores import store_for
     from veilmark_store.published import Published
+    from veilmark_store.published_regions import PublishedRegions
 
     published = Published.find(store_for(store), name, period, revision)
     tier = None if epsilon is None else exact(epsilon, "epsilon")
@@ -68,7 +62,8 @@ def show(
         statistic = _statistic(published, statistic, placing=place is not None)
         table = published.table(statistic, tier)
     if level is not None or region is not None:
-        table = _of_regions(published, table, region, level)
+        known = PublishedRegions(published)
+        table = known.select(table, known.chosen(region, level))
     if withdrawal := published.withdrawal():
         notice(f"WARNING: {published.run} was withdrawn: {printable(withdrawal.reason)}")
     output = Format.JSON if as_json else output
@@ -92,55 +87,13 @@ def _statistic(published: "Published", given: str | None, *, placing: bool) -> s
     return given or choices[0]
 
 
-def _of_regions(published: "Published", table: "pa.Table", region: str | None, level: str | None) -> "pa.Table":
-    from veilmark_store.published_regions import PublishedRegions
-
-    known = PublishedRegions(published)
-    chosen = list(known if region is None else known.find(region))
-    if level is not None:
-        wanted = known.level(level)
-        if not (chosen := [each for each in chosen if each.level == wanted]):
-            raise BadInput(f"{published.run} has no such region at the level {wanted}")
-    return known.select(table, chosen)
-
-
 def _print_rows(published: "Published", statistic: str, table: "pa.Table", output: Format) -> None:
-    from veilmark_store.csv_text import write_csv
-
-    rows = table.to_pylist()
-    if output is Format.JSON:
-        print_json(rows)
-    elif output is Format.CSV:
-        sys.stdout.write(write_csv(table.column_names, (row.values() for row in rows)))
-    else:
-        box_plot = published.manifest.statistics.get(statistic) == "quantiles"
-        print(f"{statistic} in {published.run}\n")
-        _print_aligned(table.column_names, rows, box_plot)
-        if any(row.get("margin") is not None for row in rows):
-            print(_MARGINS["quantiles" if box_plot else "other"])
-        for status in sorted({row.get("status") for row in rows} & set(_STATUSES), key=str):
-            print(_STATUSES[str(status)])
-
-
-def _print_aligned(columns: list[str], rows: list[dict[str, Any]], box_plot: bool) -> None:
-    """Plain padding, which stays quick for a nation's rows."""
-    padded = []
-    for column in columns:
-        cells = [printable(column), *(_cell(column, row[column], box_plot) for row in rows)]
-        pad = str.rjust if column in ("epsilon", "quantile", "value", "count", "margin") else str.ljust
-        width = max(map(len, cells))
-        padded.append([pad(cell, width) for cell in cells])
-    print("\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True)), end="\n\n")
-
-
-def _cell(column: str, value: object, box_plot: bool) -> str:
-    if not isinstance(value, float):
-        return "" if value is None else printable(str(value))
-    if column == "quantile":
-        return percent(value)
-    if box_plot or column == "epsilon":
-        return figure(value)
-    return f"{value:,.1f}" if column == "count" or abs(value) >= 100 else f"{value:.4g}"
+    print_rows(f"{statistic} in {published.run}", table, output)
+    if output is Format.TABLE and "status" in table.column_names:
+        if "margin" in table.column_names and table["margin"].null_count < len(table):
+            print(_MARGINS["quantiles" if "quantile" in table.column_names else "other"])
+        for status in sorted(set(table["status"].unique().to_pylist()) & set(_STATUSES)):
+            print(_STATUSES[status])
 
 
 def _print_places(published: "Published", statistic: str, table: "pa.Table", typed: str, output: Format) -> None:

@@ -16,9 +16,10 @@ from veilmark_engine.weights import Floats
 # Two normal laws that together resemble Laplace noise of variance 1: each one's variance and probability.
 _NOISE = ((0.36, 0.7), (2.5, 0.3))
 _WILD_VARIANCE = 50.0  # in the same units
-_STEP, _STEP_CHANCE = 0.3, 0.02  # in one period's rows, as a part of the figure
+_STEP, _STEP_CHANCE = 0.3, 0.04  # in one period's rows, as a part of the figure
 # A leap of the whole figure. It also lets a filter leave a bad start, and a region differ from the others.
 _LEAP, _LEAP_CHANCE, _FIRST_LEAP_CHANCE = 1.5, 0.0005, 0.05
+_WOBBLE_ALLOWANCE = 1.5  # on its variance, since a few periods cannot tell all of it from drift
 _MEMORY = 0.95  # the part of the evidence for a model that is kept from one period to the next
 
 
@@ -64,7 +65,9 @@ class Filter:
         noise = (np.where(reading.noise_is_a_limit, self._models.noise_part[:, None], 1) * reading.noise) ** 2
         noise = np.where(seen, noise, 1.0)
         wobble = 2 * motion.settled[2, 2, :, None] * (1 - motion.overlap**periods) * size**2
-        error = self._update(reading, noise, motion, np.maximum(size, self._size(reading.value, reading)), first, drift)
+        # The wobble counts as error, so that a move which the luck of the rows explains is not called a change.
+        chance = np.nan_to_num(self._variance) + noise + _WOBBLE_ALLOWANCE * wobble
+        error = self._update(reading, motion, first, noise=noise, drift=drift, chance=chance)
 
         weights = _normalised(self._evidence + self._models.log_prior[:, None])[0]
         figures = self._mean[0] + self._mean[2]
@@ -72,8 +75,7 @@ class Filter:
         disagreement = (weights * (figures - figure) ** 2).sum(0)
         self._figure = np.where(seen | np.isfinite(self._figure), figure, np.nan)
         self._variance = (weights * _figure_variance(self._covariance)).sum(0) + disagreement
-        # The wobble is added so that a move which the luck of the rows explains is not called a change.
-        change_variance = (weights * (error + wobble)).sum(0) + disagreement + reading.shift**2
+        change_variance = (weights * error).sum(0) + disagreement + reading.shift**2
         return Estimate(self._figure, self._variance, change_variance, (weights * noise).sum(0) * seen)
 
     def _size(self, figure: Floats, reading: Reading) -> Floats:
@@ -100,23 +102,34 @@ class Filter:
         self._covariance[0, 0][:, first] = reading.start_spread[first] ** 2
 
     def _update(
-        self, reading: Reading, noise: Floats, motion: Motion, size: Floats, first: NDArray[np.bool_], drift: Floats
+        self,
+        reading: Reading,
+        motion: Motion,
+        first: NDArray[np.bool_],
+        *,
+        noise: Floats,
+        drift: Floats,
+        chance: Floats,
     ) -> Floats:
-        """Take in the values. Return, for each model, the squared error to expect in the figure's move."""
+        """Take in the values. Return, for each model, the squared error to expect in the figure's move.
+
+        That is the part of the real `drift` that the filter misses, and the part of a `chance` move that it follows.
+        """
         seen = np.isfinite(reading.value)
+        size = np.maximum(self._size(self._figure, reading), self._size(reading.value, reading))
         surprise = np.where(seen, reading.value - self._mean[0] - self._mean[2], 0)
         before, link = _figure_variance(self._covariance), self._covariance[:, 0] + self._covariance[:, 2]
         none, step = np.zeros(len(size)), (_STEP * (1 - motion.overlap) * size) ** 2
         # Each explanation: its probability, its noise, the variance of its jump, and the slope that a jump leaves.
         explanations = [
-            *((chance + none, part * noise, none, 0.0) for part, chance in _NOISE),
-            (np.where(seen, reading.wild_chance, 1), _WILD_VARIANCE * noise, none, 0.0),
+            *((share + none, part * noise, none, 0.0) for part, share in _NOISE),
+            (np.where(seen, reading.wild_chance, 1), _WILD_VARIANCE * np.where(seen, reading.noise, 1) ** 2, none, 0.0),
             (_STEP_CHANCE + none, noise, step, motion.overlap),
             (np.where(first, _FIRST_LEAP_CHANCE, _LEAP_CHANCE), noise, (_LEAP * size) ** 2, 0.0),
         ]
         totals = np.array([before + jump + variance for _, variance, jump, _ in explanations])
-        chances = np.array([chance for chance, *_ in explanations])[:, None]
-        weights, evidence = _normalised(np.log(chances) - (np.log(totals) + surprise**2 / totals) / 2)
+        priors = np.array([prior for prior, *_ in explanations])[:, None]
+        weights, evidence = _normalised(np.log(priors) - (np.log(totals) + surprise**2 / totals) / 2)
         self._evidence += np.where(seen & ~first, evidence, 0)
 
         move, error = np.zeros_like(self._mean), np.zeros_like(before)
@@ -129,7 +142,7 @@ class Filter:
                 self._covariance += (direction[:, None] * direction) * (weight * jump)
             gain = gains[0] + gains[2]
             missed = (1 - gain) ** 2 * (drift + jump)
-            error += weight * (missed + gain**2 * (np.nan_to_num(self._variance) + noise + surprise**2))
+            error += weight * (missed + gain**2 * (chance + surprise**2))
         self._mean += move
         self._covariance -= move[:, None] * move
         return np.asarray(np.where(seen, error - (move[0] + move[2]) ** 2, drift))

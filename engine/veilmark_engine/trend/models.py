@@ -13,9 +13,9 @@ import numpy as np
 from veilmark_engine.weights import Floats
 
 # A month's move, how much of it the next month repeats, and the prior probability.
-_DRIFTS = ((0.004, 0.0, 0.35), (0.02, 0.0, 0.3), (0.08, 0.0, 0.1), (0.01, 0.97, 0.18), (0.04, 0.97, 0.07))
+_DRIFTS = ((0.004, 0.0, 0.45), (0.025, 0.0, 0.35), (0.01, 0.97, 0.17), (0.04, 0.97, 0.03))
 # The wobble of a figure that reads one period, and the prior probability.
-_WOBBLES = ((0.003, 0.15), (0.025, 0.35), (0.07, 0.35), (0.25, 0.15))
+_WOBBLES = ((0.003, 0.1), (0.02, 0.25), (0.05, 0.3), (0.12, 0.25), (0.28, 0.1))
 # Where only an upper limit on the noise is known: the part of it that is noise, and the prior probability.
 _NOISE_PARTS = ((1.0, 0.5), (0.3, 0.3), (0.08, 0.2))
 

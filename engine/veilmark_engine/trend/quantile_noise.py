@@ -14,6 +14,7 @@ TYPICAL_SPREAD = 0.7  # of the logarithms of prices and incomes; assumed where a
 _LEAST_PEERS = 3
 _MAD_TO_DEVIATION = 1.4826
 _SPREAD_PERIODS = 6
+_DOUBTFUL = 0.29  # a chance of a wild draw that is reached where the margin nears the end of the data
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,18 @@ class CrossSection:
     between_peers: Floats  # the standard deviation of their values
 
 
-def cross_section(values: Floats, quantiles: Quantiles) -> CrossSection:
+def cross_section(values: Floats, margins: Floats, quantiles: Quantiles) -> CrossSection:
     count = len(quantiles.levels)
-    slopes = np.diff(values.reshape(-1, count)) / np.diff(ndtri(np.clip(quantiles.levels, 1e-9, 1 - 1e-9)))
+    groups = (quantiles.peers[:, None] * count + np.arange(count)).ravel()
+    sound = np.where(wild_chance(np.resize(quantiles.levels, len(values)), margins) < _DOUBTFUL, values, np.nan)
+    slopes = np.diff(sound.reshape(-1, count)) / np.diff(ndtri(np.clip(quantiles.levels, 1e-9, 1 - 1e-9)))
     slopes = np.pad(slopes, [(0, 0), (1, 1)], constant_values=np.nan)
     spread = _median([slopes[:, :-1], slopes[:, 1:]]).ravel()
-    groups = (quantiles.peers[:, None] * count + np.arange(count)).ravel()
+    # Peers whose draws may well be wild count only where there are too few others.
+    values = np.where(np.isnan(_group_medians(sound, groups, _LEAST_PEERS)), values, sound)
     usual = _group_medians(values, groups, _LEAST_PEERS)
     between = _MAD_TO_DEVIATION * _group_medians(np.abs(values - usual), groups, _LEAST_PEERS)
-    return CrossSection(spread, _group_medians(spread, groups, 1), usual, between)
+    return CrossSection(spread, _group_medians(spread, groups, _LEAST_PEERS), usual, between)
 
 
 def steady_spread(own: Floats, peers: Floats, wild: Floats) -> Floats:
@@ -42,7 +46,7 @@ def steady_spread(own: Floats, peers: Floats, wild: Floats) -> Floats:
 
     The first axis is the period's.
     """
-    spreads = np.where(np.isnan(own) | (wild > 0.05), peers, own)
+    spreads = np.where(np.isnan(own) | (np.isfinite(peers) & (wild > 0.05)), peers, own)
     return np.array([_median(spreads[max(0, end - _SPREAD_PERIODS) : end]) for end in range(1, len(spreads) + 1)])
 
 
@@ -58,7 +62,7 @@ def wild_chance(levels: Floats, margins: Floats) -> Floats:
     Rank errors have exponential tails: one in ten passes the margin, and one in a hundred passes twice the margin.
     """
     to_nearer_end = 100 * np.minimum(levels, 1 - levels)
-    return np.asarray(np.minimum(3 * 10 ** -(to_nearer_end / np.maximum(margins, 1e-9)), 0.5))
+    return np.asarray(np.minimum(3 * 10 ** -(to_nearer_end / np.maximum(margins, 1e-9)), 0.4))
 
 
 def _median(rows: Floats | list[Floats]) -> Floats:

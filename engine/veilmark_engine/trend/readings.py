@@ -83,4 +83,4 @@ def _levels(run: Figures) -> Floats:
 def _cross_section(run: Figures, values: Floats) -> tuple[Floats, ...]:
     if run.quantiles is None:
         return (np.full(len(values), np.nan),) * 4
-    return astuple(quantile_noise.cross_section(values, run.quantiles))
+    return astuple(quantile_noise.cross_section(values, run.margin, run.quantiles))

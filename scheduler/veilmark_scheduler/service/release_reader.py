@@ -11,11 +11,12 @@ from veilmark_scheduler.service.core import Scheduler
 from veilmark_scheduler.service.row_replies import Rows
 from veilmark_scheduler.service.tokens import Caller
 from veilmark_scheduler.service.watch import recency
-from veilmark_store.errors import NotFound
+from veilmark_store.errors import BadInput, NotFound
 from veilmark_store.published import Published
 from veilmark_store.published_regions import Region
 from veilmark_store.runs.identity import check_names
 from veilmark_store.runs.status import PUBLISHED_STATES, RunStatus
+from veilmark_store.series import Selection, newest_runs, read_series
 from veilmark_store.spec.fields import amount, decimal_text
 
 
@@ -104,6 +105,24 @@ class ReleaseReader:
                 self._service.view.copy_table(published, path, self._service.tables.table(published, path).num_rows)
         schema, pieces = self._pieces(published, paths, regions)
         return Rows(schema.names, (piece.to_pylist() for piece in pieces))
+
+    def newest_runs(self) -> list[Published]:
+        """The newest published revision of each period, oldest period first."""
+        self._watch.check()
+        if not (runs := newest_runs(self._watch.objects, self.name)):
+            raise NotFound(f"no run of {self.name} is published")
+        return runs
+
+    def series(
+        self, runs: list[Published], statistic: str, epsilon: str | None, region: str | None, level: str | None
+    ) -> pa.Table:
+        """The rows that `table` would give in each of these runs, with their trends."""
+        selection = Selection(
+            lambda run: self.tiers(run, epsilon),
+            lambda run: self.regions(run, region, level),
+            (BadInput, HTTPException),
+        )
+        return read_series(runs, statistic, selection)
 
     def files(self, published: Published) -> list[str]:
         """The paths of the files that the token may have.

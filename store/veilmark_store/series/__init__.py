@@ -3,7 +3,7 @@
 Tiers have different audiences, so a tier's trend never uses another tier's figures.
 """
 
-from collections.abc import Collection
+from collections import defaultdict
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
@@ -12,33 +12,44 @@ from veilmark_store.objects import Objects
 from veilmark_store.published import Published
 from veilmark_store.runs.plan import Plan
 from veilmark_store.series.history import Edition, calendar_period, editions, newest_runs
-from veilmark_store.spec.fields import decimal_text
+from veilmark_store.series.selection import Selection
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-__all__ = ["read_series", "series_ending_with"]
+__all__ = ["Selection", "newest_runs", "read_series", "series_ending_with"]
+
+MAX_ROWS = 20_000_000  # of all periods, tiers and regions that are read
 
 
-def read_series(
-    objects: Objects, release: str, name: str, tier: Fraction | None = None, regions: Collection[str] | None = None
-) -> "pa.Table":
-    """The table `name` of each period's newest revision: period, revision, its own columns, and the trend's.
+def read_series(runs: list[Published], name: str, selection: Selection) -> "pa.Table":
+    """The table `name` of a release's `newest_runs`: period, revision, its own columns, and the trend's.
 
+    Tiers and regions may come and go. What was asked for is refused only if no run has it.
     The rows of a withdrawn run have the status "withdrawn", and no trend.
     """
     from veilmark_store.series.table import joined, long_table
 
-    if not (runs := newest_runs(objects, release)):
-        raise NotFound(f"no run of {release} is published")
-    by_tier = editions(runs, name, tier)
-    if not by_tier:
-        raise _missing(runs, name)
-    return joined([long_table(each, regions) for each in by_tier.values()])
+    if not (having := [run for run in runs if name in run.table_names]):
+        names = dict.fromkeys(each for run in runs for each in run.table_names)
+        raise NotFound(f"{runs[0].run.release} has no statistic {name[:100]!r}; it has {', '.join(names)}")
+    by_tier: dict[Fraction, list[Edition]] = defaultdict(list)
+    rows = 0
+    for run, tiers, regions in selection.of(having):
+        for tier, edition in editions(run, name, tiers, regions).items():
+            by_tier[tier].append(edition)
+            if (rows := rows + len(edition.table)) > MAX_ROWS:
+                raise BadInput(f"the series of {name} has over {MAX_ROWS:,} rows; ask for one tier, or read each run")
+    return joined([long_table(by_tier[tier]) for tier in sorted(by_tier)])
 
 
-def series_ending_with(objects: Objects, plan: Plan, tier: int, name: str, table: "pa.Table") -> "pa.Table":
-    """The series in one tier, over the earlier periods of the same length and the run that will publish `table`."""
+def series_ending_with(
+    objects: Objects, plan: Plan, tier: int, name: str, table: "pa.Table", cap: float | None = None
+) -> "pa.Table":
+    """The series in one tier, over the earlier periods of the same length and the run that will publish `table`.
+
+    `cap` is that of the run's calibration, if the statistic has one.
+    """
     from veilmark_store.series.table import long_table
 
     own, epsilon = calendar_period(plan.run.period), plan.release.epsilon[tier]
@@ -47,15 +58,9 @@ def series_ending_with(objects: Objects, plan: Plan, tier: int, name: str, table
         period = calendar_period(label)
         return bool(own and period and period.length == own.length and period.first_month < own.first_month)
 
-    earlier = editions(newest_runs(objects, plan.run.release, is_earlier), name, epsilon).get(epsilon, [])
-    return long_table([*earlier, Edition(plan, name, table)], None)
-
-
-def _missing(runs: list[Published], name: str) -> BadInput:
-    having = [run for run in runs if name in run.table_names]
-    release = runs[0].run.release
-    if not having:
-        names = dict.fromkeys(each for run in runs for each in run.table_names)
-        return NotFound(f"{release} has no statistic {name[:100]!r}; it has {', '.join(names)}")
-    tiers = sorted({tier for run in having for tier in run.manifest.tiers})
-    return NotFound(f"{release} has no such tier; it has {', '.join(map(decimal_text, tiers))}")
+    earlier = [
+        editions(run, name, [epsilon])[epsilon]
+        for run in newest_runs(objects, plan.run.release, is_earlier)
+        if epsilon in run.manifest.tiers and name in run.table_names
+    ]
+    return long_table([*earlier, Edition(plan, name, table, cap)])

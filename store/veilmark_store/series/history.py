@@ -1,7 +1,7 @@
 """A release's runs in order: the newest revision of each period, and what changed from one to the next."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -11,11 +11,12 @@ from veilmark_store.errors import BadInput, NotFound
 from veilmark_store.objects import Objects
 from veilmark_store.periods import Period
 from veilmark_store.published import Published
+from veilmark_store.published_regions import Region
 from veilmark_store.runs.identity import RunId, check_names
 from veilmark_store.runs.levels import Level
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.records import RunRecords
-from veilmark_store.spec.fields import decimal_text
+from veilmark_store.spec.regions import FINEST
 from veilmark_store.spec.statistic import Statistic
 
 if TYPE_CHECKING:
@@ -32,8 +33,9 @@ class Edition:
     plan: Plan
     name: str  # of the table
     table: "pa.Table"
-    cap: object = None  # what the run chose, if the spec leaves that to it
+    cap: float | None = None  # what the run chose, if the spec leaves that to it
     withdrawn: bool = False
+    shown: Collection[Region] | None = None  # the regions that the reader gets; None for all
 
     @property
     def run(self) -> RunId:
@@ -54,7 +56,7 @@ class Edition:
     def codes(self) -> dict[tuple[str, str], set[str]]:
         """The codes in each region, by level and name."""
         region_map, codes = self.plan.region_map, defaultdict(set)
-        for name in (*self.plan.release.levels, "region"):
+        for name in (*self.plan.release.levels, FINEST):
             holders = dict(zip(region_map.regions, Level(name, region_map, 1).holders, strict=True))
             for code, region in region_map.codes.items():
                 codes[name, holders[region]].add(code)
@@ -88,17 +90,15 @@ def _use(published: Published) -> int:
     return (Published.of(objects, first) if objects.exists(first.manifest) else published).manifest.ledger_entry
 
 
-def editions(runs: list[Published], name: str, tier: Fraction | None) -> dict[Fraction, list[Edition]]:
-    """By tier, the editions of those runs that have this table."""
-    found = defaultdict(list)
-    for published in runs:
-        paths = {each: f"{decimal_text(each)}/{name}.parquet" for each in published.manifest.tiers}
-        paths = {
-            each: path for each, path in paths.items() if tier in (None, each) and path in published.manifest.files
-        }
-        if paths:
-            plan = RunRecords(published.objects, published.run).read(f"plan-{published.manifest.plan}", Plan)
-            withdrawn = published.withdrawal() is not None
-            for each, path in paths.items():
-                found[each].append(Edition(plan, name, published.table_at(path), None, withdrawn))
-    return dict(sorted(found.items()))
+def editions(
+    published: Published, name: str, tiers: Collection[Fraction], shown: Collection[Region] | None = None
+) -> dict[Fraction, Edition]:
+    """The run's table in each of those tiers."""
+    plan = RunRecords(published.objects, published.run).read(f"plan-{published.manifest.plan}", Plan)
+    caps = {
+        each.epsilon: each.calibration.cap
+        for each in published.manifest.accuracy
+        if each.calibration and each.statistic == name.partition(".")[0]
+    }
+    withdrawn = published.withdrawal() is not None
+    return {tier: Edition(plan, name, published.table(name, tier), caps.get(tier), withdrawn, shown) for tier in tiers}

@@ -5,10 +5,12 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from veilmark_engine.trend import Figures, Quantiles, Trend, trends
 from veilmark_engine.weights import Floats, Ints
 from veilmark_store.errors import BadInput
+from veilmark_store.published_regions import Region
 from veilmark_store.series.history import Edition, calendar_period
 from veilmark_store.spec.regions import FINEST
 
@@ -18,15 +20,17 @@ _STAND_IN = "all_regions"
 _LEVEL = "status"  # among the keys; a table of categories may have its own "level", but not this
 
 
-def long_table(editions: Sequence[Edition], regions: Collection[str] | None) -> pa.Table:
+def long_table(editions: Sequence[Edition]) -> pa.Table:
     """Months, quarters, years and other labels each have a trend of their own."""
-    tables: dict[int, pa.Table] = {}
+    keys = [_keys(each) for each in editions]
     lengths = [period.length if (period := calendar_period(each.run.period)) else 0 for each in editions]
+    found: dict[int, Floats] = {}
     for length in set(lengths):
-        places = [place for place, each in enumerate(editions) if lengths[place] == length and not each.withdrawn]
-        found = _trends([editions[place] for place in places], regions) if places else []
-        tables |= dict(zip(places, found, strict=True))
-    return joined([_rows(each, tables.get(place), regions) for place, each in enumerate(editions)])
+        if places := [place for place, each in enumerate(editions) if lengths[place] == length and not each.withdrawn]:
+            columns = _trends([editions[place] for place in places], [keys[place] for place in places])
+            found |= dict(zip(places, columns, strict=True))
+    levels = any(each.plan.release.levels for each in editions)
+    return joined([_rows(each, keys[place], found.get(place), levels=levels) for place, each in enumerate(editions)])
 
 
 def joined(tables: Sequence[pa.Table]) -> pa.Table:
@@ -36,41 +40,38 @@ def joined(tables: Sequence[pa.Table]) -> pa.Table:
     return table.select([*(name for name in table.column_names if name not in Trend._fields), *Trend._fields])
 
 
-def _rows(edition: Edition, trend: pa.Table | None, regions: Collection[str] | None) -> pa.Table:
-    table = edition.table.filter(_wanted(edition, regions))
+def _rows(edition: Edition, keys: pd.DataFrame, trend: Floats | None, *, levels: bool) -> pa.Table:
+    shown = _in_regions(keys, edition.shown)
+    table = edition.table.filter(shown)
+    if levels and "level" not in table.column_names:  # a run from before the release had levels
+        table = table.add_column(2, "level", pa.repeat(FINEST, len(table)))
+    trend = np.full((len(Trend._fields), len(table)), np.nan) if trend is None else trend[:, shown]
     columns = {
         "period": pa.repeat(edition.run.period, len(table)),
         "revision": pa.repeat(edition.run.revision, len(table)),
         **{f"{name}_category" if name in _OWN_COLUMNS else name: table[name] for name in table.column_names},
-        **{name: pa.nulls(len(table), pa.float64()) if trend is None else trend[name] for name in Trend._fields},
+        **dict(zip(Trend._fields, map(_rounded, trend), strict=True)),
     }
     return pa.table(columns | ({"status": pa.repeat("withdrawn", len(table))} if edition.withdrawn else {}))
 
 
-def _wanted(edition: Edition, regions: Collection[str] | None) -> np.ndarray:
+def _in_regions(keys: pd.DataFrame, regions: Collection[Region] | None) -> NDArray[np.bool_]:
     if regions is None:
-        return np.ones(len(edition.table), dtype=bool)
-    return np.array([region in regions for region in edition.table["region"].to_pylist()], dtype=bool)
+        return np.ones(len(keys), dtype=bool)
+    return pd.MultiIndex.from_frame(keys[[_LEVEL, "region"]]).isin(list(map(tuple, regions)))
 
 
-def _trends(editions: Sequence[Edition], regions: Collection[str] | None) -> list[pa.Table]:
-    """For each edition, the trend of each wanted row."""
-    keys, wanted = [_keys(each) for each in editions], [_wanted(each, regions) for each in editions]
-    kept = np.concatenate(wanted)
-    numbers = np.full(len(kept), -1)
-    numbers[kept] = _numbered(pd.concat(keys)[kept])
+def _trends(editions: Sequence[Edition], keys: Sequence[pd.DataFrame]) -> list[Floats]:
+    """For each edition, the trend's columns. A region that is ever shown is followed through all of them."""
+    every = pd.concat(keys)
+    whole = any(each.shown is None for each in editions)
+    followed = _in_regions(every, None if whole else {region for each in editions for region in each.shown or ()})
+    numbers = np.full(len(every), -1)
+    numbers[followed] = _numbered(every[followed])
     by_edition = np.split(numbers, np.cumsum([len(each) for each in keys])[:-1])
     runs = list(map(_figures, editions, [None, *editions], keys, by_edition))
-    found = np.array(trends(runs, int(numbers.max()) + 1))
-    return [
-        pa.table(
-            {
-                name: _rounded(column[run.numbers[rows]])
-                for name, column in zip(Trend._fields, found[:, place], strict=True)
-            }
-        )
-        for place, (run, rows) in enumerate(zip(runs, wanted, strict=True))
-    ]
+    found = np.array(trends(runs, max(1, int(numbers.max()) + 1)))
+    return [found[:, place, run.numbers] for place, run in enumerate(runs)]
 
 
 def _figure_column(edition: Edition) -> str:
