@@ -40,6 +40,10 @@ class Budget:
     def share(self, fraction: Fraction) -> "Budget":
         return Budget(self.amount * fraction, self.zcdp)
 
+    def for_one_of(self, rows: int) -> "Budget":
+        """What each of so many rows may lose, if they are to lose this budget together: ε / k, or ρ / k²."""
+        return self.share(Fraction(1, rows**2 if self.zcdp else rows))
+
     @property
     def pure_epsilon(self) -> Fraction:
         """The largest ε that any pure mechanism may have: in zCDP it costs ε²/2."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 GUARANTEE_NOTES = {
     "zcdp": "zcdp: zero-concentrated differential privacy, which gives (ε, δ)",
     "conditional": "conditional: it holds only given facts that are not protected, which the statement names",
+    "scaled": "scaled: ε holds up to max_weight rows, and a unit ten times that size has ten times the ε",
     "random": "random: this is not ε-differential privacy, and it fails for unusual data",
     "none": "none: the noise is sized from the data, so there is no formal privacy guarantee",
 }

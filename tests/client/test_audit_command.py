@@ -50,7 +50,7 @@ def test_the_sampled_method_fails_the_command(veilmark):
     [
         (["--quick", "--thorough"], "not both"),
         (["--mechanism", "sampled", "--fault", "no-weighting"], "plant it in one of joint"),
-        (["--mechanism", "mean"], "joint"),
+        (["--mechanism", "mode"], "joint"),
     ],
 )
 def test_bad_options_are_refused_with_the_cause(veilmark, options, cause):

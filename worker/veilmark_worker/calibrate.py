@@ -18,15 +18,16 @@ _PART = "calibrations"
 
 
 def calibrate_task(plan: Plan, tier: int, workspace: Workspace, output: Output) -> None:
-    notes, earlier = workspace.done(plan.histogram_tasks), _earlier_caps(plan, tier, workspace)
+    notes, earlier = workspace.done(plan.histogram_tasks), _earlier_calibrations(plan, tier, workspace)
     calibrations = {}
     for statistic in plan.calibrated:
-        later = LaterDraw(plan.finest_budget(tier, statistic), plan.finest_groups(statistic), plan.release.weighs_rows)
+        previous, groups = earlier.get(statistic.name), plan.finest_groups(statistic)
+        later = LaterDraw(plan.finest_budget(tier, statistic), groups, plan.release.weighs_rows, previous)
         calibrations[statistic.name] = kind_of(statistic).calibrate(
             read_pooled(workspace, notes, statistic),
             plan.calibration_budget(tier, statistic),
             later,
-            earlier.get(statistic.name),
+            previous.cap if previous else None,
         )
     output.add(_PART, _STORED.dump_json(calibrations))
 
@@ -46,10 +47,10 @@ def calibrated_kind(
     return kind_of(statistic.with_calibration(calibration), replace(earlier or Earlier(), calibration=calibration))
 
 
-def _earlier_caps(plan: Plan, tier: int, workspace: Workspace) -> dict[str, float]:
+def _earlier_calibrations(plan: Plan, tier: int, workspace: Workspace) -> dict[str, Calibration]:
     """What the same tier chose in the latest run that the plan pins. Another tier's choice was paid for by others."""
     if not plan.earlier:
         return {}
     published = Published.of(workspace.objects, plan.earlier[0]).manifest.accuracy
     same_tier = (each for each in published if each.epsilon == plan.release.epsilon[tier])
-    return {each.statistic: each.calibration.cap for each in same_tier if each.calibration}
+    return {each.statistic: each.calibration for each in same_tier if each.calibration}

@@ -59,6 +59,13 @@ class Grid:
     def values(self, cells: Ints) -> Floats:
         return np.array([self._value(cell) for cell in cells.tolist()], dtype=np.float64)
 
+    def near_values(self, cells: Ints) -> Floats:
+        """Much faster than `values`, and off by at most a float's rounding."""
+        codes = cells + self.first_code
+        dropped = np.maximum(0, (np.abs(codes) - self._codes_per_decade // 9) // self._codes_per_decade)
+        units = (np.abs(codes) - dropped * self._codes_per_decade) * _POWERS_OF_TEN[dropped]
+        return np.asarray(np.clip(np.sign(codes) * units * float(self.unit), self.low, self.high))
+
     @property
     def _codes_per_decade(self) -> int:
         return int(9 * 10 ** (self.digits - 1))

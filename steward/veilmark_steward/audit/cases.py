@@ -1,5 +1,6 @@
 """Pairs of neighbouring datasets chosen to be hard, and the release that is drawn from each pair."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -8,6 +9,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from veilmark_engine.calibration.pooled import Pooled
+from veilmark_engine.calibration.result import Calibration
+from veilmark_engine.curator import Curator
 from veilmark_engine.weights import Floats
 from veilmark_store.spec.statistic import DEFAULT_MAX_WEIGHT
 
@@ -41,8 +45,10 @@ class Case:
     delta: Fraction = Fraction(0)
     # For a panel, the added unit's rows. Then `others` has a column `unit`, and `own` a column `piece` that splits it.
     own: Columns | None = None
-    # With "auto", a case audits one round: the draws as if this cap had been chosen or, with none, the first round.
-    chosen_cap: int | None = None
+    # With "auto", a case audits one round: the draws as if this had been chosen or, with none, the first round.
+    chosen: Calibration | None = None
+    step: Callable[[Curator[Pooled], Any], Any] | None = None  # one step of the first round alone, given the statistic
+    large_units: str = "weigh"
 
     @property
     def is_exact(self) -> bool:

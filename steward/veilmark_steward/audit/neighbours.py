@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from veilmark_engine.audit import Draws
 from veilmark_engine.calibration.pooled import Pooled
-from veilmark_engine.calibration.result import Calibration
+from veilmark_engine.curator import Curator
 from veilmark_engine.weights import Floats, Histogram
 from veilmark_scheduler.input_files import find_input
 from veilmark_scheduler.planner import draft_plan
@@ -28,6 +28,7 @@ from veilmark_store.spec import Release
 from veilmark_store.spec.load import parse_spec
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_worker.kinds import kind_of
+from veilmark_worker.kinds.base import Earlier
 from veilmark_worker.prepare.banded import read_pooled
 from veilmark_worker.prepare.histograms import read_histograms
 
@@ -65,7 +66,7 @@ class Prepared:
 
     def draws(self, count: int) -> Draws:
         """The features of all that `count` independent runs would publish, in every tier, statistic and region."""
-        if self.plan.calibrated and self.case.chosen_cap is None:
+        if self.plan.calibrated and self.case.chosen is None:
             return [self._first_round(count)]
         step = max(1, _REGIONS_AT_ONCE // self.case.regions)
         sizes = [min(step, count - done) for done in range(0, count, step)]
@@ -78,21 +79,22 @@ class Prepared:
 
     def _first_round(self, count: int) -> Floats:
         """Its noisy measurements, which tell more than the cap does. It gets the whole claim, not only its share."""
-        release = self.plan.release
-        budget = budget_to_draw(release.tier_budget(release.epsilon[0]), self.fault)
-        return np.array([[calibration.features(release.statistics[0], self.pooled, budget)] for _ in range(count)])
+        release, statistic = self.plan.release, self.plan.release.statistics[0]
+        budget = budget_to_draw(statistic.first_round_budget(release.tier_budget(release.epsilon[0])), self.fault)
+        if step := self.case.step:
+            return np.array([[np.ravel(step(Curator(self.pooled, budget), statistic))] for _ in range(count)])
+        return np.array([[calibration.features(statistic, self.pooled, budget)] for _ in range(count)])
 
     def _draw(self, tier: int, statistic: AnyStatistic, batch: str, count: int) -> Floats:
         """Regions are drawn independently, so copies of a batch in one call stand for as many runs."""
         histograms = self.histograms[statistic.name, batch]
         budget = budget_to_draw(self.plan.budget(tier, statistic, batch), self.fault)
-        table = kind_of(statistic).draw(histograms * count, budget)[""]
+        table = kind_of(statistic, Earlier(calibration=self.case.chosen)).draw(histograms * count, budget)[""]
         return features(self.case, statistic, table, count * len(histograms)).reshape(count, len(histograms), -1)
 
 
 def _calibrated(plan: Plan, case: Case) -> list[AnyStatistic]:
-    chosen = Calibration(case.chosen_cap) if case.chosen_cap else None
-    return [statistic.with_calibration(chosen) for statistic in plan.release.statistics]
+    return [statistic.with_calibration(case.chosen) for statistic in plan.release.statistics]
 
 
 def _spec(case: Case) -> dict[str, Any]:
@@ -100,7 +102,7 @@ def _spec(case: Case) -> dict[str, Any]:
     return {
         "name": "audit",
         "epsilon": case.tiers,
-        "dataset": dataset | {"allow_random_dp": not case.is_exact},
+        "dataset": dataset | {"allow_random_dp": not case.is_exact, "large_units": case.large_units},
         "regions": {"column": "region", "values": list(range(case.regions))},
         "statistic": [{"name": f"statistic_{number}", **each} for number, each in enumerate(case.statistics)],
     }

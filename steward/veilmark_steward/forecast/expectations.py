@@ -71,7 +71,7 @@ def expectations(release: Release, units: int, rows_per_unit: float, target: flo
                 "chooses_cap": statistic.chooses_cap and release.weighs_rows,
                 "margin": case.margin(tier),
                 "margin_at_max_weight": heaviest.margin(tier),
-                "margin_in": statistic.margin_unit,
+                "margin_in": statistic.margin_in,
                 "withheld": case.withheld(tier),
                 "units_to_publish": case.units_for(tier, None),
             }

@@ -11,6 +11,7 @@ from veilmark_store.ledger.entries import BudgetChange, Charge, Entry, Study, Te
 from veilmark_store.periods import month_text
 from veilmark_store.spec.dataset import Dataset
 from veilmark_store.spec.fields import decimal_text
+from veilmark_store.spec.scaling import scaling_words
 from veilmark_store.spec.statistic import Guarantee, weakest
 
 _SHOWN_RUNS = 8
@@ -29,14 +30,14 @@ class Account:
         self.lifetime = Fraction(0)
         self.by_release: dict[str, Fraction] = defaultdict(Fraction)
         self.by_month: dict[int, Fraction] = defaultdict(Fraction)
-        self.guarantee: Guarantee = "zcdp" if terms and terms.delta else "pure"
+        self.guarantee: Guarantee = terms.guarantee if terms else "pure"
 
     def apply(self, entry: Entry) -> None:
         match event := entry.event:
             case Terms():
                 self._terms = event
                 self.caps.append((event.budget, event.reserve))
-                self.guarantee = "zcdp" if event.delta else "pure"
+                self.guarantee = event.guarantee
             case BudgetChange():
                 self.caps.append((event.budget, event.reserve))
             case Study():
@@ -97,7 +98,7 @@ class Account:
     def check_terms(self, dataset: Dataset) -> None:
         """Refuse a spec that describes this dataset otherwise than its ledger does."""
         stated = Terms.of(dataset)
-        for key in ("unit", "budget_scope", "delta", "time", "timezone", "date_format"):
+        for key in ("unit", "large_units", "budget_scope", "delta", "time", "timezone", "date_format"):
             ours, theirs = (_term_text(key, getattr(terms, key)) for terms in (self.terms, stated))
             is_column = key in ("unit", "time")
             if ours.casefold() != theirs.casefold() if is_column else ours != theirs:
@@ -149,6 +150,9 @@ class Account:
             "runs": len(self.charges),
             "studies": len(self.studies),
         }
+        if self.terms.large_units == "scale":
+            rows = min((charge.max_weight for _, charge in self.charges.values() if charge.max_weight), default=None)
+            summary |= {"large_units": "scale", "max_weight": rows, "note": scaling_words(rows, self.terms.delta)}
         if self.terms.budget_scope == "month":
             summary["months"] = {
                 month_text(key): self.epsilon_text(self.by_month[key]) for key in sorted(self.by_month)

@@ -28,6 +28,12 @@ class Terms(Event):
     timezone: str | None
     date_format: str | None
     allow_random_dp: bool
+    large_units: Literal["weigh", "scale"] = "weigh"
+
+    @property
+    def guarantee(self) -> Guarantee:
+        """The best that a run on these terms can have."""
+        return "scaled" if self.large_units == "scale" else "zcdp" if self.delta else "pure"
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
@@ -42,6 +48,7 @@ class Terms(Event):
             timezone=dataset.timezone if monthly else None,
             date_format=dataset.date_format if monthly else None,
             allow_random_dp=dataset.allow_random_dp,
+            large_units=dataset.large_units,
         )
 
 
@@ -56,6 +63,7 @@ class Charge(Event):
     mechanisms: tuple[str, ...]
     scheduled: bool
     reason: str | None = None
+    max_weight: int | None = None  # with large_units = "scale", the most rows for which the amount holds
 
     @property
     def amount(self) -> Fraction:

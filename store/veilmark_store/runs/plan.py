@@ -121,7 +121,8 @@ class Plan(Record):
 
     def calibration_budget(self, tier: int, statistic: Statistic) -> Budget:
         """What one statistic spends in the first round. Its levels share the rest."""
-        return self._whole(tier).share(self.release.share_of(statistic) * self.release.calibration_share(statistic))
+        budget = self._whole(tier).share(self.release.share_of(statistic) * self.release.calibration_share(statistic))
+        return statistic.first_round_budget(budget)
 
     def _whole(self, tier: int) -> Budget:
         return Budget(self.amounts[tier], zcdp=bool(self.release.dataset.delta))
@@ -141,6 +142,9 @@ class Plan(Record):
             months=self.months,
             guarantee=self.release.guarantee,
             mechanisms=self.mechanisms,
+            max_weight=min(each.max_weight for each in self.release.statistics)
+            if self.release.dataset.scales
+            else None,
             scheduled=scheduled,
             reason=reason,
         )

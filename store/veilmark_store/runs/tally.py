@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from veilmark_store.runs.workspace import Done
@@ -11,12 +11,15 @@ from veilmark_store.spec import Release
 # A row is counted under the first of these that applies.
 ROW_FATES = ("no_time", "outside_window", "filtered", "no_unit", "outside_regions")
 STATISTIC_FATES = ("filtered", "no_value", "counted")
+ROWS_OF_UNIT = "rows_of_unit"  # STATISTIC.rows_of_unit.M counts the rows whose unit has M
 
 
 @dataclass(frozen=True)
 class Tally:
     rows: dict[str, int]  # "read", then by fate
     statistics: dict[str, dict[str, int]]  # by fate; "outside_bounds" and "zeros" count values, after sum_per
+    # By statistic, how many units have each number of rows. It is kept only with large_units = "scale".
+    unit_sizes: dict[str, dict[int, int]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, release: Release, notes: Iterable[Done]) -> Self:
@@ -28,9 +31,15 @@ class Tally:
                 fate: counts[f"{name}.{fate}"] for fate in (*STATISTIC_FATES, "zeros", "outside_bounds", *impossible)
             }
 
+        sizes: dict[str, dict[int, int]] = {}
+        for key, rows in counts.items():
+            name, found, size = key.partition(f".{ROWS_OF_UNIT}.")
+            if found:
+                sizes.setdefault(name, {})[int(size)] = rows // int(size)
         return cls(
             {fate: counts[fate] for fate in ("read", *ROW_FATES)},
             {each.name: fates_of(each.name) for each in release.statistics},
+            sizes,
         )
 
     @property

@@ -17,6 +17,10 @@ class AutoCap(int):
     """
 
 
+class ScaledCap(int):
+    """A `max_weight` with `large_units = "scale"`: it sizes the noise, and every row keeps its full weight."""
+
+
 class AutoBounds(tuple[float, float]):
     """`bounds = "auto"`. As a pair it is the widest bounds, which are public."""
 

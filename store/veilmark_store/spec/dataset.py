@@ -84,6 +84,7 @@ class Dataset(CsvFormat):
     unit: ColumnName | None = None
     unit_ids: Literal["numbers", "text"] | None = None  # whether 007 is 7; unstated, data that holds both is refused
     one_row_per_unit: bool = False
+    large_units: Literal["weigh", "scale"] = "weigh"
     time: ColumnName | None = None
     budget: Positive
     budget_scope: Literal["lifetime", "month"] = "lifetime"
@@ -96,6 +97,11 @@ class Dataset(CsvFormat):
     store: str | None = None
     ready: str | None = None
 
+    @property
+    def scales(self) -> bool:
+        """Whether every row keeps its full weight, and a unit's loss grows with its size."""
+        return self.large_units == "scale"
+
     def where_to_list_missing(self, column: str) -> str:
         # For that column alone, since the same text may be a category of another.
         return f"missing_in = {{ {json.dumps(column, ensure_ascii=False)} = [...] }}"
@@ -107,6 +113,8 @@ class Dataset(CsvFormat):
     def _consistent(self) -> Self:
         if (self.unit is not None) == self.one_row_per_unit:
             raise ValueError('say who is protected with exactly one of unit = "COLUMN" and one_row_per_unit = true')
+        if self.scales and self.unit is None:
+            raise ValueError('large_units = "scale" needs unit: with one_row_per_unit no unit is large')
         if self.unit_ids and self.unit is None:
             raise ValueError("unit_ids needs unit")
         if self.budget_scope == "month" and self.time is None:

@@ -5,10 +5,19 @@ from datetime import UTC, datetime
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from veilmark_engine.accounting import Budget
 from veilmark_engine.calibration.shares import CALIBRATION
+from veilmark_store.spec.auto import ScaledCap
 from veilmark_store.spec.count import CountStatistic
 from veilmark_store.spec.dataset import Dataset
 from veilmark_store.spec.fields import ColumnName, Condition, Name, Positive, Section, decimal_text, distinct, listed
@@ -19,6 +28,7 @@ from veilmark_store.spec.quantile import QuantileStatistic
 from veilmark_store.spec.regions import ALL, FINEST, Regions
 from veilmark_store.spec.statistic import PARENT_SHARE, Guarantee, Statistic, weakest
 from veilmark_store.spec.table import TableStatistic
+from veilmark_store.spec.totals import MeanStatistic, RatioStatistic, SumStatistic
 from veilmark_store.spec.wording import Description, Label
 
 MAX_TIERS = 16
@@ -32,6 +42,9 @@ AnyStatistic = (
     QuantileStatistic
     | TableStatistic
     | CountStatistic
+    | SumStatistic
+    | MeanStatistic
+    | RatioStatistic
     | FlowsStatistic
     | EmployerEffectsStatistic
     | HistoriesStatistic
@@ -69,6 +82,19 @@ class Release(Section):
                 weighed = [{"max_weight": 1} | each if isinstance(each, dict) else each for each in statistics]
                 return given | {"statistic": weighed}
         return given
+
+    @field_validator("statistics")
+    @classmethod
+    def _scaled_caps(cls, statistics: tuple[AnyStatistic, ...], info: ValidationInfo) -> tuple[AnyStatistic, ...]:
+        """Each statistic's cap says whether the dataset scales, so that its weights and its noise cannot disagree."""
+        if "dataset" not in info.data:
+            return statistics
+        if not info.data["dataset"].scales:
+            return tuple(_with_cap(each, int(each.max_weight)) if each.scales_noise else each for each in statistics)
+        for each in statistics:
+            if obstacle := _obstacle_to_scaling(each):
+                raise ValueError(f'{each.name!r} cannot have large_units = "scale": {obstacle}')
+        return tuple(_with_cap(each, ScaledCap(each.max_weight)) for each in statistics)
 
     @field_validator("epsilon")
     @classmethod
@@ -128,7 +154,8 @@ class Release(Section):
     def guarantee(self) -> Guarantee:
         accounting: Guarantee = "zcdp" if self.dataset.delta else "pure"
         invariants: Guarantee = "conditional" if self.dataset.conditional_on else "pure"
-        return weakest(accounting, invariants, *(statistic.guarantee for statistic in self.statistics))
+        scaling: Guarantee = "scaled" if self.dataset.scales else "pure"
+        return weakest(accounting, invariants, scaling, *(statistic.guarantee for statistic in self.statistics))
 
     def tier_budget(self, tier: Fraction) -> Budget:
         return Budget.of(tier, self.dataset.delta)
@@ -157,7 +184,7 @@ class Release(Section):
     @property
     def weighs_rows(self) -> bool:
         """Whether any row can weigh less than 1."""
-        return not self.dataset.one_row_per_unit
+        return not (self.dataset.one_row_per_unit or self.dataset.scales)
 
     @property
     def mechanisms(self) -> tuple[str, ...]:
@@ -199,6 +226,21 @@ class Release(Section):
     def differences(self, other: "Release") -> list[str]:
         """The keys whose values would give another answer."""
         return list(_differing(self.deciding_keys(), other.deciding_keys(), ""))
+
+
+def _with_cap(statistic: AnyStatistic, max_weight: int) -> AnyStatistic:
+    return statistic.model_copy(update={"max_weight": max_weight})
+
+
+def _obstacle_to_scaling(statistic: Statistic) -> str | None:
+    """Why a unit with k times `max_weight` rows would not simply lose k times the ε, if it would not."""
+    if statistic.sees_whole_units:
+        return f'kind = "{statistic.kind}" bounds each unit\'s whole history, and has no rows to count in full'
+    if statistic.guarantee != "pure":
+        return 'method = "sampled" is not ε-DP, so it has no ε that could grow with a unit'
+    if statistic.chooses_cap or "max_weight" not in statistic.model_fields_set:
+        return "it needs a stated max_weight, the number of rows up to which a unit keeps the whole guarantee"
+    return None
 
 
 def _differing(ours: Any, theirs: Any, path: str) -> Iterator[str]:

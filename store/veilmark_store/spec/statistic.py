@@ -12,7 +12,7 @@ from pydantic import Field, field_validator
 from veilmark_engine.accounting import Budget
 from veilmark_engine.calibration import shares
 from veilmark_engine.calibration.result import Calibration
-from veilmark_store.spec.auto import AutoCap, Cap
+from veilmark_store.spec.auto import AutoCap, Cap, ScaledCap
 from veilmark_store.spec.categories import Categories
 from veilmark_store.spec.fields import RESERVED_COLUMNS, ColumnName, Condition, Name, Positive, distinct
 from veilmark_store.spec.public_list import PublicList
@@ -21,8 +21,8 @@ from veilmark_store.spec.wording import Wording
 if TYPE_CHECKING:
     from veilmark_store.spec.release import Release
 
-Guarantee = Literal["pure", "zcdp", "conditional", "random", "none"]
-STRONGEST_FIRST: tuple[Guarantee, ...] = ("pure", "zcdp", "conditional", "random", "none")
+Guarantee = Literal["pure", "zcdp", "conditional", "scaled", "random", "none"]
+STRONGEST_FIRST: tuple[Guarantee, ...] = ("pure", "zcdp", "conditional", "scaled", "random", "none")
 DEFAULT_MAX_WEIGHT = 3
 MAX_BREAKDOWNS = 1_000
 BORROWED_PERIODS = 12
@@ -46,6 +46,8 @@ class Statistic(Wording, ABC):
     takes_borrow: ClassVar[bool] = False
     # Its draw gets each unit's own rows in place of weighted counts, and must bound the unit itself.
     sees_whole_units: ClassVar[bool] = False
+    # A unit is bounded by the total of its |values|, and its draw applies the cap. Otherwise it is bounded by its rows.
+    caps_amounts: ClassVar[bool] = False
     share_for_auto: ClassVar[Fraction] = shares.FOR_TABLES
 
     name: Name
@@ -122,9 +124,27 @@ class Statistic(Wording, ABC):
         return isinstance(self.max_weight, AutoCap)
 
     @property
+    def scales_noise(self) -> bool:
+        """Whether every row keeps its full weight, and `max_weight` only sizes the noise."""
+        return isinstance(self.max_weight, ScaledCap)
+
+    @property
     def has_intervals(self) -> bool:
         """Whether a kind that can give `low` and `high` does."""
-        return self.chooses_cap
+        return self.chooses_cap or self.scales_noise
+
+    @property
+    def margin_in(self) -> str:
+        """The words that follow an `expected_margin`."""
+        return self.margin_unit
+
+    def describe_cap(self, calibration: Calibration | None, *, weighed: bool) -> list[str]:
+        """Sentences for the privacy statement on how a unit was bounded, given what the first round chose."""
+        if not weighed or self.sees_whole_units:
+            return []
+        cap = self.with_calibration(calibration).max_weight
+        chosen = [f"The cap of {cap} was chosen from those noisy facts."] if self.chooses_cap else []
+        return [f"A unit with m rows, counted over all regions, gives each the weight min(1, {cap}/m).", *chosen]
 
     @property
     def earlier_periods(self) -> int:
@@ -132,8 +152,12 @@ class Statistic(Wording, ABC):
         return BORROWED_PERIODS if self.borrow else int(self.chooses_cap)
 
     def calibration_share(self, *, weighed: bool) -> Fraction:
-        """The part of its budget that the first round spends. Rows are not `weighed` if each is a unit of its own."""
+        """The part of its budget that the first round spends. Rows are not `weighed` if all keep their full weight."""
         return self.share_for_auto if self.chooses_cap and weighed else Fraction(0)
+
+    def first_round_budget(self, budget: Budget) -> Budget:
+        """That round gives each unit the weight 1. Where noise is scaled, each of a unit's rows has that weight."""
+        return budget.for_one_of(self.max_weight) if self.scales_noise else budget
 
     def with_calibration(self, calibration: Calibration | None) -> Self:
         """The statistic with the cap that the first round chose for it, if it asked for one."""

@@ -16,7 +16,7 @@ from veilmark_engine.calibration.pooled import Pooled
 from veilmark_engine.calibration.result import Calibration
 from veilmark_engine.curator import Curator
 from veilmark_engine.quantiles.grid import Grid
-from veilmark_engine.weights import Histogram, Ints
+from veilmark_engine.weights import Floats, Histogram, Ints
 from veilmark_store.spec.statistic import Statistic
 from veilmark_worker.reading.source import Source
 
@@ -62,6 +62,7 @@ class LaterDraw:
     budget: Budget
     groups: int
     weighed: bool  # whether any row can weigh less than 1
+    previous: Calibration | None = None  # what the same tier chose for the period before
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,10 @@ class Kind(ABC, Generic[Spec]):
     def cell_words(self, values: list[np.ndarray], tally: Counter[str]) -> Ints:
         """Each row's cell in the public domain, as `width` whole numbers below 2⁴⁰."""
         return np.column_stack(values)
+
+    def amounts(self, values: list[np.ndarray], tally: Counter[str]) -> Floats:
+        """In place of cells, if the statistic `caps_amounts`: the values within their bounds, a row for each column."""
+        raise NotImplementedError
 
     def cells(self, words: Ints) -> Ints:
         """The cells that `draw` finds in a histogram, given their words."""

@@ -1,6 +1,6 @@
 """Weighted histograms in scratch, one part per statistic and batch of regions. Pieces of a part add up."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +8,9 @@ import pyarrow as pa
 
 from veilmark_engine.calibration.ladder import band_of, unit_ticks
 from veilmark_engine.calibration.pooled import Pooled
-from veilmark_engine.weights import Histogram, Ints, row_ticks
+from veilmark_engine.totals.amounts import cells_and_ticks
+from veilmark_engine.totals.survey import pooled_amounts
+from veilmark_engine.weights import Floats, Histogram, Ints, row_ticks
 from veilmark_store.runs.levels import Level
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Done, Output, Workspace
@@ -29,9 +31,7 @@ def write_histograms(
 
     `sizes` holds the number of rows that each one's unit has. Where the cap is not known yet, the sums are banded.
     """
-    drawn = plan.release.level_shares(statistic)
-    for level in (level for level in levels if level.name in drawn):
-        holders = groups if level.name == FINEST else np.take(level.groups_holding(len(statistic.breakdowns)), groups)
+    for level, holders in _holders(plan, statistic, levels, groups):
         keys = words.copy()
         keys[:, 0] |= holders << CELL_BITS
         if _is_banded(plan, statistic):
@@ -39,11 +39,7 @@ def write_histograms(
         else:
             keys, ticks = summed(keys, row_ticks(sizes, statistic.max_weight))
             sums = {"ticks": ticks}
-        for batch in level.batches:
-            members = plan.groups(statistic, batch)
-            start, stop = np.searchsorted(keys[:, 0], [members.start << CELL_BITS, members.stop << CELL_BITS])
-            if start < stop:
-                output.add(f"{statistic.name}/{batch}", _encoded(keys, sums, slice(start, stop)))
+        _write_batches(output, plan, statistic, level, keys, sums)
         if level.name == FINEST and plan.release.calibration_share(statistic):
             cells, bands, units = (
                 (keys[:, 0] & CELL_MASK, sums["band"], sums["units"])
@@ -51,6 +47,41 @@ def write_histograms(
                 else (words[:, 0], band_of(sizes), unit_ticks(sizes))
             )
             write_pooled(output, statistic, Pooled.of(kind_of(statistic).pooled_grid, cells, bands, units))
+
+
+def write_amounts(
+    output: Output,
+    plan: Plan,
+    statistic: AnyStatistic,
+    levels: list[Level],
+    groups: Ints,
+    amounts: Floats,
+    codes: Ints,
+    rows_of_unit: Ints,
+) -> None:
+    """The same for a statistic that `caps_amounts`. No cap is applied yet: `codes` name the units' sizes."""
+    cells, ticks = cells_and_ticks(amounts, codes)
+    for level, holders in _holders(plan, statistic, levels, groups):
+        keys, sums = summed((cells | holders << CELL_BITS).reshape(-1, 1), ticks.ravel())
+        _write_batches(output, plan, statistic, level, keys, {"ticks": sums})
+        if level.name == FINEST and plan.release.calibration_share(statistic):
+            negative = np.prod(np.sign(amounts), axis=0) < 0
+            write_pooled(output, statistic, pooled_amounts(codes, negative, unit_ticks(rows_of_unit)))
+
+
+def _holders(plan: Plan, statistic: AnyStatistic, levels: list[Level], groups: Ints) -> Iterator[tuple[Level, Ints]]:
+    """Each of the levels that the statistic draws, with the group that holds each row there."""
+    drawn, breakdowns = plan.release.level_shares(statistic), len(statistic.breakdowns)
+    for level in (level for level in levels if level.name in drawn):
+        yield level, groups if level.name == FINEST else np.take(level.groups_holding(breakdowns), groups)
+
+
+def _write_batches(output: Output, plan: Plan, statistic: AnyStatistic, level: Level, keys: Ints, sums: Sums) -> None:
+    for batch in level.batches:
+        members = plan.groups(statistic, batch)
+        start, stop = np.searchsorted(keys[:, 0], [members.start << CELL_BITS, members.stop << CELL_BITS])
+        if start < stop:
+            output.add(f"{statistic.name}/{batch}", _encoded(keys, sums, slice(start, stop)))
 
 
 def _is_banded(plan: Plan, statistic: AnyStatistic) -> bool:
@@ -70,7 +101,8 @@ def read_histograms(
     kind = kind_of(statistic)
     if statistic.sees_whole_units:
         return [kind.whole_units(list(map(from_bytes, workspace.pieces(notes, f"{statistic.name}/rows"))))]
-    keys, ticks = _merged(workspace.pieces(notes, f"{statistic.name}/{batch}"), kind.width, statistic.max_weight)
+    words = 1 if statistic.caps_amounts else kind.width
+    keys, ticks = _merged(workspace.pieces(notes, f"{statistic.name}/{batch}"), words, statistic.max_weight)
     members = plan.groups(statistic, batch)
     edges = np.searchsorted(keys[:, 0], np.arange(members.start, members.stop + 1) << CELL_BITS)
     keys[:, 0] &= CELL_MASK

@@ -1,5 +1,6 @@
-"""How many rows each row's unit has. They are counted over all regions, which is what lets the regions share one ε."""
+"""How large each row's unit is, in rows and in amounts. Both are taken over all regions, which then share one ε."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from veilmark_engine.totals.amounts import LIMBS, limbs, size_codes
 from veilmark_engine.weights import Ints
 from veilmark_worker.prepare.numbering import Numbering
 from veilmark_worker.prepare.sum_groups import Measure
@@ -16,6 +18,8 @@ Rows = Callable[[], Iterator[pa.Table]]  # makes one pass over all the rows of s
 Divided = Iterator[tuple[Measure, pa.Table, Ints]]  # rows, and their units' rows that count; 0 where a row does not
 _Numbered = Iterable[tuple[pa.Table, Ints]]  # rows, and a small number for each one's unit
 
+SIZE_CODE = "size_code"  # a column that is added for a statistic that `caps_amounts`, where the unit's size counts
+
 _CHUNKS_HELD = 8  # which is all of most buckets
 _IDS_PER_ROW = 4  # whole numbers that lie closer together than this serve as their own numbers
 
@@ -23,13 +27,26 @@ _IDS_PER_ROW = 4  # whole numbers that lie closer together than this serve as th
 def with_rows_of_unit(rows: Rows, measures: Sequence[Measure]) -> Divided:
     first_pass, second_pass = _two_passes(rows)
     counts = [np.zeros(0, np.int64) for _ in measures]
+    sizes = {
+        measure.number: np.zeros((measure.kind.width, LIMBS, 0), np.int64)
+        for measure in measures
+        if measure.statistic.caps_amounts and not measure.statistic.scales_noise
+    }
     for load, numbers in first_pass:
         for position, measure in enumerate(measures):
             counts[position] = _added(counts[position], numbers, measure.counted(load))
+            if measure.number in sizes:
+                sizes[measure.number] = _with_amounts(
+                    sizes[measure.number], len(counts[position]), numbers, measure, load
+                )
+    codes = {number: size_codes(summed) for number, summed in sizes.items()}
     for load, numbers in second_pass:
         for start, chunk in _chunks(load):
+            units = numbers[start : start + len(chunk)]
             for count, measure in zip(counts, measures, strict=True):
-                yield measure, chunk, count.take(numbers[start : start + len(chunk)]) * measure.counted(chunk)
+                own = codes.get(measure.number)
+                sized = chunk if own is None else chunk.append_column(SIZE_CODE, pa.array(own.take(units)))
+                yield measure, sized, count.take(units) * measure.counted(chunk)
 
 
 def each_row_a_unit(rows: Rows, measures: Sequence[Measure]) -> Divided:
@@ -43,6 +60,18 @@ def _added(counts: Ints, numbers: Ints, counted: NDArray[np.bool_]) -> Ints:
     more = np.bincount(numbers if counted.all() else numbers[counted], minlength=max(len(counts), numbers.max() + 1))
     more[: len(counts)] += counts
     return more
+
+
+def _with_amounts(sizes: Ints, units: int, numbers: Ints, measure: Measure, load: pa.Table) -> Ints:
+    """`sizes`, grown to so many units, with the amounts of these rows added."""
+    sizes = np.pad(sizes, [(0, 0), (0, 0), (0, units - sizes.shape[2])])
+    for start, chunk in _chunks(load):
+        counted = measure.counted(chunk)
+        values = [column.to_numpy() for column in chunk.select(measure.columns).filter(counted).columns]
+        added, owners = limbs(measure.kind.amounts(values, Counter())), numbers[start : start + len(chunk)][counted]
+        for place in np.ndindex(sizes.shape[:2]):
+            np.add.at(sizes[place], owners, added[place])
+    return sizes
 
 
 def _two_passes(rows: Rows) -> tuple[_Numbered, _Numbered]:

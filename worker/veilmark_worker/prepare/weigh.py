@@ -6,16 +6,18 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from veilmark_engine.totals.amounts import limbs, size_codes
 from veilmark_engine.weights import Ints
 from veilmark_store.errors import BadData
 from veilmark_store.runs.levels import Level
 from veilmark_store.runs.plan import Plan
+from veilmark_store.runs.tally import ROWS_OF_UNIT
 from veilmark_store.runs.workspace import Output
 from veilmark_store.spec.regions import FINEST
-from veilmark_worker.prepare.histograms import write_histograms, write_rows
+from veilmark_worker.prepare.histograms import write_amounts, write_histograms, write_rows
 from veilmark_worker.prepare.shuffle import BARE_UNIT, Bucket
 from veilmark_worker.prepare.sum_groups import SIZES, Measure, SumGroup
-from veilmark_worker.prepare.units import Rows, each_row_a_unit, with_rows_of_unit
+from veilmark_worker.prepare.units import SIZE_CODE, Rows, each_row_a_unit, with_rows_of_unit
 from veilmark_worker.reading.sql import Connection, rows_at_once
 
 
@@ -32,12 +34,7 @@ def weigh(connection: Connection, plan: Plan, groups: list[SumGroup], bucket: Bu
                 # The steward's tally is of the finest regions, so that no row is in it twice.
                 tally = output.tally if levels[-1].name == FINEST else Counter()
                 for measure, chunk, divisors in divided(rows, group.measures):
-                    if measure.statistic.sees_whole_units:
-                        write_rows(
-                            output, measure.statistic, chunk.select(["unit", *measure.columns]).filter(divisors > 0)
-                        )
-                    elif weighed := _weighed(measure, chunk, divisors, tally):
-                        write_histograms(output, plan, measure.statistic, levels, *weighed)
+                    _write(output, plan, levels, measure, chunk, divisors, tally)
 
 
 def _levels_weighed_together(plan: Plan, group: SumGroup) -> list[list[Level]]:
@@ -105,15 +102,34 @@ def _read(connection: Connection, table: str) -> Iterator[pa.Table]:
     return map(pa.table, rows.to_arrow_reader(rows_at_once(len(rows.columns))))
 
 
-def _weighed(measure: Measure, chunk: pa.Table, divisors: Ints, tally: Counter[str]) -> tuple[Ints, Ints, Ints] | None:
-    """The group, the cell and the unit's size for each row that counts, if any does."""
-    statistic, rows, counted = measure.statistic, chunk.select(["region", *measure.columns]), divisors > 0
-    if measure.kind.drops_zeros:
+def _write(
+    output: Output, plan: Plan, levels: list[Level], measure: Measure, chunk: pa.Table, sizes: Ints, tally: Counter[str]
+) -> None:
+    """Store the rows that count. `sizes` is how many rows each one's unit has, or 0 where a row does not count."""
+    statistic, kind, counted = measure.statistic, measure.kind, sizes > 0
+    if statistic.sees_whole_units:
+        write_rows(output, statistic, chunk.select(["unit", *measure.columns]).filter(counted))
+        return
+    rows = chunk.select(["region", *measure.columns, *{SIZE_CODE}.intersection(chunk.column_names)])
+    if kind.drops_zeros:
         present = len(rows) - rows[measure.columns[0]].null_count
         tally[f"{statistic.name}.zeros"] += present - int(np.count_nonzero(counted))
     if not counted.all():
-        rows, divisors = rows.filter(counted), divisors[counted]
+        rows, sizes = rows.filter(counted), sizes[counted]
     if not len(rows):
-        return None
-    groups, *values = (column.to_numpy() for column in rows.columns)
-    return groups.astype(np.int64, copy=False), measure.kind.cell_words(values, tally), divisors
+        return
+    if statistic.scales_noise:
+        for size, count in zip(*np.unique(sizes, return_counts=True), strict=True):
+            tally[f"{statistic.name}.{ROWS_OF_UNIT}.{size}"] += int(count)
+        sizes = np.ones_like(sizes)
+    groups, values = (
+        rows["region"].to_numpy().astype(np.int64, copy=False),
+        [rows[each].to_numpy() for each in measure.columns],
+    )
+    if statistic.caps_amounts:
+        amounts = kind.amounts(values, tally)
+        # Where rows are not weighed by their unit, each has its own size.
+        codes = rows[SIZE_CODE].to_numpy() if SIZE_CODE in rows.column_names else size_codes(limbs(amounts))
+        write_amounts(output, plan, statistic, levels, groups, amounts, codes, sizes)
+    else:
+        write_histograms(output, plan, statistic, levels, groups, kind.cell_words(values, tally), sizes)

@@ -67,7 +67,11 @@ def accuracy(plan: Plan, tier: int, statistic: str, table: pa.Table, calibration
     """How accurate the finest regions are."""
     if plan.release.levels:
         table = table.filter(pc.equal(table["level"], FINEST))
-    margins = table["margin"].drop_null().to_numpy()
+    # A kind with no margin has an interval, and half of its width stands in.
+    halves = (
+        table["margin"] if "margin" in table.column_names else pc.divide(pc.subtract(table["high"], table["low"]), 2)
+    )
+    margins = halves.drop_null().to_numpy()
     withheld = table["region"].filter(pc.invert(pc.is_in(table["status"], pa.array(["ok", "modelled", "estimated"]))))
     return Accuracy(
         statistic=statistic,

@@ -8,6 +8,7 @@ from veilmark_store.ledger import Account
 from veilmark_store.periods import month_text
 from veilmark_store.runs.plan import Plan
 from veilmark_store.spec.fields import Condition, decimal_text
+from veilmark_store.spec.scaling import scaling_words
 from veilmark_worker.publish.borrowing import borrowing_sentences
 from veilmark_worker.publish.weighting import gap_sentences, weight_sentences
 
@@ -17,6 +18,7 @@ _GUARANTEES = {
     "pure": "ε-differential privacy.",
     "zcdp": "zero-concentrated differential privacy, which gives (ε, δ)-differential privacy.",
     "conditional": "differential privacy holds only given the facts listed below as not protected.",
+    "scaled": "differential privacy whose ε grows with the size of a unit.",
     "random": "random differential privacy, which is not ε-differential privacy. It fails for unusual data.",
     "none": "there is no formal guarantee. The noise was sized from the data itself.",
 }
@@ -56,6 +58,10 @@ def _protected(plan: Plan) -> Iterator[str]:
             "closer the odds: adding or removing a unit multiplies the chance of any outcome by at most e^ε"
             + (", plus δ." if dataset.delta else ".")
         )
+    if dataset.scales:
+        yield scaling_words(min(each.max_weight for each in plan.release.statistics), dataset.delta)
+        if dataset.conditional_on:
+            yield f"It is also conditional: {_GUARANTEES['conditional']}"
     if dataset.budget_scope == "month":
         yield "The budget protects a unit's rows in any one month, which is weaker than protecting all of them."
 

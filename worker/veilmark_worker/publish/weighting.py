@@ -20,26 +20,26 @@ def weight_sentences(plan: Plan, statistic: AnyStatistic, calibration: Calibrati
     if calibration and calibration.likely:
         low, high = calibration.likely
         yield f"From those, the draw expects values from {low:,.15g} to {high:,.15g}, but enough data overrule that."
-    if plan.release.weighs_rows and not statistic.sees_whole_units:
-        cap = statistic.with_calibration(calibration).max_weight
-        yield f"A unit with m rows, counted over all regions, gives each the weight min(1, {cap}/m)."
-        if statistic.chooses_cap:
-            yield f"The cap of {cap} was chosen from those noisy facts."
+    if statistic.scales_noise:
+        yield f"Its noise is sized for a unit of {statistic.max_weight:,} rows, counted over all regions."
+    yield from statistic.describe_cap(calibration, weighed=plan.release.weighs_rows)
 
 
 def gap_sentences(plan: Plan, calibrations: Mapping[str, Calibration]) -> Iterator[str]:
     """How far the figures may be from the plain ones, which have no weights and no noise."""
-    if not plan.release.weighs_rows:
+    if plan.release.weighs_rows:
+        yield "These are weighted statistics: large units count for less. The margins cover the noise, not that."
+    elif plan.release.dataset.one_row_per_unit:
         yield "Each unit is one row, with the weight 1."
-        return
-    yield "These are weighted statistics: large units count for less. The margins cover the noise, not that."
+    else:
+        yield "No row weighs less because its unit is large, so these are plain figures with noise."
     if calibrations:
         yield (
             "Where a table has low and high, they allow for the noise and for the estimated gap to the figure with no "
             "weights. That is an estimate and no bound: no private output can rule out one very large unit."
         )
     yield from dominance_warnings(calibrations)
-    if plan.earlier and any(statistic.chooses_cap for statistic in plan.release.statistics):
+    if plan.earlier and any(each.chooses_cap or each.name in calibrations for each in plan.release.statistics):
         yield (
             f"A cap that the same tier chose in {plan.earlier[0]} is kept if it still fits. "
             "So this run also carries a little of what that run, and those before it, paid for."

@@ -7,6 +7,7 @@ import numpy as np
 
 from veilmark_engine.accounting import Budget
 from veilmark_engine.calibration.pooled import Pooled
+from veilmark_engine.calibration.result import Calibration
 from veilmark_engine.calibration.survey import survey_quantiles
 from veilmark_engine.calibration.totals import count_units
 from veilmark_engine.curator import Curator
@@ -23,6 +24,7 @@ def cases() -> list[Case]:
     count: Statistics = [{"kind": "count", "max_weight": "auto"}]
     bounded: Statistics = [quantiles | {"bounds": [0, HIGHEST], "digits": 2}]
     every_step: Statistics = [quantiles | {"bounds": "auto", "quantiles": [0.5], "digits": 2}]
+    twelve = Calibration(12)
     return [
         case("units by size", count, prices(50), 3000, QUARTER_NOISE, control=True, rows=300),
         case("units by size, with δ", count, prices(50), 1200, delta=DELTA),
@@ -30,9 +32,9 @@ def cases() -> list[Case]:
         case("units by size and value", bounded, prices(50), 1200, QUARTER_NOISE, rows=300),
         case("a range, a cut and a spread", every_step, prices(0), 600, QUARTER_NOISE),
         case(
-            "a unit above the chosen cap", count, prices(50), 15_000, OTHER_CAP, control=True, rows=300, chosen_cap=12
+            "a unit above the chosen cap", count, prices(50), 15_000, OTHER_CAP, control=True, rows=300, chosen=twelve
         ),
-        case("a unit at the chosen cap", count, prices(50), 15_000, rows=3, regions=4, chosen_cap=12),
+        case("a unit at the chosen cap", count, prices(50), 15_000, rows=3, regions=4, chosen=twelve),
     ]
 
 

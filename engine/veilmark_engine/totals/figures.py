@@ -1,0 +1,84 @@
+"""From noisy parts to figures, their intervals and the choice to withhold them. It is all post-processing.
+
+A `margin` is the distance that a part's noise stays within nine times in ten.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilmark_engine.weights import Floats
+
+Mask = NDArray[np.bool_]
+
+_FALSE_FIGURES = 0.02  # at most this part of the published figures is expected to be nothing but noise
+_WRONG_SIGN = 50  # times less likely a priori: a sum of the sign that the first round found in hardly any row
+_DENOMINATOR_MARGINS = 2.0  # with fewer, a quotient's noise has a long tail that its interval leaves out
+_NEGLIGIBLE = 0.01  # of the quotient over all groups. A quotient that is known this closely is published even at zero
+_ROUNDING = 1e-5  # of a figure, for the ticks and the grid
+
+
+@dataclass(frozen=True)
+class Figures:
+    """One entry for each group. Those that are not `shown` are too noisy to mean anything."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+    shown: Mask
+
+
+def sums(totals: Floats, margin: Floats, gap: tuple[float, float], typical: float) -> Figures:
+    """`gap` is what the cap may have taken from the negative and the positive values, as parts of a sum's size."""
+    size, (taken_below, taken_above) = np.maximum(np.abs(totals), typical), (-gap[0], gap[1])
+    # What a cap takes has the sign of the sum, even in a group that is unlike the others.
+    unusual = np.where(totals < 0, taken_below < 0.02 * taken_above, taken_above < 0.02 * taken_below)
+    below, above = np.where(unusual, taken_above, taken_below), np.where(unusual, taken_below, taken_above)
+    reach, slack = np.hypot(size, margin / 2), margin + _ROUNDING * size
+    shown = _more_than_noise(size / margin, np.where(unusual, _WRONG_SIGN, 1))
+    return Figures(totals, totals - slack - below * reach, totals + slack + above * reach, shown)
+
+
+def ratios(parts: Floats, margins: Floats, gap: tuple[float, float], typical: float) -> Figures:
+    """`parts` and `margins` have a row for the numerators and one for the denominators."""
+    known = np.abs(parts[1]) / margins[1]
+    denominators = np.where(known > _DENOMINATOR_MARGINS, parts[1], np.nan)
+    value = parts[0] / denominators
+    return _quotients(value, np.hypot(margins[0], value * margins[1]) / np.abs(denominators), known, gap, typical)
+
+
+def means(sides: Floats, margins: Floats, bounds: tuple[float, float], gap: tuple[float, float]) -> Figures:
+    """`sides` and `margins` have a row for each of the two parts of a group's weight."""
+    low, high = bounds
+    known = sides.sum(axis=0) / np.hypot(*margins)
+    weights = np.where(known > _DENOMINATOR_MARGINS, sides.sum(axis=0), np.nan)
+    place = np.clip(sides[0] / weights, 0, 1)
+    margin = (high - low) * np.hypot((1 - place) * margins[0], place * margins[1]) / weights
+    # Between bounds of both signs, a mean near zero is as informative as any other.
+    figures = _quotients(low + (high - low) * place, margin, known, gap, max(0, min(-low, high)) / 4)
+    return Figures(
+        figures.value, np.maximum(figures.low, low) if low >= 0 else figures.low, figures.high, figures.shown
+    )
+
+
+def _quotients(value: Floats, margin: Floats, known: Floats, gap: tuple[float, float], typical: float) -> Figures:
+    """`known` is each denominator in margins. The noise and the gap are independent, so their squares add up."""
+    usable = _more_than_noise(known) & np.isfinite(value)
+    size = np.maximum(np.abs(value), typical)
+    negligible = _NEGLIGIBLE * np.average(size[usable], weights=known[usable]) if usable.any() else 0.0
+    shown = usable.copy()
+    shown[usable] = _more_than_noise((np.maximum(size, negligible) / margin)[usable]) | (margin < negligible)[usable]
+    below, above = (np.hypot(margin, end * size) + _ROUNDING * size for end in gap)
+    return Figures(value, value - below, value + above, shown)
+
+
+def _more_than_noise(margins_from_zero: Floats, prior_odds: Floats | float = 1.0) -> Mask:
+    """Benjamini and Hochberg's rule. The more groups are empty, the further from zero a figure must be.
+
+    The chances are those of Laplace noise, whose tail is the longer one.
+    """
+    chances = prior_odds * 0.5 * 0.1**margins_from_zero
+    ordered = np.sort(chances)
+    passing = ordered[ordered <= _FALSE_FIGURES * np.arange(1, len(ordered) + 1) / max(len(ordered), 1)]
+    return np.asarray(chances <= passing.max(initial=-1))

@@ -1,0 +1,51 @@
+"""A draw's table of noisy parts, and the published tables that a whole tier's parts become."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from veilmark_engine.totals.figures import Figures
+from veilmark_engine.weights import Floats
+from veilmark_worker.kinds.adding_up import added_up, with_totals
+from veilmark_worker.kinds.base import DrawnLevel, Tables
+
+_PARTS = ("first", "second")
+
+
+def drawn_table(parts: Floats, margin: float) -> Tables:
+    """`parts` has a row for each group. They all have the same noise."""
+    columns = dict(zip(_PARTS, parts.T, strict=False))
+    return {"": pa.table({"region": np.arange(len(parts)), **columns, "margin": np.full(len(parts), margin)})}
+
+
+def parts_of(table: pa.Table) -> Floats:
+    """A drawn table's parts, with a row for each."""
+    return np.array([table[name].to_numpy() for name in _PARTS if name in table.column_names])
+
+
+def finished(
+    levels: list[DrawnLevel], figures: Callable[[Floats, Floats, float], Figures], breakdowns: int, *, adds_up: bool
+) -> list[Tables]:
+    """Each part is first made to add up across levels and breakdowns, which narrows its margin."""
+    finest = levels[-1].tables[""]
+    names = [name for name in _PARTS if name in finest.column_names]
+    by_part = [
+        [with_totals(table, name, breakdowns) for table in added_up(levels, name)]
+        if adds_up
+        else [level.tables for level in levels]
+        for name in names
+    ]
+
+    def published(of_parts: list[pa.Table]) -> pa.Table:
+        parts = np.array([table[name].to_numpy() for table, name in zip(of_parts, names, strict=True)])
+        margins = np.array([table["margin"].to_numpy() for table in of_parts])
+        found = figures(parts, margins, len(finest) / parts.shape[1])
+        columns = {name: pa.array(getattr(found, name), mask=~found.shown) for name in ("value", "low", "high")}
+        status = pa.array(np.where(found.shown, "ok", "too_few_units"), pa.string())
+        return pa.table({"region": of_parts[0]["region"], **columns, "status": status})
+
+    return [
+        {suffix: published([tables[suffix] for tables in of_level]) for suffix in of_level[0]}
+        for of_level in zip(*by_part, strict=True)
+    ]
