@@ -23,10 +23,13 @@ TIME_VARYING_WITH_WORKER, TIME_VARYING_WITH_EMPLOYER, WORKER_WITH_EMPLOYER = -0.
 
 
 def write_mobility_release(folder: Path, store: str | None = None) -> Path:
-    """Write a panel and its fit into `folder`, and return the spec."""
+    """Write a panel, a list of its employers and its fit into `folder`, and return the spec."""
     folder.mkdir(parents=True, exist_ok=True)
     data = folder / "panel.parquet"
-    generate_panel().drop(columns=["worker_effect", "employer_effect"]).to_parquet(data, index=False)
+    panel = generate_panel()
+    panel.drop(columns=["worker_effect", "employer_effect"]).to_parquet(data, index=False)
+    register = panel[["plant", "occupation", "region"]].drop_duplicates().sort_values(["plant", "occupation"])
+    register.to_csv(folder / "employers.csv", index=False)
     options = Options(
         data=str(data),
         out=folder,

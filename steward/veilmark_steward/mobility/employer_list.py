@@ -19,7 +19,7 @@ EMPLOYER = "employer"
 class EmployerList:
     names: pd.MultiIndex  # by the employer columns
     codes: list[str]  # one text for each
-    traits: pd.DataFrame  # the other columns, such as an area, as text, and the codes as EMPLOYER
+    traits: pd.DataFrame  # the columns that employers may share, such as an area, as text; and the codes as EMPLOYER
 
     def positions(self, panel: Panel) -> Ints:
         """Each of the panel's employers' position in the list, or -1."""
@@ -43,7 +43,7 @@ def read_employer_list(path: str, options: Options, panel: Panel, notice: Notice
     names = pd.MultiIndex.from_frame(frame[keys], names=options.employer)
     if names.has_duplicates:
         raise BadData(f"{path} describes the employer {employer_codes(names[names.duplicated()])[0]} in two ways.")
-    traits = frame[[name for name in found if name not in keys and name.strip().casefold() != EMPLOYER]]
+    traits = frame[[name for name in found if [name] != keys and name.strip().casefold() != EMPLOYER]]
     codes = employer_codes(names)
     listed = EmployerList(names, codes, traits.assign(**{EMPLOYER: codes}))
     unlisted = np.count_nonzero(listed.positions(panel)[panel.employer] < 0)
