@@ -24,6 +24,8 @@ _NEAR, _TAIL_DEGREES, _NEAR_SHIFT = slice(768, _CANDIDATES), 6, 0.8
 _SPREAD_DEVIATION, _GAP_DEVIATION = 0.3, 0.25
 _SHAPE_NATS = 25.0  # in a region of this size they are halved, since a smaller one would choose a shape by chance
 _UNGUIDED_SPREAD_DEVIATION = 0.5
+# The grid's widest logarithmic scale counts most, since on the others nearly all of wide bounds is far from the data.
+_UNGUIDED_SCALES = (0, 1, 1, 1, 2)
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ def _anywhere(grid: Grid, likely: tuple[float, float] | None, quantiles: tuple[f
     prior, sample = prior_for(grid, likely), _sample(len(quantiles))
     totals = prior.mass_below(np.array([grid.size]))[:, 0]
     scales, whole = (
-        np.arange(_CANDIDATES) % len(totals),
+        np.resize(_UNGUIDED_SCALES, _CANDIDATES),
         (np.zeros(_CANDIDATES, np.int64), np.full(_CANDIDATES, grid.size)),
     )
     medians, others = (

@@ -4,12 +4,13 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from veilmark_engine.calibration.result import Calibration
-from veilmark_engine.quantiles.borrowing.guess import NORMAL_90
+from veilmark_engine.quantiles.borrowing.guess import BETWEEN_REGIONS, NORMAL_90
 from veilmark_engine.weights import Floats
 
-_SELECTION_ERROR = 4.0  # divided by a region's nats, the error in position that its rows alone would leave
-_SHAPE_ERROR = 0.32  # for each unit of a quantile's normal score
+_SELECTION_ERROR = 4.6  # divided by a region's nats, the error in position that its rows alone would leave
+_SHAPE_ERROR = 0.37  # for each unit of a quantile's normal score
 _EXTRA_NATS = 3.0  # a count that came out near zero must not throw the region's rows away
+_NATS_IN_DOUBT = 5.0  # a count that came out high may hide a region of very few rows, whose ranks move in large steps
 _FEWEST_ROWS = 4.0
 # A plain quantile falls between two rows, which adds this variance divided by the count squared.
 _BETWEEN_ROWS = 3.0
@@ -26,8 +27,12 @@ def reach(quantiles: Floats, nats: float, prior_error: float) -> Floats:
     return np.asarray(NORMAL_90 * np.sqrt(position + (_SHAPE_ERROR * from_the_centre) ** 2))
 
 
-def margins(quantiles: Floats, reaches: Floats) -> Floats:
-    """Those bounds in percentile points, towards the middle where ranks move most, rounded up to a hundredth."""
+def margins(quantiles: Floats, nats: float, prior_error: float = BETWEEN_REGIONS) -> Floats:
+    """Such bounds in percentile points, towards the middle where ranks move most, rounded up to a hundredth.
+
+    They give no credit for a region's past, so that later runs can read from them what this run's rows were worth.
+    """
+    reaches = reach(quantiles, nats - _NATS_IN_DOUBT, max(prior_error, BETWEEN_REGIONS))
     to_nearer_end = np.minimum(quantiles, 1 - quantiles)
     return np.asarray(np.ceil(10_000 * (ndtr(ndtri(to_nearer_end) + reaches) - to_nearer_end)) / 100)
 

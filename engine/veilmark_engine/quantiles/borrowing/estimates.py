@@ -12,7 +12,7 @@ from scipy.special import ndtr, ndtri
 from veilmark_engine.calibration.result import Calibration
 from veilmark_engine.quantiles.borrowing import errors
 from veilmark_engine.quantiles.borrowing.candidates import candidates
-from veilmark_engine.quantiles.borrowing.guess import BETWEEN_REGIONS, Guess, Known, guess_from
+from veilmark_engine.quantiles.borrowing.guess import Guess, Known, guess_from
 from veilmark_engine.quantiles.curve import USUAL_SPREAD, Curve, LogScale
 from veilmark_engine.quantiles.intervals import value_intervals
 from veilmark_engine.quantiles.joint import Candidates, Draw, JointQuantiles, Regions
@@ -24,9 +24,9 @@ from veilmark_engine.weights import Floats
 Flags = NDArray[np.bool_]
 
 # With this many nats beyond its most central quantile, a region is drawn as well without candidates as with them.
-_ALONE_NATS = 30.0
+_ALONE_NATS = 22.0
 _UNGUIDED_ERROR = 3.0  # in normal scores, of the position of a region that has no parent and no past
-_FURTHEST_STRAY = 1.25  # times as far from its neighbour as the other figures suggest
+_FURTHEST_STRAY = 1.35  # times as far from its neighbour as the other figures suggest
 _NEARLY_ALL = 0.95  # a selection that is believed this much is left alone, so that it stays on a tie
 
 
@@ -77,9 +77,7 @@ class BorrowedQuantiles:
         below, above = np.hypot(errors.reach(self._levels, nats, error), self._gaps(drawn))
         curve = Curve(scores, scale.logs(values), self._spread)
         low, high = self._on_grid(scale, curve.at(scores - below)), self._on_grid(scale, curve.at(scores + above))
-        # A margin leaves the past out, so that later runs can read from it what this run's own rows were worth.
-        margins = errors.margins(self._levels, errors.reach(self._levels, nats, max(error, BETWEEN_REGIONS)))
-        estimated = self._to_nearer_end * nats < USUAL_NATS
+        margins, estimated = errors.margins(self._levels, nats, error), self._to_nearer_end * nats < USUAL_NATS
         return Estimate(values, margins, np.minimum(low, values), np.maximum(high, values), estimated)
 
     def _drawn_alone(self, drawn: Draw, guess: Guess | None) -> Estimate:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from veilmark_engine.quantiles.curve import Curve, LogScale
 from veilmark_engine.quantiles.grid import Grid
@@ -19,8 +19,9 @@ NORMAL_90 = 1.645
 _SPREAD_WITHIN = 0.75  # of the parent's
 BETWEEN_REGIONS = 0.85  # the deviation of a region's median from its parent's
 _DRIFT = 0.08  # of a region's median in a month, as a random walk, apart from its parent's movement
+# A parent's margin follows its count, which is very noisy at a small share. It is seldom really this far off.
+_WORST_PARENT = 0.5
 _FEWEST_ROWS = 4.0
-_EXTRA_ROWS = 5.0  # a count is noisy, and is below the number of rows where units are weighted
 _WIDEST_MARGIN = 0.998  # of the room that a quantile has
 
 
@@ -80,11 +81,8 @@ def guess_from(known: Known, grid: Grid, quantiles: Floats, count: float, spread
     sampling = math.pi / 2 / max(count, _FEWEST_ROWS)
     curves, precisions = [], []
     if known.parent:
-        # The outer quantiles of a few rows lie nearer the middle than those of many (Blom's plotting positions).
-        rows = max(count, 0) + _EXTRA_ROWS
-        among_few = ndtri((ndtr(scores) * (rows - 1) + 0.625) / (rows + 0.25))
-        curves.append(known.parent.curve(scale, spread).at(_SPREAD_WITHIN * among_few))
-        precisions.append(1 / (BETWEEN_REGIONS**2 + (known.parent.error / _SPREAD_WITHIN) ** 2))
+        curves.append(known.parent.curve(scale, spread).at(_SPREAD_WITHIN * scores))
+        precisions.append(1 / (BETWEEN_REGIONS**2 + (min(known.parent.error, _WORST_PARENT) / _SPREAD_WITHIN) ** 2))
     for past in known.past:
         # Only the part of an earlier figure's precision that its own rows gave it is new; the rest was its prior's.
         own_precision = max(1 / past.own.error**2 - 1 / (2 * BETWEEN_REGIONS**2), 0.01)

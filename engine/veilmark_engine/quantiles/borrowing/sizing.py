@@ -7,7 +7,6 @@ import numpy as np
 from veilmark_engine import noise
 from veilmark_engine.quantiles.borrowing import errors
 from veilmark_engine.quantiles.borrowing.estimates import BorrowedQuantiles
-from veilmark_engine.quantiles.borrowing.guess import BETWEEN_REGIONS
 from veilmark_engine.quantiles.joint import JointQuantiles
 from veilmark_engine.quantiles.limits import COUNT_SHARE, ROUGH_SHARE, to_nearer_end
 from veilmark_engine.quantiles.margins import RELIABLE_DEVIATIONS, Margins
@@ -27,8 +26,7 @@ class BorrowedMargins:
         """The margins of a region whose counts come out at its true weight."""
         if weight >= self._alone_from:
             return Margins(self.mechanism).expected(weight)
-        levels = np.array(self.mechanism.quantiles)
-        return errors.margins(levels, errors.reach(levels, weight * self._rate, BETWEEN_REGIONS))
+        return errors.margins(np.array(self.mechanism.quantiles), weight * self._rate)
 
     def weight_for(self, margin: float, *, reliably: bool = False) -> float:
         """The total weight beyond which margins are below this many points: typically, or in nearly every draw."""
