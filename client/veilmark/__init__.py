@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from veilmark._akm import akm
     from veilmark._mwem import mwem
+    from veilmark._place import place
     from veilmark._quantiles import quantiles
     from veilmark._run import Run, run
     from veilmark._series import series
@@ -23,6 +24,7 @@ __all__ = [
     "akm",
     "cluster",
     "mwem",
+    "place",
     "quantiles",
     "run",
     "series",

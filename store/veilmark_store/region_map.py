@@ -103,6 +103,13 @@ def _degrees(text: str) -> float:
 
 def csv_rows(data: bytes, source: str, needed: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
     """Each line's number and its cells, by the header's names in lower case."""
+    header, rows = csv_table(data, source, needed)
+    names = [name.lower() for name in header]
+    return [(line, dict(zip(names, cells, strict=True))) for line, cells in rows]
+
+
+def csv_table(data: bytes, source: str, needed: Sequence[str]) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The header as it is written, and each further line's number and cells."""
     try:
         text = data.decode("utf-8-sig")
         first_line = "".join(text.lstrip().splitlines()[:1])
@@ -114,11 +121,11 @@ def csv_rows(data: bytes, source: str, needed: Sequence[str]) -> list[tuple[int,
         raise BadInput(f"{source} is not UTF-8; save it as CSV UTF-8") from None
     except csv.Error:
         raise BadInput(f"{source}, line {reader.line_num}: a cut or badly quoted line") from None
-    header = [name.lower() for name in rows[0][1]] if rows else []
-    if any(header.count(name) != 1 for name in needed):
+    header = rows[0][1] if rows else []
+    if any([each.lower() for each in header].count(name) != 1 for name in needed):
         columns = f"the column{'s' * (len(needed) > 1)} {' and '.join(needed)}"
         raise BadInput(f"{source} must begin with a header that names {columns}; remove any title")
     for line, cells in rows:
         if len(cells) < len(header) or any(cells[len(header) :]):
             raise BadInput(f"{source}, line {line}: {len(cells)} fields, where the header has {len(header)}")
-    return [(line, dict(zip(header, cells, strict=False))) for line, cells in rows[1:]]
+    return header, [(line, cells[: len(header)]) for line, cells in rows[1:]]

@@ -1,12 +1,14 @@
 import csv
 import io
 
+import pyarrow as pa
 import pytest
 
 from tests.support.in_process import command_line
 from tests.support.releases import HOMES, PRICE, run_inline, sales, write_months, write_spec
 from veilmark_engine.errors import BadInput
-from veilmark_steward.rank_lookup import parse_figure, place, sentences
+from veilmark_steward.placing.one_figure import placings, sentences
+from veilmark_store.placing.typed_figures import parse_figure
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
@@ -27,6 +29,10 @@ def store(tmp_path_factory):
 def show(store, capsys, monkeypatch):
     veilmark = command_line(capsys, monkeypatch)
     return lambda *options, code=0: veilmark("show", "prices", "--store", store, *options, code=code)
+
+
+def place(value, rows):
+    return placings(value, pa.Table.from_pylist(rows))[0]
 
 
 def rows(values, statuses=None, margin=3.0):
@@ -69,7 +75,7 @@ def test_an_unclear_figure_is_refused(typed):
     ("value", "values", "words"),
     [
         (35, [10, 20, 30, 40, 50], "between the 50% median (30) and the 75% quantile (40)"),
-        (35, [10, 20, 30, 40, 50], "higher than 47 to 78 in every 100"),
+        (35, [10, 20, 30, 40, 50], "higher than about 64 in every 100: most likely 58 to 70"),
         (5, [10, 20, 30, 40, 50], "below the 5% quantile (10)"),
         (99, [None, 20, 30, 40, None], "above the 75% quantile (40)"),
         (99, [None, 20, 30, 40, None], "not used: 5%, 95%"),

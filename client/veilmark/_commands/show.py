@@ -47,6 +47,7 @@ def show(
     """Print a published statistic, or place your own figure among its quantiles. Without --period, the latest."""
     from veilmark_engine.accounting import exact
     from veilmark_steward.run.stores import store_for
+    from veilmark_store.placing import quantile_statistic
     from veilmark_store.published import Published
     from veilmark_store.published_regions import PublishedRegions
 
@@ -59,7 +60,7 @@ def show(
         first, second = (typed_names(texts) if texts else None for texts in (origins, destinations))
         table = cut_table(published, statistic, first, second, tier)
     else:
-        statistic = _statistic(published, statistic, placing=place is not None)
+        statistic = (_statistic if place is None else quantile_statistic)(published, statistic)
         table = published.table(statistic, tier)
     if level is not None or region is not None:
         known = PublishedRegions(published)
@@ -77,14 +78,10 @@ def show(
         remark(note)
 
 
-def _statistic(published: "Published", given: str | None, *, placing: bool) -> str:
-    kinds = published.manifest.statistics
-    choices = [name for name, kind in kinds.items() if kind == "quantiles" or not placing]
-    if placing and (not choices or given not in (None, *choices)):
-        raise BadInput(f"--place needs a statistic of quantiles; {published.run} has {', '.join(choices) or 'none'}")
-    if given is None and len(choices) > 1:
-        raise BadInput(f"choose a --statistic: {', '.join(choices if placing else published.table_names)}")
-    return given or choices[0]
+def _statistic(published: "Published", given: str | None) -> str:
+    if given is None and len(published.manifest.statistics) > 1:
+        raise BadInput(f"choose a --statistic: {', '.join(published.table_names)}")
+    return given or next(iter(published.manifest.statistics))
 
 
 def _print_rows(published: "Published", statistic: str, table: "pa.Table", output: Format) -> None:
@@ -97,16 +94,15 @@ def _print_rows(published: "Published", statistic: str, table: "pa.Table", outpu
 
 
 def _print_places(published: "Published", statistic: str, table: "pa.Table", typed: str, output: Format) -> None:
-    from itertools import groupby
-
-    from veilmark_steward.rank_lookup import parse_figure, place, sentences
+    from veilmark_steward.placing.one_figure import placings, sentences
+    from veilmark_store.placing.typed_figures import parse_figure
 
     value = parse_figure(typed)
     if len(table["region"].unique()) > 1:
         raise BadInput("--place needs a --region: its name, or a code in it")
     if output is Format.CSV:
         raise BadInput("--place answers in words, or in JSON with --json")
-    tiers = [place(value, list(rows)) for _, rows in groupby(table.to_pylist(), lambda row: row["epsilon"])]
+    tiers = placings(value, table)
     if output is Format.JSON:
         manifest = published.manifest
         about = {"run": str(published.run), "statistic": statistic, "guarantee": manifest.guarantee}

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import signal
 import socket
 from importlib.metadata import version
@@ -24,6 +25,8 @@ from veilmark_store.logs import public_cause
 log = logging.getLogger("veilmark.scheduler")
 
 MAX_REQUEST_BYTES = 16 * 1024  # of the body, and again of the URL with the headers
+MAX_PLACE_BYTES = 4 * 1024**2  # of a body of figures to place
+_PLACE_PATH = re.compile(r"/v1/releases/[^/]+/(latest|runs/[^/]+)/place/[^/]+")
 _CODES = {NotFound: 404, BadInput: 422, Conflict: 409, Unavailable: 503}
 _NOT_JSON = "the body must be a JSON object, sent with Content-Type: application/json"
 _HEADERS = [("X-Content-Type-Options", "nosniff"), ("Cache-Control", "no-store"), ("Referrer-Policy", "no-referrer")]
@@ -107,14 +110,15 @@ class SizeLimit:
         if scope["type"] != "http":
             return
         head = len(scope["path"]) + len(scope["query_string"]) + sum(len(b"".join(each)) for each in scope["headers"])
-        body, more = b"", True
-        while more and max(head, len(body)) <= MAX_REQUEST_BYTES:
+        is_placing = head <= MAX_REQUEST_BYTES and _PLACE_PATH.fullmatch(scope["path"])
+        body, more, limit = b"", True, MAX_PLACE_BYTES if is_placing else MAX_REQUEST_BYTES
+        while more and max(head, len(body)) <= limit:
             message = await receive()
             if message["type"] == "http.disconnect":
                 return
             body, more = body + message.get("body", b""), message.get("more_body", False)
-        if max(head, len(body)) > MAX_REQUEST_BYTES:
-            detail = f"the request is over the limit of {MAX_REQUEST_BYTES // 1024} KiB"
+        if max(head, len(body)) > limit:
+            detail = f"the request is over the limit of {limit // 1024} KiB"
             await JSONResponse({"detail": detail}, 413, {"Connection": "close"})(scope, receive, send)
             return
         unread: list[Message] = [{"type": "http.request", "body": body}]
