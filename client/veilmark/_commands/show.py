@@ -19,6 +19,7 @@ _MARGINS = {
 _STATUSES = {
     "too_few_units": "too_few_units: the value is withheld, because its margin is too wide.",
     "all_regions": "all_regions: the region's own value is withheld, and this is the one for all regions together.",
+    "estimated": "estimated: the figure rests more on the wider area and earlier periods than on the region's rows.",
     "modelled": "modelled: estimated from others, with no margin; how its columns relate may not have been measured.",
 }
 
