@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from veilmark_engine.accounting import Number, exact
+from veilmark_steward.run.backfill import warn_of_revision
 from veilmark_steward.run.driving import LedgerNotice, drive
 from veilmark_steward.run.stores import Location, release_and_store
 from veilmark_store.periods import period_label
@@ -93,6 +94,7 @@ def run(
     release, objects = release_and_store(spec, store)
     run_id = RunId(release.name, period_label(release, None if period is None else str(period)), revision)
     file = None if isinstance(spec, Release) else spec
+    warn_of_revision(objects, release, run_id)
     published, _ = drive(
         objects, release, run_id, LedgerNotice(objects.url), reason=reason, broker=broker, spec_file=file
     )

@@ -11,6 +11,7 @@ from veilmark_store.spec import Release
 from veilmark_store.spec.fields import NAME_RULE, is_name
 
 DEFAULT_LABEL = "all"
+MAX_RANGE = 1200
 MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _PERIOD = re.compile(r"([1-9][0-9]{3})(?:-(0[1-9]|1[0-2])|-Q([1-4]))?")
 
@@ -74,8 +75,21 @@ class Period:
         return range(stop - (months or self.length), stop)
 
 
+def periods_in(text: str) -> list[Period]:
+    """The periods of a range such as 2025-01..2025-12, with both ends."""
+    first, last = (Period.parse(end.strip()) for end in text.split("..", 1))
+    if first.length != last.length:
+        raise BadInput(f"both ends of {text} must be months, quarters or years")
+    starts = range(first.first_month, last.first_month + 1, first.length)
+    if not 0 < len(starts) <= MAX_RANGE:
+        raise BadInput(f"{text} must go from the older period to the newer, and hold at most {MAX_RANGE:,}")
+    return [Period(start, first.length) for start in starts]
+
+
 def period_label(release: Release, given: str | None) -> str:
     """The checked period of a run, or the one that the spec implies."""
+    if given is not None and re.fullmatch(rf"{_PERIOD.pattern}\.\.{_PERIOD.pattern}", given):
+        raise BadInput("this takes one period; only `veilmark run` and `veilmark plan` take a range")
     if given is None and release.schedule:
         return str(Period.last_complete(MONTHS_IN[release.period], datetime.now(UTC), release.dataset.timezone))
     if release.dataset.time:

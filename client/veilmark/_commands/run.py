@@ -1,3 +1,5 @@
+import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,6 +9,7 @@ from veilmark._terminal import BrokerOption, JsonOption, PeriodOption, StoreOpti
 from veilmark_engine.errors import BadInput
 
 if TYPE_CHECKING:
+    from veilmark_scheduler.pricing import Quote
     from veilmark_store.published import Published
 
 
@@ -30,22 +33,58 @@ def run(
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Publish one period of a release. Running it again resumes it, or returns the same answer for free."""
-    if server is not None:
-        from veilmark_steward.run.remote import run_on_server
+    """Publish one period of a release. Running it again resumes it, or returns the same answer for free.
 
-        summary = run_on_server(server, spec, period, revision, reason, wait)
+    --period 2025-01..2025-12 publishes a range, oldest first, and charges nothing unless all of it fits the budget.
+    """
+
+    def publish(label: str | None, *, warn: bool = False) -> dict[str, Any]:
+        if server is not None:
+            from veilmark_steward.run.remote import run_on_server
+
+            return run_on_server(server, spec, label, revision, reason, wait, warn=warn)
+        return _run_here(
+            spec, store, label, revision, reason, warn=warn, broker=broker, processes=processes, wait=wait or 0
+        )
+
+    if period is not None and ".." in period:
+        _backfill(_quote(spec, store, server, period, revision), publish, as_json=as_json)
+    elif as_json:
+        print_json(publish(period, warn=True))
     else:
-        summary = _run_here(spec, store, period, revision, reason, broker=broker, processes=processes, wait=wait or 0)
+        print_run(publish(period, warn=True))
+
+
+def _quote(spec: Path, store: str | None, server: str | None, periods: str, revision: int) -> "Quote":
+    if server is not None:
+        from veilmark_steward.run.remote import quote_on_server
+
+        return quote_on_server(server, spec, periods, revision)
+    from veilmark_scheduler.pricing import quote
+    from veilmark_steward.run.stores import release_and_store
+
+    release, objects = release_and_store(spec, store)
+    return quote(objects, release, periods, revision, scheduled=release.schedule is not None)
+
+
+def _backfill(cost: "Quote", publish: Callable[[str], dict[str, Any]], *, as_json: bool) -> None:
+    from veilmark_steward.run.backfill import backfill, describe
+
+    print(describe(cost), file=sys.stderr if as_json else sys.stdout, flush=True)
+    runs = []
+    for summary in backfill(cost, publish):
+        runs.append(summary)
+        if not as_json:
+            print_run(summary)
     if as_json:
-        print_json(summary)
-    else:
-        print_run(summary)
+        about = cost.model_dump(include={"release", "periods", "cost"})
+        print_json({"status": "published", **about, "runs": runs, "budget": runs[-1]["budget"]})
 
 
 def _run_here(
-    spec: Path, store: str | None, period: str | None, revision: int, reason: str | None, **options: Any
+    spec: Path, store: str | None, period: str | None, revision: int, reason: str | None, *, warn: bool, **options: Any
 ) -> dict[str, Any]:
+    from veilmark_steward.run.backfill import warn_of_revision
     from veilmark_steward.run.driving import drive
     from veilmark_steward.run.progress import TerminalObserver
     from veilmark_steward.run.stores import release_and_store
@@ -57,6 +96,8 @@ def _run_here(
     run_id = RunId(release.name, period_label(release, period), revision)
     if revision > 1 and not reason and not RunRecords(objects, run_id).names():
         raise BadInput("a new revision is charged again, so say why with --reason")
+    if warn:
+        warn_of_revision(objects, release, run_id)
     with TerminalObserver(objects.url) as observer:
         published, repeated = drive(objects, release, run_id, observer, reason=reason, spec_file=spec, **options)
     return run_summary(published, repeated)

@@ -51,6 +51,7 @@ class RunDetail(RunSummary):
     tiers: list[str] = Field(default_factory=list, description="Those that the token may read.")
     statistics: list[str] = Field(default_factory=list)
     files: list[str] = Field(default_factory=list, description="Paths for the files route.")
+    warning: str | None = Field(None, description="On starting a revision: a later run that it makes unaffordable.")
 
 
 class Results(BaseModel):

@@ -3,21 +3,21 @@
 Future charges are put to a copy of the dataset's account, so a forecast cannot disagree with the ledger.
 """
 
-import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain
 from typing import Any
 
 from veilmark_scheduler.admission import charged_plan, check_not_cancelled
+from veilmark_scheduler.future_runs import RepeatingRun, in_turn, other_releases, spend
 from veilmark_scheduler.input_files import find_input
 from veilmark_scheduler.planner import draft_plan
+from veilmark_scheduler.pricing import copy_of, quote
 from veilmark_steward.forecast.caps import default_cap_warnings
-from veilmark_steward.forecast.future_runs import Series, other_series
 from veilmark_store.errors import BadData, NotReady, OverBudget
 from veilmark_store.inputs.files import InputFile
-from veilmark_store.ledger import Account, Charge, Ledger
+from veilmark_store.ledger import Account, Ledger
 from veilmark_store.ledger.sources import Sources
 from veilmark_store.objects import Objects
 from veilmark_store.periods import MONTHS_IN, Period, period_label
@@ -42,7 +42,7 @@ def forecast(
 ) -> Forecast:
     """`specs` may describe the dataset's other releases; the ledger shows those that it lacks."""
     ledger = Ledger(objects, release.dataset.name)
-    opened, entries = ledger.account().is_open, len(ledger.chain.links)
+    opened, specs = ledger.account().is_open, list(specs)
     account = ledger.account_for(release.dataset)
     run = RunId(release.name, _period(release, period, account), revision)
     records = RunRecords(objects, run)
@@ -52,13 +52,11 @@ def forecast(
     plan = charged[0] if charged else draft_plan(release, run, files)[0]
     charge = plan.charge(scheduled=release.schedule is not None, reason=None)
 
-    def copy() -> Account:
-        return ledger.account_after(entries) if opened else _blank(account)
-
-    after = copy()
-    refusal = _spend(after, charge)
-    own = Series.of_run(release, charge)
-    everything = [own, *other_series(own, account, specs)]
+    warning = quote(objects, release, run.period, revision, scheduled=charge.scheduled, specs=specs).warning
+    after = copy_of(account)
+    refusal = spend(after, charge)
+    own = RepeatingRun.of_run(release, charge)
+    everything = [own, *other_releases(own, account, specs)]
     summary = {
         "status": "charged" if charged else "over_budget" if refusal else "waiting" if problem else "ready",
         "run": str(run),
@@ -69,6 +67,7 @@ def forecast(
         "levels": _levels(plan),
         "input_problem": problem,
         "warnings": default_cap_warnings(release),
+        "revision_warning": warning,
         "tasks": plan.task_count,
         "steps": {"prepare": plan.scans + plan.buckets, "privatize": len(plan.privatize_tasks), "publish": 1},
         **_amount(account, "cost", Fraction(0) if charged else charge.amount),
@@ -77,8 +76,8 @@ def forecast(
         "budget": account.summary(),
         "budget_after": None if refusal else after.summary(),
         "year": _year(account, everything),
-        "runs_out": _runs_out(copy(), everything),
-        "runs_out_alone": _runs_out(copy(), [own]),
+        "runs_out": _runs_out(copy_of(account), everything),
+        "runs_out_alone": _runs_out(copy_of(account), [own]),
     }
     return Forecast(summary, refusal)
 
@@ -124,17 +123,6 @@ def _blank(account: Account) -> Account:
     return Account(account.dataset, account.terms)
 
 
-def _spend(account: Account, charge: Charge) -> OverBudget | None:
-    """As the ledger would: a run that it holds already is free."""
-    if charge.run not in account.charges:
-        try:
-            account.check_fits(charge)
-        except OverBudget as refusal:
-            return refusal
-        account.add(charge)
-    return None
-
-
 def _amount(account: Account, key: str, amount: Fraction, *, monthly: bool = False) -> dict[str, str]:
     """As ε, with ρ beside it where there is a delta. `monthly` amounts exist for month budgets only."""
     if monthly and account.terms.budget_scope != "month":
@@ -142,7 +130,7 @@ def _amount(account: Account, key: str, amount: Fraction, *, monthly: bool = Fal
     return {key: account.epsilon_text(amount)} | ({f"{key}_rho": decimal_text(amount)} if account.terms.delta else {})
 
 
-def _year(account: Account, everything: list[Series]) -> dict[str, Any]:
+def _year(account: Account, everything: list[RepeatingRun]) -> dict[str, Any]:
     """A year of every release, whatever the budget, and whatever has been paid of it."""
     year, steady = _blank(account), _blank(account)
     releases = []
@@ -156,7 +144,7 @@ def _year(account: Account, everything: list[Series]) -> dict[str, Any]:
         )
     if account.terms.budget_scope == "month":
         # Until every window that reads the first year's months has moved past them.
-        for charge in _in_turn(everything, _longest_window(everything) + 24):
+        for charge in in_turn(everything, _longest_window(everything) + 24):
             steady.add(charge)
     return {
         **_amount(account, "cost", year.lifetime),
@@ -167,7 +155,7 @@ def _year(account: Account, everything: list[Series]) -> dict[str, Any]:
     }
 
 
-def _runs_out(account: Account, everything: list[Series]) -> dict[str, Any] | None:
+def _runs_out(account: Account, everything: list[RepeatingRun]) -> dict[str, Any] | None:
     """The first run that would be refused, and how many of this release's come before it."""
     own, months = everything[0], 12 * HORIZON_YEARS
     if own.period and account.terms.budget_scope == "month":
@@ -177,18 +165,13 @@ def _runs_out(account: Account, everything: list[Series]) -> dict[str, Any] | No
     # With no calendar, further runs are new labels or revisions, which have no period to name.
     more = () if own.period else (own.charge.model_copy(update={"run": f"{own.release}//{n}"}) for n in range(months))
     runs = 0
-    for charge in chain([own.charge], _in_turn(everything, months), more):
+    for charge in chain([own.charge], in_turn(everything, months), more):
         new = charge.run not in account.charges
-        if _spend(account, charge):
+        if spend(account, charge):
             return {"period": charge.run.split("/")[1] or None, "release": charge.release, "runs_before": runs}
         runs += new and charge.release == own.release
     return None
 
 
-def _in_turn(everything: list[Series], months: int) -> Iterator[Charge]:
-    """The runs of so many months in the order that they fall due."""
-    return (charge for _, charge in heapq.merge(*(each.due(months) for each in everything), key=lambda due: due[0]))
-
-
-def _longest_window(everything: list[Series]) -> int:
+def _longest_window(everything: list[RepeatingRun]) -> int:
     return max(len(range(*series.charge.months or (0,))) for series in everything)

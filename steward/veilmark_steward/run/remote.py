@@ -8,9 +8,11 @@ from typing import Any
 import httpx
 
 from veilmark_scheduler.presence import settings_digest
+from veilmark_scheduler.pricing import Quote
 from veilmark_scheduler.service.tokens import TRIGGER_TOKEN, token_in
 from veilmark_steward.terminal import notice
 from veilmark_store.errors import BadInput, Conflict, NotReady, Unavailable, VeilmarkError
+from veilmark_store.periods import periods_in
 from veilmark_store.runs.identity import RunId, check_names
 from veilmark_store.spec import load_spec
 
@@ -18,10 +20,15 @@ _FIRST_PATIENCE = 30  # seconds, with a server that has never answered and may b
 _PATIENCE = 900
 
 
-def run_on_server(
-    url: str, spec: Path, period: str | None, revision: int, reason: str | None, wait: float | None
-) -> dict[str, Any]:
-    """The same summary as of a local run. A run that failed is raised, with its own exit code."""
+def quote_on_server(url: str, spec: Path, periods: str, revision: int) -> Quote:
+    labels = periods_in(periods)  # checked here, as the text becomes part of a path
+    server, name, _ = _release_on(url, spec)
+    reply = server.call("GET", f"/v1/releases/{name}/cost/{labels[0]}..{labels[-1]}", params={"revision": revision})
+    return Quote.model_validate(reply.json())
+
+
+def _release_on(url: str, spec: Path) -> tuple["Server", str, dict[str, Any]]:
+    """The scheduler, the release's name, and what the scheduler holds under that name."""
     release = load_spec(spec) if spec.suffix == ".toml" or len(spec.parts) > 1 or spec.is_file() else None
     name = release.name if release else str(spec)
     check_names(name)
@@ -32,11 +39,28 @@ def run_on_server(
             f"the scheduler holds {name} with other settings than {spec}; give it this spec, "
             f"or run the one it holds with `veilmark run {name} --server URL`"
         )
+    return server, name, held
+
+
+def run_on_server(
+    url: str,
+    spec: Path,
+    period: str | None,
+    revision: int,
+    reason: str | None,
+    wait: float | None,
+    *,
+    warn: bool = True,
+) -> dict[str, Any]:
+    """The same summary as of a local run. A run that failed is raised, with its own exit code."""
+    server, name, held = _release_on(url, spec)
     if (period := held.get("default_period") if period is None else period) is None:
         raise BadInput(f"{name} has a time column, so it needs a period, such as --period 2026-11")
     run = RunId(name, period, revision)
     path = f"/v1/releases/{name}/runs/{period}"
     first = server.call("PUT", path, params={"revision": revision}, json={"reason": reason})
+    if warn and (warning := first.json().get("warning")):
+        notice(f"WARNING: {warning}")
     ended = _follow(server, path, run, first.json(), wait)
     files = f"{server.url}{path}/files"
     return {

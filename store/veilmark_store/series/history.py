@@ -22,8 +22,8 @@ from veilmark_store.spec.statistic import Statistic
 if TYPE_CHECKING:
     import pyarrow as pa
 
-# Keys that change a figure's noise or its look, and not what it measures. Any other key redefines it.
-_ONLY_NOISE = {"share", "overall_share", "borrow", "quantiles", "max_margin", "digits", "label", "prefix", "suffix"}
+# Keys that change a figure's noise, and not what it measures. Any other key redefines it.
+_ONLY_NOISE = {"share", "overall_share", "borrow", "quantiles", "max_margin", "digits"}
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Edition:
         """Everything but the map that decides what the figures measure."""
         release, column = self.plan.release, self.plan.release.regions and self.plan.release.regions.column
         rows = (release.dataset.name, release.dataset.time, release.window, release.where, column)
-        return (*rows, self.statistic.model_dump(exclude=_ONLY_NOISE))
+        return (*rows, self.statistic.without_wording().model_dump(exclude=_ONLY_NOISE))
 
     @cached_property
     def codes(self) -> dict[tuple[str, str], set[str]]:

@@ -1,17 +1,20 @@
-"""Starting, cancelling and looking at runs."""
+"""Pricing, starting, cancelling and looking at runs."""
 
 import logging
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import Query, Request, Response
 
+from veilmark_scheduler.pricing import Quote, quote
 from veilmark_scheduler.service.access import Operator, Reading, Service, Triggerer
 from veilmark_scheduler.service.core import Scheduler
 from veilmark_scheduler.service.overview import overview, run_summary
 from veilmark_scheduler.service.release_reader import ReleaseReader
 from veilmark_scheduler.service.replies import MAX_REASON, Problem, RunDetail, RunOrder, RunSummary
 from veilmark_scheduler.service.routes.base import LATEST, RELEASE, RUN, Revision, new_router
-from veilmark_store.errors import Unavailable
+from veilmark_store.errors import Conflict, Unavailable
+from veilmark_store.periods import period_label
 from veilmark_store.runs.identity import MAX_REVISION
 from veilmark_store.runs.records import RunRecords
 from veilmark_store.runs.status import PUBLISHED_STATES, RunStatus, State, newest_of
@@ -40,9 +43,15 @@ def start_run(
 ) -> RunDetail:
     """Start a run, or find it. Repeating the call never charges twice."""
     given = reason or (order.reason if order else None) or ""
+    warning = None
+    if revision > 1:
+        with suppress(Conflict):  # the run's own status tells of that
+            warning = _quote(service, name, period_label(service.catalog.find(name).release, period), revision).warning
     status, started = service.trigger(name, period, revision, given.strip() or None)
     response.status_code = 202 if started else 200
-    return _detail(service, request, ReleaseReader(service, caller, name), status)
+    return _detail(service, request, ReleaseReader(service, caller, name), status).model_copy(
+        update={"warning": warning}
+    )
 
 
 @router.get(RUN)
@@ -88,6 +97,22 @@ def list_runs(_: Operator, service: Service, request: Request, status: State | N
     if state.store_troubles:
         raise Unavailable(state.store_troubles[0])
     return [RunSummary(**run_summary(service, request, each)) for each in state.runs if status in (None, each.state)]
+
+
+@router.get(RELEASE + "/cost/{period}")
+def get_cost(
+    _: Operator, service: Service, name: str, period: str, revision: Annotated[int, Query(ge=1, le=MAX_REVISION)] = 1
+) -> Quote:
+    """The cost of a period, or of a range such as `2025-01..2025-12`, and whether it fits. Nothing is charged."""
+    return _quote(service, name, period, revision)
+
+
+def _quote(service: Scheduler, name: str, period: str, revision: int) -> Quote:
+    """Every run that a scheduler starts counts as scheduled, and cannot spend the reserve."""
+    held = service.catalog.find(name)
+    (watch := service.watch(held.store)).check()
+    specs = [each.release for each in service.catalog.held.values() if each.store == held.store]
+    return quote(watch.objects, held.release, period, revision, scheduled=True, specs=specs)
 
 
 def _status(reading: ReleaseReader, period: str, revision: int | None) -> RunStatus:

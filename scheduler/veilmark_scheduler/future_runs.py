@@ -1,5 +1,6 @@
 """The runs that a dataset's releases can be expected to make: each repeats its charge once a period."""
 
+import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
@@ -7,7 +8,7 @@ from typing import Self
 
 from veilmark_scheduler.calendar import firings
 from veilmark_scheduler.planner import draft_plan
-from veilmark_store.errors import BadInput, Conflict
+from veilmark_store.errors import BadInput, Conflict, OverBudget
 from veilmark_store.ledger import Account, Charge
 from veilmark_store.periods import DEFAULT_LABEL, MONTHS_IN, Period, month_number
 from veilmark_store.records import now
@@ -18,7 +19,7 @@ _LAST_MONTH = month_number(9990, 1)
 
 
 @dataclass(frozen=True)
-class Series:
+class RepeatingRun:
     charge: Charge  # of the first run
     period: Period | None  # of the first run; None for a release that has no calendar, and runs once
     spec: Release | None  # None for a release that only the ledger knows
@@ -50,19 +51,46 @@ class Series:
         return firing is not None and firing[1] == period
 
 
-def other_series(own: Series, account: Account, specs: Iterable[Release]) -> list[Series]:
+def expected_charge(release: Release, run: RunId, *, scheduled: bool = False) -> Charge:
+    # Regions have no bearing on the charge, so the spec's map is left unread.
+    plan, _ = draft_plan(release.model_copy(update={"regions": None}), run, [])
+    return plan.charge(scheduled=scheduled or release.schedule is not None, reason=None)
+
+
+def spend(account: Account, charge: Charge) -> OverBudget | None:
+    """As the ledger would: a run that it holds already is free."""
+    if charge.run not in account.charges:
+        try:
+            account.check_fits(charge)
+        except OverBudget as refusal:
+            return refusal
+        account.add(charge)
+    return None
+
+
+def in_turn(everything: list[RepeatingRun], months: int) -> Iterator[Charge]:
+    """The runs of so many months in the order that they fall due."""
+    return (charge for _, charge in heapq.merge(*(each.due(months) for each in everything), key=lambda due: due[0]))
+
+
+def first_refusal(account: Account, everything: list[RepeatingRun], months: int) -> Charge | None:
+    """Spend the runs of so many months, up to the first that does not fit."""
+    return next((charge for charge in in_turn(everything, months) if spend(account, charge)), None)
+
+
+def other_releases(own: RepeatingRun, account: Account, specs: Iterable[Release]) -> list[RepeatingRun]:
     """The dataset's other releases from this run's period on: by their spec, or else as their last run was charged."""
     today = now()
     month = own.period.first_month + own.period.length - 1 if own.period else month_number(today.year, today.month) - 1
     last = {charge.release: charge for _, charge in account.charges.values()}
-    found: dict[str, Series] = {}
+    found: dict[str, RepeatingRun] = {}
     for release in specs:
         if release.dataset.name == account.dataset and _could_run(release, account):
             found.setdefault(release.name, _of_spec(release, last.get(release.name), month))
     for name, charge in last.items():
         if name not in found and (charge.months or charge.scheduled) and (period := _period_of(charge)):
             current = _holding(month, period.length)
-            found[name] = Series(_moved(charge, period, current), current, None)
+            found[name] = RepeatingRun(_moved(charge, period, current), current, None)
     # What runs once, and has run, is in the account already.
     return [each for name, each in sorted(found.items()) if name != own.release and (each.period or name not in last)]
 
@@ -75,13 +103,11 @@ def _could_run(release: Release, account: Account) -> bool:
     return True
 
 
-def _of_spec(release: Release, last: Charge | None, month: int) -> Series:
+def _of_spec(release: Release, last: Charge | None, month: int) -> RepeatingRun:
     by_hand = _period_of(last) if last and not release.schedule else None
     period = _holding(month, by_hand.length if by_hand else MONTHS_IN[release.period])
     run = RunId(release.name, str(period) if release.dataset.time or release.schedule else DEFAULT_LABEL)
-    # Regions have no bearing on the charge, so that spec's map is left unread.
-    plan, _ = draft_plan(release.model_copy(update={"regions": None}), run, [])
-    return Series.of_run(release, plan.charge(scheduled=release.schedule is not None, reason=None))
+    return RepeatingRun.of_run(release, expected_charge(release, run))
 
 
 def _holding(month: int, length: int) -> Period:
