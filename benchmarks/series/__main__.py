@@ -17,8 +17,10 @@ def errors(found):
     scored = found["month"] >= SETTLED
     changes = [(moves(found, column) - moves(found, "plain"))[scored].abs().mean() for column in ("value", "trend")]
     found = found[scored & found["trend"].notna()]
-    levels = [np.log(found[column] / found["plain"]).abs().mean() for column in ("value", "trend")]
-    return 100 * np.array([*changes, *levels, found["plain"].between(found["trend_low"], found["trend_high"]).mean()])
+    levels = [np.log(found[column] / found["weighted"]).abs().mean() for column in ("value", "trend")]
+    return 100 * np.array(
+        [*changes, *levels, found["weighted"].between(found["trend_low"], found["trend_high"]).mean()]
+    )
 
 
 def flagged(found):
@@ -42,7 +44,11 @@ def real_sales():
             if title.startswith("Melbourne"):
                 met.append(target(f"{title}, ε = {epsilon}: error of the monthly change, %", figures[1], at_most=most))
     header = ["data", "ε", "change, published", "change, trend", "level, published", "level, trend", "covered"]
-    table("Mean error in the median against the plain one, in %", header, rows)
+    table(
+        "Mean error in the median's change against the plain one, and in its level against the weighted one, in %",
+        header,
+        rows,
+    )
     return met
 
 

@@ -35,7 +35,7 @@ class Case:
         return [self.rows[self.rows["month"].between(month - self.window + 1, month)] for month in self.months]
 
     def series(self, epsilon, draws=1):
-        """The medians or counts of so many independent releases, with `plain`, `draw` and `month`, from 0."""
+        """The medians or counts of so many independent releases, with `plain`, `weighted`, `draw` and `month`."""
         release, windows = self.release(epsilon), self.windows()
         histograms = [list(_histograms(release, rows)) for rows in windows]
         plans = [draft_plan(release, RunId("bench", month_text(month)), [])[0] for month in self.months]
@@ -51,7 +51,17 @@ class Case:
             .assign(period=plan.run.period, month=month)
             for month, (rows, plan) in enumerate(zip(windows, plans, strict=True))
         )
+        if medians:
+            grid = release.statistics[0].grid()
+            plain["weighted"] = [
+                grid.values(_median_cell(each))[0] for run in histograms for each in run if len(each.cells)
+            ]
         return found.merge(plain.reset_index(), on=["period", "region"])
+
+
+def _median_cell(histogram):
+    ranks = np.cumsum(histogram.ticks)
+    return histogram.cells[[np.searchsorted(ranks, ranks[-1] / 2)]]
 
 
 def _histograms(release, rows):

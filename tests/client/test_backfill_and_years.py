@@ -9,6 +9,7 @@ from tests.support.releases import HOMES, MONTHS, PRICE, run_inline, write_spec
 from tests.support.served import served
 from tests.support.servers import Redis
 from tests.support.service import TRIGGER_TOKEN
+from veilmark_store.errors import OverBudget
 
 QUARTER = ("--period", "2025-01..2025-03")
 
@@ -84,3 +85,10 @@ def test_the_largest_epsilon_lasts_the_years_and_a_little_more_does_not(folder, 
 def test_once_the_terms_are_fixed_the_years_count_what_is_spent(folder, veilmark):
     run_inline(spec := write_spec(folder, {"budget": 7}, statistic=[HOMES]), MONTHS[0])
     assert "Recommended: a lifetime budget, at epsilon = [0.5]" in veilmark("plan", spec, "--years", 1).out
+
+
+def test_a_month_budgets_refusal_lists_what_each_run_cost_that_month(folder):
+    spec = write_spec(folder, {"budget": 10, "budget_scope": "month"}, epsilon=4, window=2, statistic=[HOMES])
+    run_inline(spec, MONTHS[1])
+    with pytest.raises(OverBudget, match=r"needs ε = 8.*prices/2025-02/1 \(8\)"):
+        run_inline(spec, MONTHS[2])

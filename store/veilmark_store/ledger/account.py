@@ -117,22 +117,35 @@ class Account:
     def check_fits(self, charge: Charge) -> None:
         reserve = self.reserve if charge.scheduled else Fraction(0)
         wanted, spent, subject = charge.amount, self.lifetime, f"dataset {self.dataset}"
-        spenders = [earlier for _, earlier in self.charges.values()]
+        month = None
         if self.terms.budget_scope == "month":
             month = max(range(*charge.months or (0,)), key=lambda month: self.by_month.get(month, 0))
             wanted, spent = charge.amount_per_month, self.by_month.get(month, Fraction(0))
             subject = f"month {month_text(month)} of {subject}"
-            spenders = [earlier for earlier in spenders if month in range(*earlier.months or (0,))]
         left = max(Fraction(0), self.amount_of(self.budget) - self.amount_of(reserve) - spent)
         if wanted > left:
             refusal = OverBudget(
                 f"over budget: {charge.run} needs ε = {self.epsilon_text(wanted)}, but {subject} has "
                 f"{self.epsilon_text(left, left=True)} left of {decimal_text(self.budget)}"
                 + (f", beside a reserve of {decimal_text(reserve)} that scheduled runs cannot spend" if reserve else "")
-                + f".{_spent_by(spenders)} Nothing was charged. Lower epsilon, or see `veilmark budget set`"
+                + f".{self._spent_by(month)} Nothing was charged. Lower epsilon, or see `veilmark budget set`"
             )
             refusal.dataset, refusal.enough = self.dataset, self.epsilon_text(spent + wanted + self.amount_of(reserve))
             raise refusal
+
+    def _spent_by(self, month: int | None) -> str:
+        """A sentence that lists the last runs, with what each cost the dataset or that month of it."""
+        charges = [each for _, each in self.charges.values() if month is None or month in range(*each.months or (0,))]
+        if not charges:
+            return ""
+
+        def cost(charge: Charge) -> str:
+            is_doubled = month is not None and charge.amount_per_month != charge.amount
+            return self.epsilon_text(charge.amount_per_month) if is_doubled else decimal_text(charge.epsilon)
+
+        named = ", ".join(f"{charge.run} ({cost(charge)})" for charge in charges[-_SHOWN_RUNS:])
+        earlier = len(charges) - _SHOWN_RUNS
+        return f" It was spent by {named}" + (f" and {earlier} earlier runs." if earlier > 0 else ".")
 
     def summary(self) -> dict[str, Any]:
         """The account for people and for JSON, with amounts as decimal strings."""
@@ -167,11 +180,3 @@ def _term_text(key: str, value: object) -> str:
     if key == "unit" and value is None:
         return "one_row_per_unit = true"
     return f"{key} = {decimal_text(value) if isinstance(value, Fraction) else repr(value)}"
-
-
-def _spent_by(charges: list[Charge]) -> str:
-    if not charges:
-        return ""
-    named = ", ".join(f"{charge.run} ({decimal_text(charge.epsilon)})" for charge in charges[-_SHOWN_RUNS:])
-    earlier = len(charges) - _SHOWN_RUNS
-    return f" It was spent by {named}" + (f" and {earlier} earlier runs." if earlier > 0 else ".")
