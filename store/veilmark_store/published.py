@@ -53,6 +53,11 @@ class Manifest(Record):
     accuracy: list[Accuracy]
     files: dict[str, str]  # SHA-256, by path from the manifest's folder
 
+    @property
+    def weighted(self) -> bool:
+        """Whether large units count for less."""
+        return self.unit is not None and self.guarantee != "scaled"
+
 
 @dataclass(frozen=True)
 class Published:

@@ -10,7 +10,7 @@ from veilmark_store.objects import Objects
 from veilmark_store.records import Record
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Workspace
-from veilmark_store.spec.auto import cap_setting
+from veilmark_store.spec.auto import AutoCap, ScaledCap, cap_label
 from veilmark_store.spec.fields import Exact
 from veilmark_store.spec.regions import FINEST
 from veilmark_store.spec.release import AnyStatistic
@@ -20,6 +20,7 @@ STUDIES = "private/studies"
 PAGE, FIGURES, ACCURACY = "study.html", "figures.json", "accuracy"  # the parts that the last task makes
 UNWEIGHTED = 10**9  # a max_weight that leaves every row whole
 
+_SCALED_CAPS = 2  # a study of a spec that weighs tries so many of its largest caps with large_units = "scale"
 _ACCURACY_FOLDER = "private/stand-in-accuracy"
 
 
@@ -68,7 +69,12 @@ class StudyPlan(Record):
 
     @property
     def calibrate_tasks(self) -> list[str]:
-        return [f"calibrate-{step}" for step in range(len(self.epsilon)) if self.plan.calibrated]
+        variants = [self.weighed(each, cap) for each in self.statistics for cap in self.weights_of(each)]
+        return [
+            f"calibrate-{step}"
+            for step in range(len(self.epsilon))
+            if any(map(self.plan.release.calibration_share, variants))
+        ]
 
     @property
     def trial_tasks(self) -> list[str]:
@@ -85,13 +91,18 @@ class StudyPlan(Record):
     def weighed(self, statistic: AnyStatistic, max_weight: int) -> AnyStatistic:
         """The statistic of `scan_plan` that has this weight."""
         max_weight = statistic.max_weight if self.plan.release.dataset.one_row_per_unit else max_weight
-        name = f"{statistic.name}@{cap_setting(max_weight)}"
+        name = f"{statistic.name}@{cap_label(max_weight)}"
         return statistic.model_copy(update={"name": name, "max_weight": max_weight})
 
     def weights_of(self, statistic: AnyStatistic) -> list[int]:
-        """The spec's own comes first."""
-        others = () if self.plan.release.dataset.one_row_per_unit else self.max_weights
-        return [statistic.max_weight, *(cap for cap in others if cap != cap_setting(statistic.max_weight))]
+        """The spec's own comes first. The last are for the other choice of `large_units`."""
+        caps, scaled = [statistic.max_weight], [ScaledCap(cap) for cap in self.max_weights]
+        if statistic.scales_noise:
+            caps += [*scaled, AutoCap(1), int(statistic.max_weight)]
+        elif self.plan.release.weighs_rows:
+            caps += self.max_weights if not statistic.ignores_max_weight else ()
+            caps += scaled[-_SCALED_CAPS:] if statistic.guarantee == "pure" else ()
+        return list({cap_label(cap): cap for cap in caps}.values())
 
     def methods_of(self, statistic: AnyStatistic) -> list[str]:
         """The spec's own comes first."""

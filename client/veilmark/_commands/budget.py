@@ -43,6 +43,8 @@ def _print(summary: dict[str, Any], as_json: bool) -> None:
         return
     unit = summary["unit"] or "row"
     print(f"Dataset {summary['dataset']} protects each {unit}. Its weakest guarantee is {summary['guarantee']}.")
+    if "note" in summary:
+        print(summary["note"])
     subject = "The busiest month has spent" if summary["budget_scope"] == "month" else "Spent"
     delta = f" at δ = {float(summary['delta']):g}" if "delta" in summary else ""
     print(f"{subject} ε = {summary['spent']} of {summary['budget']}{delta}; {summary['remaining']} remaining.")

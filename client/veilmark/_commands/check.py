@@ -10,6 +10,7 @@ def check(
     from veilmark_scheduler.planner import draft_plan
     from veilmark_steward.check.dry_run import first_rows, rehearse
     from veilmark_steward.check.key_warnings import key_warnings
+    from veilmark_steward.check.scaling import guarantee_lines, unit_guarantees
     from veilmark_steward.check.weighting import gap_lines
     from veilmark_steward.forecast.caps import default_cap_warnings
     from veilmark_steward.run.progress import tally_lines, tally_warnings
@@ -30,11 +31,12 @@ def check(
     plan, pins = draft_plan(release, run, files)
     (tally, gaps), sample = rehearse(plan, pins), first_rows(plan, pins)
     warnings = [*tally_warnings(tally), *key_warnings(release, pins), *default_cap_warnings(release)]
+    guarantees = unit_guarantees(plan, tally)
     if as_json:
         read = {"files": len(files), "skipped_files": skipped, **tally.summary()}
-        print_json(read | {"first_rows": sample, "weighting": gaps, "warnings": warnings})
+        print_json(read | {"first_rows": sample, "weighting": gaps, "scaling": guarantees, "warnings": warnings})
     else:
-        print("\n".join([*tally_lines(tally), *gap_lines(gaps)]))
+        print("\n".join([*tally_lines(tally), *gap_lines(gaps), *guarantee_lines(guarantees)]))
         if sample:
             print("\nThe first rows, as they are read:")
             print_table(list(sample[0]), (list(row.values()) for row in sample))

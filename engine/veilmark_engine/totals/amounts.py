@@ -15,6 +15,8 @@ from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
 ROUNDING_TICKS = 2**20
 SENSITIVITY = TICKS + ROUNDING_TICKS
 
+ROWS_CELL = 0  # holds a group's rows, in ticks, for the steward. It names a size of zero, so no total includes it
+
 LIMBS = 3  # of 32 bits, which hold any size from a step of 2⁻³⁶ up to the widest bound
 _STEPS = 2.0**36
 _EXPONENT_BITS, _LEAST_EXPONENT = 8, -40
@@ -67,11 +69,12 @@ def capped_totals(histogram: Histogram, caps: Sequence[float]) -> list[int]:
     ]
 
 
-def plain_totals(histogram: Histogram, columns: int) -> Floats:
-    """Each column's total with no cap, in its own units. It is not private."""
-    codes, column = np.divmod(histogram.cells, 2)
-    amounts = sizes_of(codes, columns)[column, np.arange(len(codes))] * histogram.ticks / TICKS
-    return np.bincount(column, amounts, minlength=columns).astype(np.float64)
+def amounts_and_weights(histogram: Histogram, caps: Sequence[float]) -> tuple[Floats, Floats]:
+    """For the steward: each cell's true amount in each column, and the weight that these caps give it."""
+    codes, columns = np.divmod(histogram.cells, 2)
+    sizes = sizes_of(codes, len(caps))
+    amounts = sizes * (columns == np.arange(len(caps))[:, None]) * histogram.ticks / TICKS
+    return amounts, 1 / np.maximum((sizes / np.array(caps)[:, None]).sum(axis=0), 1)
 
 
 def exact_dot(ticks: Ints, factors: Floats) -> int:

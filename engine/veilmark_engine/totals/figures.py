@@ -3,7 +3,7 @@
 A `margin` is the distance that a part's noise stays within nine times in ten.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,8 @@ class Figures:
     low: Floats
     high: Floats
     shown: Mask
+    margin: Floats  # of the noise alone; NaN where the value is
+    estimated: Mask | None = None  # where a figure rests more on others than on its own group
 
 
 def sums(totals: Floats, margin: Floats, gap: tuple[float, float], typical: float) -> Figures:
@@ -37,7 +39,7 @@ def sums(totals: Floats, margin: Floats, gap: tuple[float, float], typical: floa
     below, above = np.where(unusual, taken_above, taken_below), np.where(unusual, taken_below, taken_above)
     reach, slack = np.hypot(size, margin / 2), margin + _ROUNDING * size
     shown = _more_than_noise(size / margin, np.where(unusual, _WRONG_SIGN, 1))
-    return Figures(totals, totals - slack - below * reach, totals + slack + above * reach, shown)
+    return Figures(totals, totals - slack - below * reach, totals + slack + above * reach, shown, margin)
 
 
 def ratios(parts: Floats, margins: Floats, gap: tuple[float, float], typical: float) -> Figures:
@@ -57,9 +59,9 @@ def means(sides: Floats, margins: Floats, bounds: tuple[float, float], gap: tupl
     margin = (high - low) * np.hypot((1 - place) * margins[0], place * margins[1]) / weights
     # Between bounds of both signs, a mean near zero is as informative as any other.
     figures = _quotients(low + (high - low) * place, margin, known, gap, max(0, min(-low, high)) / 4)
-    return Figures(
-        figures.value, np.maximum(figures.low, low) if low >= 0 else figures.low, figures.high, figures.shown
-    )
+    # A mean has the one sign that its bounds allow.
+    least, most = 0 if low >= 0 else -np.inf, 0 if high <= 0 else np.inf
+    return replace(figures, low=np.maximum(figures.low, least), high=np.minimum(figures.high, most))
 
 
 def _quotients(value: Floats, margin: Floats, known: Floats, gap: tuple[float, float], typical: float) -> Figures:
@@ -70,7 +72,7 @@ def _quotients(value: Floats, margin: Floats, known: Floats, gap: tuple[float, f
     shown = usable.copy()
     shown[usable] = _more_than_noise((np.maximum(size, negligible) / margin)[usable]) | (margin < negligible)[usable]
     below, above = (np.hypot(margin, end * size) + _ROUNDING * size for end in gap)
-    return Figures(value, value - below, value + above, shown)
+    return Figures(value, value - below, value + above, shown, margin)
 
 
 def _more_than_noise(margins_from_zero: Floats, prior_odds: Floats | float = 1.0) -> Mask:

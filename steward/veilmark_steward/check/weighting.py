@@ -16,7 +16,7 @@ from veilmark_worker.study.comparison import Truth
 
 Gap = dict[str, Any]
 
-_OF_THE_MEDIAN = ("weighting_median_shift", "weighting_rank_error")
+_OF_THE_MEDIAN = ("weighting_median_shift", "weighting_rank_error", "weighting_shift")
 _NOTABLE_LOSS, _NOTABLE_POINTS = 0.05, 1.0
 
 
@@ -34,7 +34,7 @@ def true_gaps(plan: Plan, workspace: Workspace) -> list[Gap]:
         budget, facts = plan.finest_budget(0, statistic), []
         for batch in plan.levels[FINEST].batches:
             sides = (read_histograms(workspace, notes, plan, each, batch) for each in (statistic, _plain(statistic)))
-            for truth in filter(lambda truth: truth.weight, map(Truth, *sides)):
+            for truth in filter(lambda truth: truth.weight, map(comparison.truth if comparison else Truth, *sides)):
                 facts.append(
                     {"rows": truth.rows, "weight": truth.weight}
                     | (comparison.facts(truth, budget) if comparison else {})
@@ -53,6 +53,8 @@ def gap_lines(gaps: list[Gap]) -> Iterator[str]:
             line += f". In the typical region that moves the quantiles by {gap['weighting_rank_error']:.1f} points"
         if shift := gap.get("weighting_median_shift"):
             line += f", and the median is {abs(shift):.1%} too {'low' if shift < 0 else 'high'}"
+        if shift := gap.get("weighting_shift"):
+            line += f". In the typical region the figure is {abs(shift):.1%} too {'low' if shift < 0 else 'high'}"
         yield f"{line}."
     if notable := [gap["statistic"] for gap in gaps if _is_notable(gap)]:
         yield f'No ε removes that. For {", ".join(notable)}, max_weight = "auto" may come closer to the plain figure.'
@@ -60,7 +62,7 @@ def gap_lines(gaps: list[Gap]) -> Iterator[str]:
 
 def _capped(plan: Plan) -> list[AnyStatistic]:
     weighed = plan.release.statistics if plan.release.weighs_rows else ()
-    return [each for each in weighed if not (each.chooses_cap or each.sees_whole_units)]
+    return [each for each in weighed if not (each.chooses_cap or each.sees_whole_units or each.ignores_max_weight)]
 
 
 def _plain(statistic: AnyStatistic) -> AnyStatistic:
@@ -78,4 +80,6 @@ def _summary(statistic: AnyStatistic, facts: list[dict[str, float]]) -> Gap:
 def _is_notable(gap: Gap) -> bool:
     if "weighting_rank_error" in gap:
         return bool(gap["weighting_rank_error"] > _NOTABLE_POINTS)
+    if "weighting_shift" in gap:
+        return bool(abs(gap["weighting_shift"]) > _NOTABLE_LOSS)
     return bool(gap["kept"] < 1 - _NOTABLE_LOSS)

@@ -21,7 +21,7 @@ def print_plan(plan: Summary) -> None:
         rows = ((each["release"], each["runs"], _amount(each, "cost"), each["from"]) for each in releases)
         print_table(("release", "runs a year", "cost a year", "known from"), rows)
     _print_accuracy(plan["accuracy"])
-    if plan["budget"]["unit"]:
+    if plan["budget"]["unit"] and plan["guarantee"] != "scaled":
         print(WEIGHTING_NOTE)
     if chosen := dict.fromkeys(each["statistic"] for each in plan["accuracy"] if each["chooses_cap"]):
         print(f'For {", ".join(chosen)}, "auto" is taken to choose a cap of --rows-per-unit. It chooses a higher one,')
@@ -125,7 +125,8 @@ def _print_accuracy(entries: list[Summary]) -> None:
 def _margin(entry: Summary, key: str) -> str:
     if (margin := entry[key]) is None:
         return "none (sampled)" if entry["margin_in"] == "points" else "none (modelled)"
-    return f"±{margin:,.0f} {entry['margin_in']}" if margin >= 100 else f"±{margin:.3g} {entry['margin_in']}"
+    size = f"±{margin:,.0f}" if margin >= 100 else f"±{margin:.3g}"
+    return f"{size} {entry['margin_in']}".replace(" %", "%", 1)
 
 
 def _withheld(quantiles: list[float]) -> str:

@@ -95,4 +95,12 @@ def print_study(figures: dict[str, Any]) -> None:
             ["Method", "ε", *(measure(each).title for each in names)],
             ([case["method"], case["epsilon"], *(cell(case, each) for each in names)] for case in cases),
         )
+        if choices := statistic["choices"]:
+            print(f"Weigh or scale, at ε = {figures['focus']}:")
+            errors = [each for each in names if each.endswith("error")][:1]
+            names = [*errors, "whole_guarantee", "largest_epsilon"]
+            print_table(
+                ["large_units", "max_weight", *(measure(each).title for each in names)],
+                ([case["large_units"], case["max_weight"], *(cell(case, each) for each in names)] for case in choices),
+            )
     print(f"\nPage:    {figures['page']}\nFigures: {figures['figures']}")

@@ -30,6 +30,11 @@ def cap_setting(cap: int) -> int | str:
     return AUTO if isinstance(cap, AutoCap) else cap
 
 
+def cap_label(cap: int) -> str:
+    """Text that tells apart the caps that a study tries."""
+    return f"{cap} scaled" if isinstance(cap, ScaledCap) else str(cap_setting(cap))
+
+
 def _cap(given: Any) -> int:
     if given == AUTO:
         return AutoCap(1)

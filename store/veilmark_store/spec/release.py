@@ -186,6 +186,10 @@ class Release(Section):
         """Whether any row can weigh less than 1."""
         return not (self.dataset.one_row_per_unit or self.dataset.scales)
 
+    def weighs(self, statistic: Statistic) -> bool:
+        """The same for one statistic, which in a study may try the other choice of `large_units`."""
+        return not (self.dataset.one_row_per_unit or statistic.scales_noise)
+
     @property
     def mechanisms(self) -> tuple[str, ...]:
         """Each statistic's private steps, as the ledger names them."""
@@ -195,7 +199,7 @@ class Release(Section):
         )
 
     def calibration_share(self, statistic: Statistic) -> Fraction:
-        return statistic.calibration_share(weighed=self.weighs_rows)
+        return statistic.calibration_share(weighed=self.weighs(statistic))
 
     def part_for(self, statistic: Statistic, level: str) -> Fraction:
         """The part of a tier that one statistic spends on one level. The levels share what the first round leaves."""

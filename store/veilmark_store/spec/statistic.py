@@ -124,6 +124,11 @@ class Statistic(Wording, ABC):
         return isinstance(self.max_weight, AutoCap)
 
     @property
+    def ignores_max_weight(self) -> bool:
+        """Whether another `max_weight` would change nothing, so that there is no point in trying one."""
+        return False
+
+    @property
     def scales_noise(self) -> bool:
         """Whether every row keeps its full weight, and `max_weight` only sizes the noise."""
         return isinstance(self.max_weight, ScaledCap)

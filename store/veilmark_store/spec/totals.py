@@ -102,6 +102,11 @@ class AmountStatistic(TotalStatistic):
         return self
 
     @property
+    def ignores_max_weight(self) -> bool:
+        """A cap is `max_weight` times a bound, so a free choice of the bound is a free choice of the cap."""
+        return self.finds_bounds and not self.scales_noise
+
+    @property
     def noise_in_caps(self) -> int:
         """With `large_units = "scale"` a cap is for one row, and the noise is for `max_weight` of them."""
         return self.max_weight if self.scales_noise else 1

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from veilmark_engine.calibration.ladder import band_of, unit_ticks
 from veilmark_engine.calibration.pooled import Pooled
-from veilmark_engine.totals.amounts import cells_and_ticks
+from veilmark_engine.totals.amounts import ROWS_CELL, cells_and_ticks
 from veilmark_engine.totals.survey import pooled_amounts
-from veilmark_engine.weights import Floats, Histogram, Ints, row_ticks
+from veilmark_engine.weights import TICKS, Floats, Histogram, Ints, row_ticks
 from veilmark_store.runs.levels import Level
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Done, Output, Workspace
@@ -62,7 +62,10 @@ def write_amounts(
     """The same for a statistic that `caps_amounts`. No cap is applied yet: `codes` name the units' sizes."""
     cells, ticks = cells_and_ticks(amounts, codes)
     for level, holders in _holders(plan, statistic, levels, groups):
-        keys, sums = summed((cells | holders << CELL_BITS).reshape(-1, 1), ticks.ravel())
+        rows = np.bincount(holders)
+        occupied = np.flatnonzero(rows)
+        keys = np.append(cells | holders << CELL_BITS, ROWS_CELL | occupied << CELL_BITS)
+        keys, sums = summed(keys[:, None], np.append(ticks, rows[occupied] * TICKS))
         _write_batches(output, plan, statistic, level, keys, {"ticks": sums})
         if level.name == FINEST and plan.release.calibration_share(statistic):
             negative = np.prod(np.sign(amounts), axis=0) < 0
@@ -85,7 +88,7 @@ def _write_batches(output: Output, plan: Plan, statistic: AnyStatistic, level: L
 
 
 def _is_banded(plan: Plan, statistic: AnyStatistic) -> bool:
-    return statistic.chooses_cap and plan.release.weighs_rows
+    return statistic.chooses_cap and plan.release.weighs(statistic)
 
 
 def write_rows(output: Output, statistic: AnyStatistic, rows: pa.Table) -> None:

@@ -44,6 +44,9 @@ class Comparison(Protocol):
 
     layout: Layout
 
+    def truth(self, weighted: Histogram, plain: Histogram) -> Truth:
+        return Truth(weighted, plain)
+
     def facts(self, truth: Truth, budget: Budget) -> dict[str, float]:
         """The figures that need no draw."""
 

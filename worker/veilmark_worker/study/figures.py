@@ -12,6 +12,7 @@ from veilmark_store.runs.workspace import Done, Output
 from veilmark_store.spec.auto import cap_setting
 from veilmark_store.spec.fields import decimal_text
 from veilmark_store.spec.release import AnyStatistic
+from veilmark_store.spec.scaling import UnitGuarantees
 from veilmark_store.studies import ACCURACY, FIGURES, NOTICE, PAGE, Accuracy, StandInAccuracy, StudyPlan
 from veilmark_worker.kinds import kind_of
 from veilmark_worker.study.page import render
@@ -19,10 +20,10 @@ from veilmark_worker.study.recommendation import recommendation
 from veilmark_worker.study.targets import epsilon_reaching
 from veilmark_worker.study.trials import Laboratory
 
-_KEYS = ["method", "max_weight", "epsilon"]
+_KEYS = ["method", "large_units", "max_weight", "epsilon"]
 # In the data's own units or relative to them, one odd region would swamp a mean. These take the median region.
-_OF_THE_MEDIAN_REGION = ("mad", "accuracy", "weighting_median_shift")
-_EXPORTED = ("mad", "rank_error", "max_error", "l1_error", "kl_divergence", "count_error")
+_OF_THE_MEDIAN_REGION = ("mad", "accuracy", "weighting_median_shift", "weighting_shift")
+_EXPORTED = ("mad", "rank_error", "max_error", "l1_error", "kl_divergence", "count_error", "relative_error")
 _CHOSEN_EXAMPLE_REGIONS = 12
 
 
@@ -60,26 +61,46 @@ def _statistic(laboratory: Laboratory, notes: list[Done], statistic: AnyStatisti
         "kind": statistic.kind,
         "share": float(study.plan.release.share_of(statistic)),
         "max_weight": cap_setting(statistic.max_weight),
+        "large_units": study.plan.release.dataset.large_units,
         "methods": study.methods_of(statistic),
         "main_measures": layout.printed,
         "regions": sum(map(len, study.batches.values())) * len(breakdowns),
         "regions_with_rows": 0 if cases.empty else cases["region"].nunique(),
     }
     if cases.empty:
-        return figures | {part: [] for part in ("overall", "weighting", "targets", "by_region", "examples")}
+        return figures | {part: [] for part in ("overall", "weighting", "choices", "targets", "by_region", "examples")}
     pooled = _with_intervals(_pooled(cases, layout.pooled_by_weight, study.target_accuracy), study.runs)
-    overall = pooled[pooled["max_weight"] == figures["max_weight"]]
-    weighting = pooled[(pooled["method"] == figures["methods"][0]) & (pooled["epsilon"] == decimal_text(study.focus))]
-    own = _with_intervals(cases[cases["max_weight"] == figures["max_weight"]], study.runs)
+    overall, own = (
+        each[(each["max_weight"] == figures["max_weight"]) & (each["large_units"] == figures["large_units"])]
+        for each in (pooled, _with_intervals(cases, study.runs))
+    )
+    tried = pooled[(pooled["method"] == figures["methods"][0]) & (pooled["epsilon"] == decimal_text(study.focus))]
+    tried = tried.sort_values("cap", kind="stable").to_dict("records")
     by_region = own.sort_values("region", kind="stable").assign(region=lambda rows: np.take(names, rows["region"]))
     examples = _example_regions(study, layout.example_regions, own)
     return figures | {
         "overall": overall.to_dict("records"),
-        "weighting": weighting.sort_values("cap", kind="stable").to_dict("records"),
+        "weighting": [case for case in tried if case["large_units"] == figures["large_units"]],
+        "choices": _choices(laboratory, statistic, tried),
         "targets": _targets([*overall.to_dict("records"), *by_region.to_dict("records")], study.target_accuracy),
         "by_region": by_region.to_dict("records"),
         "examples": [{"region": names[at]} | laboratory.example(statistic, at) for at in examples],
     }
+
+
+def _choices(laboratory: Laboratory, statistic: AnyStatistic, tried: list[dict[Any, Any]]) -> list[dict[Any, Any]]:
+    """Every cap at the focus, by the choice of `large_units`, with what that choice leaves of the units' guarantee."""
+    if len({case["large_units"] for case in tried}) == 1:
+        return []
+    study, choices = laboratory.study, []
+    for case in sorted(tried, key=lambda case: case["large_units"] == "scale"):
+        part, largest = 1.0, float(study.focus)
+        if case["large_units"] == "scale":
+            sizes = laboratory.unit_sizes(statistic, case["max_weight"])
+            found = UnitGuarantees.of(sizes, case["max_weight"], study.focus, study.plan.release.dataset.delta)
+            part, largest = found.whole / found.units, found.largest_epsilon
+        choices.append(case | {"whole_guarantee": part, "largest_epsilon": largest})
+    return choices
 
 
 def _pooled(cases: pd.DataFrame, by_size: bool, target: float) -> pd.DataFrame:

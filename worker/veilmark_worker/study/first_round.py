@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 
 from veilmark_engine.calibration.result import Calibration
 from veilmark_store.runs.workspace import Output, Workspace
-from veilmark_store.spec.auto import cap_setting
+from veilmark_store.spec.auto import cap_label
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_store.studies import StudyPlan
 from veilmark_worker.kinds import kind_of
@@ -24,11 +24,13 @@ def calibrate_task(study: StudyPlan, epsilon: Fraction, workspace: Workspace, ou
         for method, variant in study.variants(statistic, epsilon):
             if share := release.calibration_share(variant):
                 pooled = read_pooled(workspace, notes, study.weighed(variant, variant.max_weight))
-                budget = release.tier_budget(epsilon).share(release.share_of(variant) * share)
-                later = LaterDraw(
-                    study.budget(variant, epsilon), study.plan.finest_groups(variant), release.weighs_rows
+                budget = variant.first_round_budget(
+                    release.tier_budget(epsilon).share(release.share_of(variant) * share)
                 )
-                count = _DRAWS if variant.chooses_cap else 1
+                later = LaterDraw(
+                    study.budget(variant, epsilon), study.plan.finest_groups(variant), release.weighs(variant)
+                )
+                count = _DRAWS if variant.chooses_cap or variant.ignores_max_weight else 1
                 drawn = [kind_of(variant).calibrate(pooled, budget, later, None) for _ in range(count)]
                 typical[variant_key(method, variant)] = sorted(drawn, key=lambda each: each.cap)[count // 2]
     output.add(_PART, _STORED.dump_json(typical))
@@ -43,4 +45,4 @@ def typical_calibrations(study: StudyPlan, epsilon: Fraction, workspace: Workspa
 
 
 def variant_key(method: str, variant: AnyStatistic) -> str:
-    return f"{variant.name} {method} {cap_setting(variant.max_weight)}"
+    return f"{variant.name} {method} {cap_label(variant.max_weight)}"

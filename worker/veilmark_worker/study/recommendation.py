@@ -57,7 +57,7 @@ def _obstacle(name: str, statistic: Figures, target: float) -> Iterator[str]:
     """Whether weighting or noise keeps a statistic from the target, and what would help."""
 
     def shift(case: Figures) -> float:
-        return abs(case.get("weighting_median_shift") or 0)
+        return abs(case.get("weighting_median_shift") or case.get("weighting_shift") or 0)
 
     last, allowed = _own_cases(statistic)[-1], 1 - target
     if shift(last) < allowed:

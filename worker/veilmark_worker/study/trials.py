@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
+from veilmark_store.runs.tally import Tally
 from veilmark_store.runs.workspace import Output, Workspace
-from veilmark_store.spec.auto import cap_setting
+from veilmark_store.spec.auto import ScaledCap, cap_label, cap_setting
 from veilmark_store.spec.fields import decimal_text
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_store.studies import UNWEIGHTED, StudyPlan
@@ -30,32 +31,38 @@ class Laboratory:
             cases = []
             for method, variant, comparison in self._variants(statistic, epsilon):
                 budget = self.study.budget(variant, epsilon)
-                for region, truth in self.truths(variant, batch).items():
+                for region, truth in self.truths(variant, comparison, batch).items():
                     case = {"region": region, "method": method, "max_weight": cap_setting(variant.max_weight)}
                     case |= {"cap": variant.max_weight, "epsilon": decimal_text(epsilon)}
+                    case |= {"large_units": "scale" if variant.scales_noise else "weigh"}
                     case |= {"rows": truth.rows, "weight": truth.weight}
                     errors = comparison.errors(truth, budget, self.study.runs)
                     cases.append(case | comparison.facts(truth, budget) | _reduced(errors))
             output.add(statistic.name, json.dumps(cases).encode())
 
-    def truths(self, variant: AnyStatistic, batch: str) -> dict[int, Truth]:
+    def truths(self, variant: AnyStatistic, comparison: Comparison, batch: str) -> dict[int, Truth]:
         """By group: a region and its breakdown. A group with no rows has no truth to compare with."""
         plan = self.study.scan_plan
         weighted, plain = (
             read_histograms(self.workspace, self._notes, plan, self.study.weighed(variant, cap), batch)
             for cap in (variant.max_weight, UNWEIGHTED)
         )
-        truths = zip(plan.groups(variant, batch), map(Truth, weighted, plain), strict=True)
+        truths = zip(plan.groups(variant, batch), map(comparison.truth, weighted, plain), strict=True)
         studied, breakdowns = set(self.study.batches[batch]), len(variant.breakdowns)
         return {group: truth for group, truth in truths if group // breakdowns in studied and truth.weight}
 
+    def unit_sizes(self, statistic: AnyStatistic, max_weight: int) -> dict[int, int]:
+        """How many units have each number of rows, as counted for a variant that scales its noise."""
+        sizes = Tally.of(self.study.scan_plan.release, self._notes).unit_sizes
+        return sizes[self.study.weighed(statistic, ScaledCap(max_weight)).name]
+
     def example(self, statistic: AnyStatistic, region: int) -> dict[str, Any]:
         """The truth of one region, and fresh draws of each method at the focus."""
-        study, own, drawn = self.study, cap_setting(statistic.max_weight), {}
+        study, own, drawn = self.study, cap_label(statistic.max_weight), {}
         batch, truths = str(region // len(statistic.breakdowns) // study.plan.batch_size), []
         for method, variant, comparison in self._variants(statistic, study.focus):
-            if cap_setting(variant.max_weight) == own:
-                truth = self.truths(variant, batch)[region]
+            if cap_label(variant.max_weight) == own:
+                truth = self.truths(variant, comparison, batch)[region]
                 truths.append(comparison.true_example(truth))
                 drawn[method] = comparison.drawn_example(truth, study.budget(variant, study.focus))
         return truths[0] | {"methods": drawn}

@@ -51,7 +51,7 @@ def get_latest_results(
 
 
 def _results(reply: RowReply, published: Published, statistic: str, rows: Rows) -> Response:
-    withdrawal, weighted = published.withdrawal(), published.manifest.unit is not None
+    withdrawal, weighted = published.withdrawal(), published.manifest.weighted
     about = Results(
         **published.manifest.model_dump(include={"release", "period", "revision", "guarantee"}),
         statistic=statistic,

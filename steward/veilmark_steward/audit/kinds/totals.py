@@ -25,7 +25,7 @@ from veilmark_store.spec.totals import MeanStatistic, TotalStatistic
 from veilmark_worker.kinds.totals.tables import parts_of
 
 _WHOLE = Fraction(1)
-_OCTAVES = slice(49, 60)  # that a case's unit can reach
+_OCTAVES = slice(49, 62)  # that a case's unit can reach
 
 _SUM: Statistics = [{"kind": "sum", "value": "value"}]
 _MEAN: Statistics = [{"kind": "mean", "value": "value"}]

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -79,9 +80,6 @@ class Total(Kind[Spec]):
         columns = {f"{name}s": listed(numbers(table[name])) for name in ("value", "low", "high")}
         return {"held": table.num_rows, **columns}
 
-    def comparison(self, variant: TotalStatistic) -> "Comparison":
-        raise NotImplementedError
-
     def _noise(self, later: LaterDraw) -> float:
         """The mean absolute noise on one part at a cap of 1, added up over the groups."""
         times = self.statistic.max_weight if self.statistic.scales_noise else 1
@@ -96,6 +94,11 @@ class Amounts(Total[AmountSpec]):
     def draw(self, histograms: Sequence[Histogram], budget: Budget) -> Tables:
         times = self.statistic.noise_in_caps
         return drawn_table(measure_amounts(Curator(histograms, budget), self.caps, times), times * unit_margin(budget))
+
+    def comparison(self, variant: AmountStatistic) -> "Comparison":
+        from veilmark_worker.kinds.totals.study import AmountTotals
+
+        return AmountTotals(type(self)(variant, self.earlier))  # type: ignore[arg-type]
 
     def _stated_caps(self) -> list[float] | None:
         return None if self.statistic.finds_bounds or self.statistic.chooses_cap else self.statistic.caps(None)
@@ -147,8 +150,6 @@ class Mean(Total[MeanStatistic]):
         return self.statistic.grid().cells(self.amounts(values, tally)[0])[:, None]
 
     def calibrate(self, pooled: Pooled, budget: Budget, later: LaterDraw, earlier_cap: float | None) -> Calibration:
-        from fractions import Fraction
-
         from veilmark_engine.calibration.quantiles import calibrate_quantiles
         from veilmark_engine.quantiles.joint import JointQuantiles
         from veilmark_engine.totals.calibration import in_parts_of_a_mean, with_bounds
@@ -175,3 +176,8 @@ class Mean(Total[MeanStatistic]):
 
     def figures(self, parts: Floats, margins: Floats, groups: float) -> Figures:
         return figures.means(parts, margins, self.bounds, self.calibration.gap)
+
+    def comparison(self, variant: MeanStatistic) -> "Comparison":
+        from veilmark_worker.kinds.totals.study import Means
+
+        return Means(Mean(variant, self.earlier))
