@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -53,7 +53,7 @@ def plan(
         _print_quote(quote(objects, release, period, revision, scheduled=scheduled, specs=specs), as_json=as_json)
         return
     found = forecast(objects, release, period, revision, specs)
-    summary = found.summary | {"accuracy": expectations(release, units, rows_per_unit, target_margin)}
+    summary: dict[str, Any] = found.summary | {"accuracy": expectations(release, units, rows_per_unit, target_margin)}
     if years is not None:
         from veilmark_steward.forecast.years import Region, plan_years
 
