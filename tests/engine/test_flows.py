@@ -44,7 +44,7 @@ def test_a_small_network_gets_plain_laplace_noise_at_its_epsilon():
     assert fits[0] > BY_CHANCE > max(fits[1:])
 
 
-@pytest.mark.parametrize(("moves", "size"), [(8000, 10), (800, 100), (800, 200)])
+@pytest.mark.parametrize(("moves", "size"), [(8000, 10), (400, 100), (400, 200)])
 def test_cuts_and_totals_agree_with_the_table(quick, moves, size):
     network = flows.fit(histogram(*scattered(200, moves, size)), np.arange(200) // size, 1, Budget.of(1))
     table, _ = network.table()
@@ -64,6 +64,13 @@ def test_what_leaves_a_node_or_a_group_has_a_margin_that_holds_and_beats_laplace
     assert np.mean(errors <= [cut.margin for cut in cuts]) > 0.8
     assert errors[:500].mean() < 20  # Laplace noise on every pair errs by 76
     assert network.cut(sets[0], sets[499]).status == "modelled"
+
+
+def test_without_groups_a_hidden_community_is_not_modelled_away(quick):
+    origin, destination = np.random.default_rng(0).integers(250, size=(2, 30_000)) + 250 * (np.arange(30_000) % 2)
+    half = np.arange(500) < 250
+    cut = flows.fit(histogram(origin, destination), np.zeros(500, int), 1, Budget.of(1)).cut(half, ~half)
+    assert abs(cut.count) < 4 * cut.margin < 2500  # a model would put 7,500 moves there
 
 
 def test_heavy_pairs_that_no_group_explains_are_measured(quick):

@@ -70,3 +70,10 @@ def shares_forgotten(monkeypatch):
 def test_a_fault_in_the_real_code_fails_an_ordinary_trial(name, damage, monkeypatch):
     damage(monkeypatch)
     assert not conduct(Trial(CASES["count", name], effort=0.2), RISK).passed
+
+
+@pytest.mark.parametrize(
+    "key", [key for key, case in CASES.items() if case.own is not None and not case.control], ids=str
+)
+def test_a_split_unit_is_caught_in_a_panel(key):
+    assert not conduct(Trial(CASES[key], CASES[key].exposes), RISK).passed

@@ -20,6 +20,7 @@ _PROBE_SHARE = Fraction(3, 100)
 _GROUPS_SHARE = Fraction(1, 8)  # of what the probe leaves
 _LIGHT_MOVES = 2.0  # a pair has this many by chance, however little noise there is
 _HEAVY_PART = 0.1
+_SAFE_MOVES = 3  # for each node, in deviations; a model then errs on no cut by much more than the noise of all pairs
 _MOST_DRIFT = 100
 _RAKING_ROUNDS, _SIZING_ROUNDS = 30, 8
 
@@ -33,7 +34,7 @@ def fit(histogram: Histogram, group: Ints, max_weight: int, budget: Budget) -> N
     curators = Curator(histogram, budget).split(lambda data: Moves.by_layer(data, group), Fraction(1))
     measured, modelled = {}, []
     for layer, curator in enumerate(curators):
-        if layer == LOOPS or _pairs_pay(curator, partners(layer, group), sensitivity):
+        if layer == LOOPS or _pairs_pay(curator, layer, group, sensitivity):
             measured[layer] = _measure_pairs(curator, *pairs_of(layer, group), sensitivity)
         else:
             modelled.append(layer)
@@ -49,17 +50,23 @@ def fit(histogram: Histogram, group: Ints, max_weight: int, budget: Budget) -> N
     return Network(group, pairs, factors.get(WITHIN), factors.get(BETWEEN), affinity)
 
 
-def _pairs_pay(curator: Curator[Moves], by_node: Ints, sensitivity: int) -> bool:
-    """Whether the layer is dense, or has a good part of its moves in pairs that stand out from the noise."""
-    pairs = int(by_node.sum())
-    if pairs <= max(_FEW_PAIRS, min(_FEW_PARTNERS * len(by_node), _SHORT_ROWS)) or pairs > MAX_PAIRS:
+def _pairs_pay(curator: Curator[Moves], layer: int, group: Ints, sensitivity: int) -> bool:
+    """Whether a model of the layer might err by much more than noise on each of its pairs."""
+    pairs, nodes = int(partners(layer, group).sum()), len(group)
+    if pairs <= max(_FEW_PAIRS, min(_FEW_PARTNERS * nodes, _SHORT_ROWS)) or pairs > MAX_PAIRS:
         return pairs <= MAX_PAIRS
     deviation = curator.deviation(sensitivity, 1 - _PROBE_SHARE) / TICKS
     limit = round(min(max(_LIGHT_MOVES, deviation / np.sqrt(2)), 1e9) * TICKS)
     light, heavy = curator.measure(lambda moves: moves.light_and_heavy(limit), sensitivity, _PROBE_SHARE) / TICKS
     # The more pairs there are, the more it costs to measure them by mistake.
     doubt = curator.deviation(sensitivity, _PROBE_SHARE) / TICKS * np.log10(pairs / _FEW_PAIRS)
-    return bool(heavy - doubt >= _HEAVY_PART * (light + heavy) or 2 * (light + heavy) >= pairs * deviation**2)
+    has_busy_pairs, is_dense = (
+        heavy - doubt >= _HEAVY_PART * (light + heavy),
+        2 * (light + heavy) >= pairs * deviation**2,
+    )
+    # Two hidden halves would put a model off by a quarter of all moves. Between public groups that risk is taken.
+    could_hide_halves = layer == WITHIN and light + heavy > _SAFE_MOVES * deviation * nodes
+    return bool(has_busy_pairs or is_dense or could_hide_halves)
 
 
 def _measure_pairs(curator: Curator[Moves], origin: Ints, destination: Ints, sensitivity: int) -> Pairs:

@@ -20,6 +20,7 @@ Data = TypeVar("Data")
 _STEPS = 2**24  # in a term that is as large as the bound
 _LARGEST_TERM = 64  # times the bound; steps times ticks then stay within 63 bits
 _FALSE_CELL = 1e-5  # the chance that noise alone makes any cell of a histogram stand out
+_RUNGS_SUMMED, _VISIBLE = 3, 11  # deviations, which noise in three cells reaches about once in 10,000 histograms
 _BOUNDS = 2.0 ** (np.arange(-40, 41) / 2)
 
 
@@ -73,11 +74,17 @@ def measure_sums(
 
 
 def choose_bound(
-    curator: Curator[Data], terms: Callable[[Data], Terms], share: Fraction, passing: float, at_least: float = 0
+    curator: Curator[Data],
+    terms: Callable[[Data], Terms],
+    share: Fraction,
+    *,
+    usual: float,
+    passing: float,
+    at_least: float = 0,
 ) -> float:
     """A bound that about the part `passing` of the units with any terms exceed, and about `at_least` of them.
 
-    It comes from a noisy histogram of the units' sizes.
+    It comes from a noisy histogram of the units' sizes. If that shows only noise, the bound is the public `usual`.
     """
 
     def sizes(data: Data) -> Terms:
@@ -86,7 +93,10 @@ def choose_bound(
         units = np.flatnonzero(totals > _BOUNDS[0])
         return Terms.ones(units, np.searchsorted(_BOUNDS[:-1], totals[units]))
 
-    below = np.cumsum(standing_out(measure_sums(curator, sizes, len(_BOUNDS), 1, share)))
+    histogram = measure_sums(curator, sizes, len(_BOUNDS), 1, share)
+    if np.convolve(histogram.values, np.ones(_RUNGS_SUMMED), "same").max() < _VISIBLE * histogram.deviation:
+        return usual
+    below = np.cumsum(standing_out(histogram))
     return float(
         _BOUNDS[np.searchsorted(below, max(min((1 - passing) * below[-1], below[-1] - at_least), below[-1] / 10))]
     )

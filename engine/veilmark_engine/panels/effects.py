@@ -136,7 +136,7 @@ def _correction(curator: Curator[JobYears], start: Floats, employment: Floats, b
         moved = np.flatnonzero(jobs > 1)
         return Terms(moved, 0 * moved, (jobs[moved] - 1) * bound / np.maximum(size[moved], bound))
 
-    bound = choose_bound(curator, residuals, bound_share / 2, _PASSING)
+    bound = choose_bound(curator, residuals, bound_share / 2, usual=0.2, passing=_PASSING)
     total = measure_sums(curator, leverage, 1, 3, bound_share / 2).values[0]
     sums = measure_sums(curator, residuals, len(start), bound, curator.left)
     movers = employment * np.clip(total / max(employment.sum(), 1), 0.02, 3)

@@ -135,6 +135,6 @@ def _cut_points(curator: Curator[Payrolls], years: int) -> Floats:
         return Terms(employer, 0 * employer, np.bincount(payrolls.employer) / years * np.isfinite(means))
 
     passing = _PASSING_DEVIATIONS * curator.deviation(1, CUTS_SHARE)
-    bound = choose_bound(curator, sizes, BOUND_SHARE, passing=0, at_least=passing)
+    bound = choose_bound(curator, sizes, BOUND_SHARE, usual=20, passing=0, at_least=passing)
     counts = standing_out(measure_sums(curator, binned, len(edges) - 1, bound, CUTS_SHARE))
     return quantiles_of(counts, edges, np.arange(1, CLASSES) / CLASSES)

@@ -126,7 +126,7 @@ def year_effects(curator: Curator[JobYears], stayers: Floats, share: Fraction) -
     def changes(panel: JobYears) -> Terms:
         return Terms(panel.worker[panel.stays], panel.year[panel.stays], panel.change[panel.stays])
 
-    bound = choose_bound(curator, changes, share / 4, passing=0.02)
+    bound = choose_bound(curator, changes, share / 4, usual=len(stayers) / 4, passing=0.02)
     sums = measure_sums(curator, changes, len(stayers), bound, share * 3 / 4)
     counts, totals = np.maximum(stayers[1:], 1), sums.values[1:]
     trend = totals.sum() / max(counts.sum(), sums.deviation * np.sqrt(len(counts)) / bound, 1)

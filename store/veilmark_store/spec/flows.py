@@ -1,7 +1,8 @@
 """A statistic of `kind = "flows"`."""
 
 import math
-from typing import Literal, Self
+from fractions import Fraction
+from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
@@ -17,6 +18,8 @@ _SECONDS_PER_PAIR = 1.2e-5
 
 
 class FlowsStatistic(Statistic):
+    share_for_auto: ClassVar[Fraction] = Fraction(1, 25)
+
     kind: Literal["flows"]
     origin: ColumnName
     destination: ColumnName

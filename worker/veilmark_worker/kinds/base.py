@@ -125,13 +125,17 @@ class Kind(ABC, Generic[Spec]):
         """The grid of its cells, if the first round needs values as well as the units' sizes."""
         return None
 
+    @property
+    def figures_read(self) -> float:
+        """How many figures' noise a reader of one region meets, which is weighed against what a cap leaves out."""
+        # A large table is read by its marginals. In one of sixteen cells, the noise of the others partly cancels.
+        return float(min(self.statistic.rows_per_region, 4 * self.statistic.rows_per_region**0.5))
+
     def calibrate(self, pooled: Pooled, budget: Budget, later: LaterDraw, earlier_cap: float | None) -> Calibration:
         """Spend `budget` on the first round. By default the cap suits counts. No data may make this fail."""
         from veilmark_engine.calibration.totals import calibrate_totals
 
-        # A large table is read by its marginals. In one of sixteen cells, the noise of the others partly cancels.
-        cells = min(self.statistic.rows_per_region, 4 * self.statistic.rows_per_region**0.5)
-        all_noise = later.groups * cells * noise.deviation(1, later.budget) / 2**0.5
+        all_noise = later.groups * self.figures_read * noise.deviation(1, later.budget) / 2**0.5
         curator = Curator(pooled, budget)
         return calibrate_totals(curator, Pooled.by_octave, Fraction(1), noise=all_noise, earlier=earlier_cap)
 

@@ -34,7 +34,7 @@ def measure_classes(curator: Curator[JobYears], classes: int, years: int) -> Lin
         link = np.where(panel.follows[rows], MOVE, GAP)
         return Terms.ones(panel.worker[rows], (link * classes + panel.place[rows - 1]) * classes + panel.place[rows])
 
-    bound = max(1.0, choose_bound(curator, links, _BOUND_SHARE, passing=0.03))
+    bound = float(np.clip(choose_bound(curator, links, _BOUND_SHARE, usual=years / 3, passing=0.03), 1, years))
     noisy = measure_sums(curator, links, 2 * classes**2, bound, _LINKS_SHARE)
     sizes = measure_sums(curator, lambda panel: Terms.ones(panel.worker, panel.place), classes, years, curator.left)
     tables = noisy.values.reshape(2, classes, classes)

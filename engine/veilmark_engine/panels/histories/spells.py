@@ -60,7 +60,7 @@ def measure_spells(curator: Curator[JobYears], years: int) -> Floats:
         kind, first, last = np.unravel_index(terms.cell, (3, years, years))
         return Terms.ones(terms.unit[kind != GAP], (last - first)[kind != GAP])
 
-    bound = max(1.0, choose_bound(curator, spells, _BOUND_SHARE, passing=0.01))
+    bound = float(np.clip(choose_bound(curator, spells, _BOUND_SHARE, usual=years / 2 + 1, passing=0.01), 1, years))
     table = measure_sums(curator, spells, 3 * years**2, bound, _TABLE_SHARE)
     lengths = measure_sums(curator, durations, years, bound, curator.left)
     counts = _smoothed(table.values.reshape(3, years, years), table.deviation)

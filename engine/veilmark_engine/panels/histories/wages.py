@@ -52,7 +52,7 @@ def draw_wages(
 
     totals = []
     for terms, share in ((shocks, _SHOCKS_SHARE / rest), (residuals, _RESIDUAL_SHARE / rest)):
-        bound = choose_bound(curator, terms, share * 2 * _BOUND_PART, passing=0.002)
+        bound = choose_bound(curator, terms, share * 2 * _BOUND_PART, usual=years / 4, passing=0.002)
         noisy = measure_sums(curator, terms, 1, bound, share * (1 - 2 * _BOUND_PART))
         totals.append(max(float(noisy.values[0]), noisy.deviation / 2))
     shock = np.sqrt(totals[0] / max(stayers.sum(), 1))
@@ -79,11 +79,11 @@ def _wage_changes(
         found = _Moves.of(panel, classes)
         return Terms(panel.worker[found.rows], found.cell, panel.change[found.rows] - _gaps(first).ravel()[found.cell])
 
-    wide = choose_bound(curator, gains, ladder_share * _BOUND_PART / 2, passing=0.05)
+    wide = choose_bound(curator, gains, ladder_share * _BOUND_PART / 2, usual=2, passing=0.05)
     gained = measure_sums(curator, gains, classes, wide, ladder_share * (1 - _BOUND_PART / 2))
     first = _solve(moves, gained.values, gained.deviation / wide)
     degrees = moves.sum(axis=0) + moves.sum(axis=1) - 2 * moves.diagonal() + gained.deviation / wide
-    bound = choose_bound(curator, surprises, changes_share * _BOUND_PART / 2, passing=0.03)
+    bound = choose_bound(curator, surprises, changes_share * _BOUND_PART / 2, usual=1, passing=0.03)
     noisy = measure_sums(curator, surprises, classes**2, bound, changes_share * (1 - _BOUND_PART / 2))
     sums, floor = noisy.values.reshape(classes, classes), noisy.deviation / bound
     drift = sums.sum() / (moves.sum() + floor * classes)

@@ -50,7 +50,7 @@ def draw_worker_effects(
         values = own[:, None] * ((traits(panel)[firsts] - means) / deviations * _EMPHASIS)
         return Terms(np.repeat(panel.worker[firsts], 3), np.tile(np.arange(3), len(firsts)), values.ravel())
 
-    bound = choose_bound(curator, products, left * _BOUND_PART, passing=0.005)
+    bound = choose_bound(curator, products, left * _BOUND_PART, usual=6 * years, passing=0.005)
     noisy = measure_sums(curator, products, 3, bound, curator.left)
     correlations = np.clip(noisy.values / _EMPHASIS / histogram.sum(), -1, 1)
     return _ranked(rows, (synthetic - means) / deviations, correlations, histogram, edges, simulation)
