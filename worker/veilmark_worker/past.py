@@ -77,9 +77,9 @@ def _edition(objects: Objects, run: RunId, now: Edition, tier: int, name: str) -
     """None if the run lacks that tier or table, was withdrawn since, or is damaged. None may fail a charged run."""
     epsilon = now.plan.release.epsilon[tier]
     try:
-        found = editions([Published.of(objects, run)], name, epsilon).get(epsilon, [])
+        found = editions(Published.of(objects, run), name, [epsilon])[epsilon]
     except Unavailable:
         raise
     except VeilmarkError:
         return None
-    return next((each for each in found if not each.withdrawn), None)
+    return None if found.withdrawn else found
