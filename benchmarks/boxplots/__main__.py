@@ -2,12 +2,21 @@
 
 import argparse
 
-from benchmarks.boxplots import accuracy, units
+from benchmarks.boxplots import accuracy, strays, units
 from benchmarks.boxplots.report import table
 
 PARTS = {
     part.__name__: part
-    for part in (accuracy.samples, accuracy.sweep, accuracy.ties, accuracy.margins, units.speed, units.weights)
+    for part in (
+        accuracy.samples,
+        accuracy.sweep,
+        accuracy.ties,
+        accuracy.margins,
+        strays.narrow,
+        strays.absurd,
+        units.speed,
+        units.weights,
+    )
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.boxplots")

@@ -6,6 +6,7 @@ from veilmark_engine.quantiles.margins import Margins
 from veilmark_engine.weights import TICKS, Histogram
 from veilmark_store.spec.quantile import QuantileStatistic
 from veilmark_worker.kinds import kind_of
+from veilmark_worker.kinds.base import Earlier, PastRun
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -85,6 +86,32 @@ def test_a_region_of_the_needed_weight_nearly_always_publishes_its_quartiles():
 
     assert published(weight) > 0.9
     assert published(0.7 * weight) < 0.85
+
+
+@pytest.mark.parametrize("keys", [{}, {"max_margin": 20}])
+def test_hardly_any_published_value_lies_far_outside_the_data(keys):
+    """Dozens of the whiskers that are drawn here stray that far."""
+    box, narrow = statistic(bounds=[0, 1000], max_weight=1, **keys), np.random.default_rng(0).normal(37, 0.4, 280)
+    values = draw(box, [histogram(box, narrow)] * 400, Budget.of(1))["value"].drop_null().to_numpy()
+    assert len(values) > 1300
+    assert np.count_nonzero((values < 18) | (values > 77)) <= 9
+
+
+@pytest.mark.parametrize("levels", [[0.5], [0.01, 0.02], [0.05, 0.25, 0.5, 0.75, 0.95], [n / 20 for n in range(1, 20)]])
+@pytest.mark.parametrize("keys", [{"bounds": [-1e50, 1e50]}, {"bounds": [0, 1], "step": 1}, {"bounds": [-9, -1e-9]}])
+def test_no_parent_and_no_rows_however_strange_fail_a_draw_that_borrows(levels, keys):
+    box = statistic(quantiles=levels, borrow=True, **keys)
+    regions = [histogram(box, values) for values in ([], [0], [-1e300, 1e300] * 40, [0] * 400, PRICES[:200])]
+    for budget in (Budget.of(1e-6), Budget.of(1), Budget.of(1e9), Budget.of(1, 1e-6)):
+        parents = kind_of(box).draw(regions[::-1], budget)
+        earlier = Earlier(parents=parents, past=[PastRun(1, parents[""], parents[""])])
+        table = kind_of(box, earlier).draw(regions, budget)[""].to_pandas()
+        assert set(table["status"]) <= {"ok", "estimated"}
+        assert table["value"].between(table["low"], table["high"]).all()
+        assert (
+            table["low"].ge(box.bounds[0]) & table["high"].le(box.bounds[1]) & table["margin"].between(0, 100)
+        ).all()
+        assert (table.groupby("region")["value"].diff().dropna() >= 0).all()
 
 
 def test_equal_regions_get_independent_noise():
