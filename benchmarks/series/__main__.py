@@ -12,9 +12,11 @@ def moves(found, column):
     return np.log(found[column].clip(lower=1e-9)).groupby([found["draw"], found["region"]]).diff()
 
 
-def errors(found):
+def errors(found, *, withheld_too):
     """In %: the error of the monthly change and of the level, as published and in the trend, and the coverage."""
     scored = found["month"] >= SETTLED
+    if not withheld_too:
+        scored &= moves(found, "value").notna()
     changes = [(moves(found, column) - moves(found, "plain"))[scored].abs().mean() for column in ("value", "trend")]
     found = found[scored & found["trend"].notna()]
     levels = [np.log(found[column] / found["weighted"]).abs().mean() for column in ("value", "trend")]
@@ -39,7 +41,7 @@ def real_sales():
     ]:
         for epsilon, most in ((1, 3.5), (4, 2.3)):
             found = case.series(epsilon, draws)
-            figures = errors(found[~found["region"].str.endswith("Victoria")])
+            figures = errors(found[~found["region"].str.endswith("Victoria")], withheld_too=title == "Melbourne")
             rows.append([title, epsilon, *map("{:.1f}".format, figures)])
             if title.startswith("Melbourne"):
                 met.append(target(f"{title}, ε = {epsilon}: error of the monthly change, %", figures[1], at_most=most))

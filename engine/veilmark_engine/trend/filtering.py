@@ -20,6 +20,7 @@ _STEP, _STEP_CHANCE = 0.3, 0.04  # in one period's rows, as a part of the figure
 # A leap of the whole figure. It also lets a filter leave a bad start, and a region differ from the others.
 _LEAP, _LEAP_CHANCE, _FIRST_LEAP_CHANCE = 1.5, 0.0005, 0.05
 _WOBBLE_ALLOWANCE = 1.5  # on its variance, since a few periods cannot tell all of it from drift
+_MOST_WOBBLE_GROWTH = 3  # of its variance in one period, or a step would pass for a sign of a large wobble
 _MEMORY = 0.95  # the part of the evidence for a model that is kept from one period to the next
 
 
@@ -65,11 +66,12 @@ class Filter:
         noise = (np.where(reading.noise_is_a_limit, self._models.noise_part[:, None], 1) * reading.noise) ** 2
         noise = np.where(seen, noise, 1.0)
         wobble = 2 * motion.settled[2, 2, :, None] * (1 - motion.overlap**periods) * size**2
+        wobble = np.minimum(wobble, _MOST_WOBBLE_GROWTH * (self._weights() * wobble).sum(0))
         # The wobble counts as error, so that a move which the luck of the rows explains is not called a change.
         chance = np.nan_to_num(self._variance) + noise + _WOBBLE_ALLOWANCE * wobble
         error = self._update(reading, motion, first, noise=noise, drift=drift, chance=chance)
 
-        weights = _normalised(self._evidence + self._models.log_prior[:, None])[0]
+        weights = self._weights()
         figures = self._mean[0] + self._mean[2]
         figure = (weights * figures).sum(0)
         disagreement = (weights * (figures - figure) ** 2).sum(0)
@@ -77,6 +79,9 @@ class Filter:
         self._variance = (weights * _figure_variance(self._covariance)).sum(0) + disagreement
         change_variance = (weights * error).sum(0) + disagreement + reading.shift**2
         return Estimate(self._figure, self._variance, change_variance, (weights * noise).sum(0) * seen)
+
+    def _weights(self) -> Floats:
+        return _normalised(self._evidence + self._models.log_prior[:, None])[0]
 
     def _size(self, figure: Floats, reading: Reading) -> Floats:
         if self._in_logs:
