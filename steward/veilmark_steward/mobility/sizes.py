@@ -11,13 +11,13 @@ from veilmark_engine.accounting import Budget
 from veilmark_engine.akm.arrays import Mask, sums
 from veilmark_engine.akm.transitions import NOT_EMPLOYED, new_jobs
 from veilmark_engine.panels import effects, employer_moves, job_years
-from veilmark_engine.weights import TICKS
+from veilmark_engine.weights import TICKS, Floats
 from veilmark_steward.mobility.panel import Notice, Panel
 from veilmark_steward.mobility.terms import Terms
 from veilmark_store.errors import BadData
 
 # What is enough. The numbers of workers, moves and employers are at ε = 1, and go as 1 / ε.
-_WORKERS_FOR_CLASSES, _WORKERS_FOR_HISTORIES, _MOVES_FOR_HISTORIES, _EMPLOYERS_FOR_CUTS = 10_000, 12_000, 2_500, 8_000
+_MOVES_FOR_CLASSES, _WORKERS_FOR_HISTORIES, _MOVES_FOR_HISTORIES, _EMPLOYERS_FOR_CUTS = 25_000, 12_000, 2_500, 8_000
 _CLEAR_EMPLOYMENT = 0.7  # the part of employment at employers whose mean wage shows through the noise
 _MOVES_PER_DEVIATION = 500  # in the employers' table
 _HOPELESS = 0.6  # of what is enough
@@ -39,7 +39,7 @@ def check_before_buying(terms: Terms, panel: Panel, is_listed: Mask, notice: Not
     clear = float(np.average(effects.clarity(sizes, epsilon), weights=sizes))
     shortfall = min(
         Shortfall(clear / _CLEAR_EMPLOYMENT, f"the noise would hide the pay of {1 - clear:.0%} of employment"),
-        _number(sizes.sum(), _WORKERS_FOR_CLASSES / epsilon, "workers"),
+        _moves(panel, is_listed, _MOVES_FOR_CLASSES / epsilon),
     )
     if options.histories:  # which hold together under poor classes too
         _warn(shortfall, "private classes", terms, notice)
@@ -75,14 +75,18 @@ def check_employer_moves(terms: Terms, panel: Panel, notice: Notice) -> None:
 
 def _for_histories(terms: Terms, panel: Panel, rows: Mask) -> Shortfall:
     epsilon = float(min(terms.epsilon) - terms.classes_epsilon)
-    before = new_jobs(panel.worker[rows], panel.year[rows], panel.employer[rows])[1]
     return min(
         _number(np.count_nonzero(np.bincount(panel.worker[rows])), _WORKERS_FOR_HISTORIES / epsilon, "workers"),
-        _number(np.count_nonzero(before != NOT_EMPLOYED), _MOVES_FOR_HISTORIES / epsilon, "job-to-job moves"),
+        _moves(panel, rows, _MOVES_FOR_HISTORIES / epsilon),
     )
 
 
-def _check_years_show(workers: np.ndarray, budget: Budget) -> None:
+def _moves(panel: Panel, rows: Mask, needed: float) -> Shortfall:
+    before = new_jobs(panel.worker[rows], panel.year[rows], panel.employer[rows])[1]
+    return _number(np.count_nonzero(before != NOT_EMPLOYED), needed, "job-to-job moves")
+
+
+def _check_years_show(workers: Floats, budget: Budget) -> None:
     if np.median(workers) < job_years.least_in_a_year(budget):
         raise BadData(
             "The panel is too small for its years to be found through the noise. Nothing was charged. "

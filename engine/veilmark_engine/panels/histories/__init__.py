@@ -17,7 +17,7 @@ from veilmark_engine.panels.job_years import JobYears, find_years
 from veilmark_engine.weights import Floats, Ints
 
 MAX_ROWS = 5_000_000  # workers times years; a larger panel gets fewer synthetic workers
-SPELLS_SHARE, CLASSES_SHARE = Fraction(1, 5), Fraction(3, 20)  # wages take the rest
+CLASSES_SHARE = Fraction(3, 20)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ def synthesize(panel: JobYears, classes: int, years: Ints | None, budget: Budget
     curator = whole.delegate(lambda data: data.in_years(known), whole.left)
     simulation = np.random.default_rng()  # it draws from DP output, and adds no privacy noise
 
-    spells = measure_spells(curator.delegate(lambda data: data, SPELLS_SHARE), len(known))
+    spells_share = Fraction(min(4 + 2 * len(known), 30), 100)  # wages take what spells and classes leave
+    spells = measure_spells(curator.delegate(lambda data: data, spells_share), len(known))
     jobs = draw_jobs(spells, MAX_ROWS // len(known), simulation)
     links = measure_classes(curator.delegate(lambda data: data, CLASSES_SHARE), classes, len(known))
     rows = jobs.job_years(draw_classes(jobs, links, simulation))

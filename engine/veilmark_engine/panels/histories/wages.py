@@ -6,15 +6,18 @@ from fractions import Fraction
 import numpy as np
 
 from veilmark_engine.curator import Curator
-from veilmark_engine.panels.bounding import Terms, choose_bound, measure_sums
+from veilmark_engine.panels.bounding import Noisy, Terms, choose_bound, measure_sums
 from veilmark_engine.panels.histories.classes import MOVE, Links
 from veilmark_engine.panels.histories.worker_effects import draw_worker_effects
 from veilmark_engine.panels.job_years import JobYears, shrunk_means, year_effects
 from veilmark_engine.weights import Floats, Ints
 
-_GROWTH_SHARE, _LADDER_SHARE, _CHANGES_SHARE = Fraction(5, 100), Fraction(25, 100), Fraction(25, 100)
+_GROWTH_SHARE, _CHANGES_SHARE = Fraction(5, 100), Fraction(55, 100)
 _SHOCKS_SHARE, _RESIDUAL_SHARE = Fraction(4, 100), Fraction(10, 100)  # worker effects take the rest
 _BOUND_PART = Fraction(1, 5)  # of a step's share, for choosing its bound
+_CHANGE_BOUND_PART, _ROUGH_PART, _CELLS_PART = Fraction(1, 20), Fraction(3, 20), Fraction(2, 5)  # of the changes' share
+_MOVES_PER_DEVIATION = 20
+_STRAYS = np.geomspace(0.002, 1, 12)
 _ROUNDS = 8
 
 
@@ -41,7 +44,9 @@ def draw_wages(
     rest = curator.left
     curator = curator.delegate(lambda panel: panel.less(growth[panel.year]), rest)
 
-    class_effects, changes = _wage_changes(curator, links.counts[MOVE], _LADDER_SHARE / rest, _CHANGES_SHARE / rest)
+    class_effects, changes = _wage_changes(
+        curator.delegate(lambda panel: panel, _CHANGES_SHARE / rest), links.counts[MOVE]
+    )
 
     def shocks(panel: JobYears) -> Terms:
         return Terms(panel.worker, 0 * panel.worker, np.where(panel.stays, panel.change**2 / 2, 0))
@@ -61,58 +66,65 @@ def draw_wages(
     return replace(rows, wage=growth[rows.year] + class_effects[rows.place] + worker_effects + residual), changes
 
 
-def _wage_changes(
-    curator: Curator[JobYears], moves: Floats, ladder_share: Fraction, changes_share: Fraction
-) -> tuple[Floats, Floats]:
+def _wage_changes(curator: Curator[JobYears], moves: Floats) -> tuple[Floats, Floats]:
     """The class effects, and the mean change at a move by origin and destination.
 
-    A first estimate of the effects is taken off each change, so that what is left needs a smaller bound.
+    Each step measures what the one before left unexplained, so it needs a smaller bound and mends what that cut off.
     """
-    classes = len(moves)
-
-    def gains(panel: JobYears) -> Terms:
-        rows = _Moves.of(panel, classes).rows
-        ends = ((panel.place[rows], 1), (panel.place[rows - 1], -1))
-        return Terms.joined(*(Terms(panel.worker[rows], at, sign * panel.change[rows]) for at, sign in ends)).merged()
+    classes, effects = len(moves), np.zeros(len(moves))
 
     def surprises(panel: JobYears) -> Terms:
         found = _Moves.of(panel, classes)
-        return Terms(panel.worker[found.rows], found.cell, panel.change[found.rows] - _gaps(first).ravel()[found.cell])
+        return Terms(
+            panel.worker[found.rows], found.cell, panel.change[found.rows] - _gaps(effects).ravel()[found.cell]
+        )
 
-    wide = choose_bound(curator, gains, ladder_share * _BOUND_PART / 2, usual=2, passing=0.05)
-    gained = measure_sums(curator, gains, classes, wide, ladder_share * (1 - _BOUND_PART / 2))
-    first = _solve(moves, gained.values, gained.deviation / wide)
-    degrees = moves.sum(axis=0) + moves.sum(axis=1) - 2 * moves.diagonal() + gained.deviation / wide
-    bound = choose_bound(curator, surprises, changes_share * _BOUND_PART / 2, usual=1, passing=0.03)
-    noisy = measure_sums(curator, surprises, classes**2, bound, changes_share * (1 - _BOUND_PART / 2))
-    sums, floor = noisy.values.reshape(classes, classes), noisy.deviation / bound
-    drift = sums.sum() / (moves.sum() + floor * classes)
-    sums = sums - drift * moves
-    step = _solve(moves, sums.sum(axis=0) - sums.sum(axis=1), floor * np.sqrt(2 * classes))
-    # The first estimate errs by its noise and by what its bound cut off, and the step by its noise.
-    errors = (
-        (gained.deviation / degrees) ** 2 + (0.05 * first) ** 2,
-        2 * (classes - 1) * (noisy.deviation / degrees) ** 2,
-    )
-    trust = errors[0] / (errors[0] + errors[1])
-    effects = _towards_a_line(first + trust * step, trust * errors[1])
-    excess = shrunk_means(sums - moves * _gaps(effects - first), moves, noisy.deviation)
-    return effects, _gaps(effects) + drift + excess
+    def gains(panel: JobYears) -> Terms:
+        """Each surprise counts for its destination and against its origin."""
+        terms = surprises(panel)
+        origin, destination = np.divmod(terms.cell, classes)
+        return Terms.joined(
+            Terms(terms.unit, destination, terms.value), Terms(terms.unit, origin, -terms.value)
+        ).merged()
+
+    # Where the noise would hide each cell's own mean, the class effects get most of the cells' share.
+    cells_show = moves.mean() > _MOVES_PER_DEVIATION * curator.deviation(1, _CELLS_PART)
+    cells_part = _CELLS_PART if cells_show else _CELLS_PART / 5
+    bound = choose_bound(curator, surprises, _CHANGE_BOUND_PART, usual=1, passing=0.05)
+    rough = measure_sums(curator, gains, classes, 2 * bound, _ROUGH_PART)
+    effects = _stepped(effects, moves, rough, 2 * bound)
+    bound = choose_bound(curator, surprises, _CHANGE_BOUND_PART, usual=bound, passing=0.05)
+    fine = measure_sums(curator, gains, classes, 2 * bound, curator.left - cells_part)
+    effects = _stepped(effects, moves, fine, 2 * bound)
+
+    noisy = measure_sums(curator, surprises, classes**2, bound, cells_part)
+    sums = noisy.values.reshape(classes, classes)
+    drift = shrunk_means(np.array([sums.sum()]), np.array([moves.sum()]), 2 * classes * noisy.deviation)[0]
+    return effects, _gaps(effects) + drift + shrunk_means(sums - drift * moves, moves, noisy.deviation)
 
 
 def _towards_a_line(effects: Floats, variances: Floats) -> Floats:
-    """Classes are ordered by pay, so their effects leave a straight line only as far as the noise cannot explain."""
-    design, weights = np.vander(np.arange(len(effects), dtype=np.float64), 2), 1 / np.sqrt(variances + 1e-12)
-    line = design @ np.linalg.lstsq(design * weights[:, None], effects * weights)[0]
-    spread = max(float(np.average((effects - line) ** 2 - variances, weights=weights**2)), 0)
-    return np.asarray(line + (effects - line) * (spread + 1e-12) / (spread + variances + 1e-12))
+    """Classes are ordered by pay, so their effects leave a straight line only as far as the noise cannot explain.
+
+    This is a posterior mean, over how far effects stray from the line. The outer classes may stray further.
+    """
+    rank, means, logs = np.linspace(-1, 1, len(effects)), [], []
+    for stray in _STRAYS:
+        prior = 1 + np.outer(rank, rank) / 4 + np.diag(stray**2 * (1 + 8 * rank**8))
+        covariance = prior + np.diag(variances)
+        solved = np.linalg.solve(covariance, effects)
+        means.append(prior @ solved)
+        logs.append(-(effects @ solved + np.linalg.slogdet(covariance)[1]) / 2)
+    return np.asarray(np.average(means, axis=0, weights=np.exp(np.array(logs) - max(logs))))
 
 
-def _solve(moves: Floats, gains: Floats, ridge: float) -> Floats:
-    """The class effects that explain each class's net gain by least squares. `ridge` holds a rare class near 0."""
+def _stepped(effects: Floats, moves: Floats, gains: Noisy, bound: float) -> Floats:
+    """The effects, changed to explain each class's net gain by least squares. A ridge keeps a rare class in place."""
     both = moves + moves.T
-    laplacian = np.diag(both.sum(axis=1)) - both
-    return np.linalg.solve(laplacian + (ridge + 1e-6 * (1 + both.sum())) * np.eye(len(moves)), gains - gains.mean())
+    ridge = gains.deviation / bound + 1e-6 * (1 + both.sum())
+    laplacian = np.diag(both.sum(axis=1) + ridge) - both
+    step = np.linalg.solve(laplacian, gains.values - gains.values.mean())
+    return _towards_a_line(effects + step, (gains.deviation / laplacian.diagonal()) ** 2)
 
 
 def _gaps(effects: Floats) -> Floats:
