@@ -117,3 +117,8 @@ def test_a_withheld_figure_keeps_its_trend_with_a_wider_interval_and_one_with_no
     found = trend_of([figures([100, np.nan, 5], [3, 3, np.nan]), figures([np.nan, 50, 5], [3, 3, np.nan], periods=4)])
     assert np.allclose(found.trend, [[100, np.nan, np.nan], [100, 50, np.nan]], equal_nan=True)
     assert found.trend_high[1, 0] > found.trend_high[0, 0] + 3
+
+
+def test_an_interval_that_reaches_zero_is_not_lost_in_logarithms():
+    found = trend_of([replace(box_plots([1e5], margin=2)[0], low=np.zeros(3 * N), high=np.full(3 * N, 1e6))])
+    assert (found.trend_low < found.trend / 100).all()

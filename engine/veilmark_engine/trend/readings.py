@@ -12,6 +12,7 @@ from veilmark_engine.weights import Floats
 
 _LEAST_WILD_CHANCE = 0.002
 _REDEFINITION = 0.5  # how far a wholly new definition moves a figure, as a part of it
+_DOWN_TO_ZERO = 7  # in logarithms, for an interval that reaches zero: a thousandth of the value
 _UNKNOWN_START = 30  # in standard deviations of the noise
 _LEAST_BETWEEN_PEERS = 0.4  # in standard deviations of the values within a region
 
@@ -42,9 +43,12 @@ def readings(runs: Sequence[Figures], count: int, *, in_logs: bool) -> Readings:
         return laid_out(runs, columns, count)
 
     value, margin = table(scaled(run.value) for run in runs), table(run.margin for run in runs)
-    below = np.fmax(value - table(scaled(run.low) for run in runs), 0) / Z_90
+    low = table(run.low for run in runs)
+    below = np.where(in_logs & (low <= 0), _DOWN_TO_ZERO, np.fmax(value - scaled(low), 0)) / Z_90
     above = np.fmax(table(scaled(run.high) for run in runs) - value, 0) / Z_90
-    width = np.where(below + above > 0, (below + above) / 2, np.nan)
+    # Noise goes both ways, so the nearer end limits it, unless that end was cut off at zero or is on the wrong side.
+    nearer, mean = np.minimum(below, above), (below + above) / 2
+    width = np.where((nearer > mean / 20) & (low != 0), nearer, np.where(mean > 0, mean, np.nan))
 
     levels = table(_levels(run) for run in runs)
     ranked = np.isfinite(levels)
@@ -60,7 +64,7 @@ def readings(runs: Sequence[Figures], count: int, *, in_logs: bool) -> Readings:
     noise = np.maximum(np.fmin(stated, width), 1e-6 * size + 1e-12)
     least_size = np.fmax(spread, noise)
     # Another cap moves a figure by about as much as the interval allows for the weights.
-    recapped = np.array([[run.recapped] for run in runs]) * np.fmax(below, above)
+    recapped = np.array([[run.recapped] for run in runs]) * np.fmin(np.fmax(below, above), np.fmax(size, noise))
     redefined = _REDEFINITION * np.nan_to_num(table(run.redefined for run in runs) * size)
     pooled = np.isfinite(peers_value)
     reading = Reading(

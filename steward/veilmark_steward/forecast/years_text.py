@@ -30,4 +30,4 @@ def _terms(option: dict[str, Any]) -> str:
 def _margin(entry: dict[str, Any], key: str) -> str:
     if (margin := entry[key]) is None:
         return "none"
-    return f"±{margin:{',.0f' if margin >= 100 else '.3g'}} {entry['margin_in']}"
+    return f"±{margin:{',.0f' if margin >= 100 else '.3g'}} {entry['margin_in']}".replace(" %", "%")

@@ -92,7 +92,7 @@ def _keys(edition: Edition) -> pd.DataFrame:
 
 
 def _numbered(keys: pd.DataFrame) -> Ints:
-    return keys.groupby(list(keys.columns), dropna=False, sort=False).ngroup().to_numpy(np.int64)
+    return np.asarray(keys.groupby(list(keys.columns), dropna=False, sort=False).ngroup(), dtype=np.int64)
 
 
 def _figures(edition: Edition, before: Edition | None, keys: pd.DataFrame, numbers: Ints) -> Figures:
