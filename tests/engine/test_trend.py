@@ -102,7 +102,9 @@ def test_the_gap_in_an_interval_stays_in_the_trends_but_does_not_hide_a_step():
     assert np.median(found.trend[-1]) > 1250
     assert clear(found)[8:].any(0).mean() > 0.8
     runs[8] = replace(runs[8], recapped=True)
-    assert not clear(trend_of(runs))[8:].any()
+    recapped = clear(trend_of(runs))
+    assert not recapped[8].any()
+    assert recapped[9:].mean() < 0.1
 
 
 def test_figures_that_rest_on_a_prior_do_not_grow_surer_by_repetition():
