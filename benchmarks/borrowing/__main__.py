@@ -5,10 +5,19 @@ import argparse
 import numpy as np
 import pandas as pd
 
-from benchmarks.borrowing.runs import covered, figures, is_absurd, looseness, median_error, release
-from benchmarks.boxplots.cases import SHARED
+from benchmarks.borrowing.means import means
+from benchmarks.borrowing.runs import (
+    covered,
+    figures,
+    is_absurd,
+    king_county_months,
+    looseness,
+    median_error,
+    melbourne_councils,
+    release,
+)
 from benchmarks.boxplots.report import table, target
-from benchmarks.plain.data import Sample, demo_offices
+from benchmarks.plain.data import demo_offices
 
 HEADER = ["ε", "prior", "rank error", "error in the median, %", "estimated, %", "held by the interval, %"]
 HEADER += ["times as wide as needed", "over twice the largest or under half the smallest, %"]
@@ -24,7 +33,7 @@ def compared(title, periods, regions, bounds, *, weighed, repeats, first_periods
         found[epsilon, ALONE] = figures(alone, (first_periods or periods) * repeats, regions)
         found[epsilon, PARENT] = figures(borrowing, (first_periods or periods) * repeats, regions, with_past=False)
         if len(periods) > 6:
-            series = [figures(borrowing, periods, regions).query("period >= 6") for _ in range(2 * repeats)]
+            series = [figures(borrowing, periods, regions).query("period >= 6") for _ in range(max(2, repeats))]
             found[epsilon, PAST] = pd.concat(series)
     for (epsilon, prior), each in found.items():
         row = [epsilon, prior, f"{each['rank_error'].mean():.1f}", f"{median_error(each):.1f}", "", "", ""]
@@ -43,22 +52,25 @@ def compared(title, periods, regions, bounds, *, weighed, repeats, first_periods
 
 
 def king_county():
-    sales = pd.read_csv(SHARED / "data" / "king_county_sales.csv.gz")
-    sales = sales.assign(unit=sales.index, region=pd.factorize(sales["zipcode"])[0], value=sales["price"])
-    months = [rows for month, rows in sales.groupby(sales["date"].str[:6]) if month <= "201504"]
-    found, targets = compared("King County", months, 70, (50_000, 1e7), weighed=False, repeats=1)
-    for prior, points, percent in ((PARENT, 14, 14), (PAST, 10.5, 10)):
-        each = found[1, prior]
-        targets.append(target(f"King County, ε = 1, {prior}: rank error", each["rank_error"].mean(), at_most=points))
-        targets.append(target(f"King County, ε = 1, {prior}: % in the median", median_error(each), at_most=percent))
+    targets = []
+    for name, bounds in (("close", (50_000, 1e7)), ("wide", (0, 1e9))):
+        title = f"King County, {name} bounds"
+        found, more = compared(title, king_county_months(), 70, bounds, weighed=False, repeats=2)
+        targets += more
+        for prior, points, percent in ((PARENT, 14, 14), (PAST, 10.5, 10)):
+            each = found[1, prior]
+            targets.append(target(f"{title}, ε = 1, {prior}: rank error", each["rank_error"].mean(), at_most=points))
+            targets.append(target(f"{title}, ε = 1, {prior}: % in the median", median_error(each), at_most=percent))
     return targets
 
 
 def melbourne():
-    sales = pd.read_csv(SHARED / "data" / "melbourne_sales.csv.gz")
-    councils = Sample.of("councils", sales, "SellerG", "CouncilArea", "Price", (50_000, 2e7))
-    found, targets = compared("Melbourne", [councils.rows], councils.regions, councils.bounds, weighed=True, repeats=25)
-    return [*targets, target("Melbourne, ε = 1: rank error", found[1, PARENT]["rank_error"].mean(), at_most=19)]
+    councils, targets = melbourne_councils(), []
+    for name, bounds in (("close", councils.bounds), ("wide", (0, 1e9))):
+        title = f"Melbourne, {name} bounds"
+        found, more = compared(title, [councils.rows], councils.regions, bounds, weighed=True, repeats=40)
+        targets += [*more, target(f"{title}, ε = 1: rank error", found[1, PARENT]["rank_error"].mean(), at_most=19)]
+    return targets
 
 
 def seven_offices():
@@ -111,7 +123,7 @@ def threefold():
     return targets
 
 
-PARTS = {part.__name__: part for part in (king_county, melbourne, seven_offices, large_regions, threefold)}
+PARTS = {part.__name__: part for part in (king_county, melbourne, seven_offices, large_regions, threefold, means)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.borrowing")

@@ -5,12 +5,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.boxplots.cases import QUANTILES, rank_errors
+from benchmarks.boxplots.cases import QUANTILES, SHARED, rank_errors
+from benchmarks.plain.data import Sample
 from veilmark_engine.weights import Histogram, row_ticks
 from veilmark_store.spec.load import parse_spec
 from veilmark_worker.drawn import rows_of_groups
 from veilmark_worker.kinds import kind_of
 from veilmark_worker.kinds.base import Earlier, PastRun
+
+
+def king_county_months():
+    sales = pd.read_csv(SHARED / "data" / "king_county_sales.csv.gz")
+    rows = sales.assign(unit=sales.index, region=pd.factorize(sales["zipcode"])[0], value=sales["price"])
+    by_month = rows[["unit", "region", "value", "sqft_living"]].groupby(sales["date"].str[:6])
+    return [rows for month, rows in by_month if month <= "201504"]
+
+
+def melbourne_councils():
+    sales = pd.read_csv(SHARED / "data" / "melbourne_sales.csv.gz")
+    return Sample.of("councils", sales, "SellerG", "CouncilArea", "Price", (50_000, 2e7))
 
 
 def release(epsilon, bounds, *, weighed, **keys):

@@ -1,4 +1,4 @@
-"""Published values that lie far outside their region's data, and margins for values that fill little of their bounds."""
+"""Published values that lie far outside their data, and margins for values that fill little of their bounds."""
 
 import numpy as np
 import pandas as pd

@@ -18,6 +18,8 @@ from veilmark_store.spec import load_spec
 from veilmark_worker.past import past_runs
 
 PRICE = {"name": "price", "kind": "quantiles", "value": "price", "bounds": [1000, 1e9], "borrow": True}
+MEAN = {"name": "price", "kind": "mean", "value": "price", "bounds": [0, 1e7], "borrow": True}
+RATIO = MEAN | {"kind": "ratio", "over": "one", "over_bounds": [0, 1]}
 MAP = "code,region,state\n1,Hills,CA\n2,Coast,CA\n3,Plains,NV\n4,Desert,NV\n"
 REGIONS = {"column": "zip", "map": "map.csv"}
 LEVELS = REGIONS | {"levels": ["state"]}
@@ -33,6 +35,7 @@ def folder(tmp_path):
         {
             "zip": rng.choice([1, 2, 3], rows, p=[0.1, 0.7, 0.2]),
             "closed": pd.Timestamp("2025-01-01") + pd.to_timedelta(rng.integers(0, 90, rows), unit="D"),
+            "one": 1,
             "type": rng.choice(["house", "unit"], rows),
         }
     )
@@ -81,6 +84,23 @@ def test_an_empty_region_follows_its_own_past_or_else_its_parent(folder, regions
         run_inline(path, period)
     drawn = [medians(run_inline(path, "2025-03", revision=revision)).loc[region, "value"] for revision in range(1, 10)]
     assert expected / 2.5 < np.median(drawn) < expected * 2.5
+
+
+@pytest.mark.parametrize("statistic", [MEAN, RATIO | {"by": {"type": ["house", "unit"]}}])
+def test_a_mean_or_ratio_of_an_empty_region_follows_its_past_or_its_parent_at_no_cost(folder, statistic):
+    path = spec(folder, statistic, regions=LEVELS)
+    february, march = (
+        pd.concat(run_inline(path, period, revision=number).table("price") for number in range(1, 8)).set_index(
+            "region"
+        )
+        for period in ("2025-02", "2025-03")
+    )
+    assert set(february.loc[["Hills", "Coast", "Plains", "CA", "NV"], "status"]) == {"ok"}
+    for table, region, like in [(february, "Desert", "NV"), (march, "Hills", "Hills")]:
+        # A weight that is noise alone passes for a real one now and then, so this takes the middle one of seven.
+        assert table.loc[region, "status"].eq("estimated").mean() > 0.5
+        assert table.loc[region, "value"].median() == pytest.approx(february.loc[like, "value"].median(), rel=0.2)
+    assert list(load_spec(path).level_shares(load_spec(path).statistics[0])) == ["state", "region"]
 
 
 def test_the_past_is_the_same_tiers_rows_for_each_region_and_breakdown_with_their_parents(folder):
@@ -165,7 +185,7 @@ def test_max_margin_still_withholds(folder):
     assert table[["value", "low", "high"]].isna().all(axis=None)
 
 
-@pytest.mark.parametrize("statistic", [HOMES, MIX, PRICE | {"method": "sampled"}])
+@pytest.mark.parametrize("statistic", [HOMES, MIX, MEAN | {"kind": "sum"}, PRICE | {"method": "sampled"}])
 def test_what_cannot_borrow_says_so(folder, statistic):
     with pytest.raises(BadInput, match="cannot borrow"):
         load_spec(spec(folder, statistic | {"borrow": True}))

@@ -30,7 +30,7 @@ def past_runs(plan: Plan, tier: int, statistic: Statistic, batch: str, objects: 
     groups, now = np.array(plan.groups(statistic, batch)), Edition(plan, statistic.name, pa.table({}))
     above = levels[levels.index(level) - 1] if level != levels[0] else None
     parents = np.take(level.parents_in(above, len(statistic.breakdowns)), groups) if above else groups
-    for place, run in enumerate(plan.earlier, start=1):
+    for place, run in enumerate(plan.earlier[: statistic.earlier_periods], start=1):
         months_ago = _months_between(run, plan.run, place)
         if months_ago is None or (own := _rows(objects, run, now, tier, level, groups)) is None:
             continue

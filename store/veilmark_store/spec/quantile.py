@@ -123,6 +123,10 @@ class QuantileStatistic(Statistic):
         return self.overall_share
 
     @property
+    def uses_parents(self) -> bool:
+        return self.borrow
+
+    @property
     def finds_bounds(self) -> bool:
         return isinstance(self.bounds, AutoBounds)
 
@@ -212,9 +216,8 @@ class QuantileStatistic(Statistic):
         return tuple(dict.fromkeys([self.method, "joint", "sampled"]))
 
     def keys_for_study(self, method: str, held_out: Collection[str]) -> dict[str, Any]:
-        """A study draws each region by itself, so it has nothing to borrow from."""
         if method == self.method:
-            return self.model_dump(exclude={"borrow"})
+            return super().keys_for_study(method, held_out)
         return self.model_dump(exclude={"borrow", "quantiles", "sampler", "max_margin", "overall_share"}) | {
             "method": method
         }

@@ -174,7 +174,7 @@ class Release(Section):
         Every row lies in one region of each level, so the levels' losses add up, and the parts add up to 1.
         """
         shares = self.regions.shares if self.regions else {FINEST: Fraction(1)}
-        needs_a_top = statistic.borrow and self.regions is not None and ALL not in shares
+        needs_a_top = statistic.uses_parents and self.regions is not None and ALL not in shares
         fraction = statistic.overall_fraction or PARENT_SHARE * needs_a_top
         overall = {ALL: fraction} if fraction else {}
         others = {level: share for level, share in shares.items() if level not in overall}

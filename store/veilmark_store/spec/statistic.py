@@ -26,8 +26,8 @@ STRONGEST_FIRST: tuple[Guarantee, ...] = ("pure", "zcdp", "conditional", "scaled
 DEFAULT_MAX_WEIGHT = 3
 MAX_BREAKDOWNS = 1_000
 BORROWED_PERIODS = 12
-# Of a borrowing statistic's budget, for a draw over all regions together where no level makes one. It is small, so
-# that a large region loses little by it.
+# Of the budget of a statistic that `uses_parents`, for a draw over all regions together where no level makes one.
+# It is small, so that a large region loses little by it.
 PARENT_SHARE = Fraction(1, 16)
 OVERALL = "overall"  # the further table in which that draw is published, for later runs to read
 
@@ -64,7 +64,7 @@ class Statistic(Wording, ABC):
     def _a_kind_that_can_borrow(cls, borrow: bool) -> bool:
         if borrow and not cls.takes_borrow:
             raise ValueError(
-                "this kind cannot borrow, since a parent's total does not say what a region's is; leave borrow out. "
+                "this kind cannot borrow, since a parent's totals do not say what a region's are; leave borrow out. "
                 "For steadier figures, use the trend of `veilmark series`"
             )
         return borrow
@@ -188,7 +188,7 @@ class Statistic(Wording, ABC):
     @property
     def uses_parents(self) -> bool:
         """Whether a region's draw needs the noisy result of the level above, which must then be drawn first."""
-        return self.borrow
+        return False
 
     @property
     def rows_per_region(self) -> int:
@@ -211,5 +211,8 @@ class Statistic(Wording, ABC):
         return ()
 
     def keys_for_study(self, method: str, held_out: Collection[str]) -> dict[str, Any]:
-        """This statistic's keys, changed to use one of `study_methods` and to leave out some queries."""
-        return self.model_dump()
+        """This statistic's keys, changed to use one of `study_methods` and to leave out some queries.
+
+        A study draws each region by itself, so it has nothing to borrow from.
+        """
+        return self.model_dump(exclude={"borrow"})

@@ -66,7 +66,7 @@ class TotalStatistic(Statistic):
 
     @property
     def earlier_periods(self) -> int:
-        return int(self.chooses_cap or self.finds_bounds)
+        return int(self.chooses_cap or self.finds_bounds or self.borrow)
 
     @property
     def margin_in(self) -> str:
@@ -84,6 +84,12 @@ class TotalStatistic(Statistic):
         for column, bounds in self.columns:
             if not isinstance(bounds, AutoBounds):
                 yield f"Values of {column} are clamped to the public bounds {bounds[0]:,.15g} and {bounds[1]:,.15g}."
+        if self.borrow:
+            yield (
+                "Each figure is then moved towards its parent's, or towards its own in the last run, as far as its "
+                "noise warrants. One that rests mostly on those, or has too few rows of its own, is marked estimated."
+            )
+            return
         yield "A figure that could be noise alone is withheld. That choice uses only noised and public figures."
 
 
@@ -163,6 +169,8 @@ class SumStatistic(AmountStatistic):
 
 
 class RatioStatistic(AmountStatistic):
+    takes_borrow: ClassVar[bool] = True
+
     kind: Literal["ratio"]
     over: ColumnName
     over_bounds: Bounds = Field(default=AUTO, validate_default=True)
@@ -195,6 +203,8 @@ class RatioStatistic(AmountStatistic):
 
 
 class MeanStatistic(TotalStatistic):
+    takes_borrow: ClassVar[bool] = True
+
     kind: Literal["mean"]
 
     @property

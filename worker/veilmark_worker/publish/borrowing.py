@@ -9,7 +9,7 @@ def borrowing_sentences(plan: Plan) -> Iterator[str]:
     borrowers = [statistic for statistic in plan.release.statistics if statistic.borrow]
     names = ", ".join(statistic.name for statistic in borrowers)
     if borrowers and plan.earlier:
-        runs = ", ".join(map(str, plan.earlier))
+        runs = ", ".join(map(str, plan.earlier[: max(each.earlier_periods for each in borrowers)]))
         yield (
             f"For {names}, a region's prior may use what this same tier published in {runs}. "
             "That costs no further ε. But this run also carries what those runs, and the ones they borrowed from, "

@@ -108,7 +108,7 @@ def _mechanisms(plan: Plan, calibrations: Mapping[str, Calibration]) -> Iterator
             )
         if statistic.by:
             sentences.append("Each row lies in at most one combination of them, so the breakdown costs no further ε.")
-        if release.levels or (statistic.borrow and release.regions):
+        if release.levels or (statistic.uses_parents and release.regions):
             shares = ", ".join(f"{level} {float(part):.1%}" for level, part in release.level_shares(statistic).items())
             sentences.append(f"Each level is drawn with its own part of the statistic's budget: {shares}.")
         yield " ".join(sentences)

@@ -28,6 +28,7 @@ from veilmark_store.spec.totals import (
     unit_margin,
 )
 from veilmark_worker.kinds.base import DrawnLevel, Kind, LaterDraw, Section, Tables
+from veilmark_worker.kinds.totals.borrowing import Borrower, with_past
 from veilmark_worker.kinds.totals.tables import drawn_table, finished
 from veilmark_worker.page_data import listed, numbers
 from veilmark_worker.reading.fixed_point import FixedPoint
@@ -73,7 +74,14 @@ class Total(Kind[Spec]):
         """From a row for each part. Each of these figures covers so many `groups` of the finest level, on average."""
 
     def finish(self, levels: list[DrawnLevel]) -> list[Tables]:
-        return finished(levels, self.figures, len(self.statistic.breakdowns), adds_up=self.statistic.adds_up)
+        statistic, breakdowns = self.statistic, len(self.statistic.breakdowns)
+        least = 0.0 if all(low >= 0 for _, (low, _) in statistic.columns) else -np.inf
+        borrow = Borrower(self.figures, breakdowns, self.calibration.gap, least) if statistic.borrow else None
+        return finished(levels, self.figures, breakdowns, adds_up=statistic.adds_up, borrow=borrow)
+
+    def _drawn(self, parts: Floats, margin: float) -> Tables:
+        table = drawn_table(parts, margin)
+        return with_past(table, self.earlier.past) if self.statistic.borrow else table
 
     def report(self, tables: Tables, regions: int, room: int) -> Section:
         table: pa.Table = tables[""].slice(0, room // 3)
@@ -93,7 +101,7 @@ class Amounts(Total[AmountSpec]):
 
     def draw(self, histograms: Sequence[Histogram], budget: Budget) -> Tables:
         times = self.statistic.noise_in_caps
-        return drawn_table(measure_amounts(Curator(histograms, budget), self.caps, times), times * unit_margin(budget))
+        return self._drawn(measure_amounts(Curator(histograms, budget), self.caps, times), times * unit_margin(budget))
 
     def comparison(self, variant: AmountStatistic) -> "Comparison":
         from veilmark_worker.kinds.totals.study import AmountTotals
@@ -172,7 +180,7 @@ class Mean(Total[MeanStatistic]):
     def draw(self, histograms: Sequence[Histogram], budget: Budget) -> Tables:
         cap = self.statistic.max_weight
         sides = measure_sides(Curator(histograms, budget), self.statistic.grid(), self.bounds, cap)
-        return drawn_table(sides, cap * unit_margin(budget))
+        return self._drawn(sides, cap * unit_margin(budget))
 
     def figures(self, parts: Floats, margins: Floats, groups: float) -> Figures:
         return figures.means(parts, margins, self.bounds, self.calibration.gap)

@@ -9,6 +9,7 @@ from veilmark_engine.totals.figures import Figures
 from veilmark_engine.weights import Floats
 from veilmark_worker.kinds.adding_up import added_up, with_totals
 from veilmark_worker.kinds.base import DrawnLevel, Tables
+from veilmark_worker.kinds.totals.borrowing import Borrower
 
 _PARTS = ("first", "second")
 
@@ -25,7 +26,12 @@ def parts_of(table: pa.Table) -> Floats:
 
 
 def finished(
-    levels: list[DrawnLevel], figures: Callable[[Floats, Floats, float], Figures], breakdowns: int, *, adds_up: bool
+    levels: list[DrawnLevel],
+    figures: Callable[[Floats, Floats, float], Figures],
+    breakdowns: int,
+    *,
+    adds_up: bool,
+    borrow: Borrower | None = None,
 ) -> list[Tables]:
     """Each part is first made to add up across levels and breakdowns, which narrows its margin."""
     finest = levels[-1].tables[""]
@@ -37,15 +43,18 @@ def finished(
         for name in names
     ]
 
-    def published(of_parts: list[pa.Table]) -> pa.Table:
+    def published(level: DrawnLevel, suffix: str, of_parts: list[pa.Table]) -> pa.Table:
         parts = np.array([table[name].to_numpy() for table, name in zip(of_parts, names, strict=True)])
         margins = np.array([table["margin"].to_numpy() for table in of_parts])
         found = figures(parts, margins, len(finest) / parts.shape[1])
+        if borrow and not suffix:
+            found = borrow(level, parts, margins, found)
         columns = {name: pa.array(getattr(found, name), mask=~found.shown) for name in ("value", "low", "high")}
-        status = pa.array(np.where(found.shown, "ok", "too_few_units"), pa.string())
+        shown_as = "ok" if found.estimated is None else np.where(found.estimated, "estimated", "ok")
+        status = pa.array(np.where(found.shown, shown_as, "too_few_units"), pa.string())
         return pa.table({"region": of_parts[0]["region"], **columns, "status": status})
 
     return [
-        {suffix: published([tables[suffix] for tables in of_level]) for suffix in of_level[0]}
-        for of_level in zip(*by_part, strict=True)
+        {suffix: published(level, suffix, [tables[suffix] for tables in of_level]) for suffix in of_level[0]}
+        for level, *of_level in zip(levels, *by_part, strict=True)
     ]
