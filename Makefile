@@ -12,13 +12,12 @@ test: servers
 quick: .venv/installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m 'not slow' $(ARGS)
 
-# The quick tests and the service's, with each dependency at the lowest version that pyproject.toml allows.
+# The tests, with each dependency at the lowest version that pyproject.toml allows.
 lowest: servers
 	$(PYTHON) -m venv --clear .venv/lowest
 	sed -n 's/.*"\([a-z][a-z0-9-]*\)\(\[.*\]\)\{0,1\}>=\([0-9.]*\).*/\1==\3/p' pyproject.toml > .venv/lowest/pins.txt
 	.venv/lowest/bin/python -m pip install --quiet --constraint .venv/lowest/pins.txt --editable '.[dev]'
-	.venv/lowest/bin/pytest -m 'not slow' $(ARGS)
-	.venv/lowest/bin/pytest tests/system/test_service.py tests/system/test_broker.py tests/system/test_study_command.py
+	.venv/lowest/bin/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -17,7 +17,7 @@ from veilmark_store.runs.workspace import Workspace
 State = Literal["queued", "waiting", "overdue", "running", "published", "withdrawn", "failed", "cancelled"]
 OPEN_STATES: tuple[State, ...] = ("queued", "waiting", "overdue", "running")
 PUBLISHED_STATES: tuple[State, ...] = ("published", "withdrawn")
-_WAIT = "The run can start once that is so no longer."  # for records that hold no next step
+_WAIT = "Complete the input, or cancel the run."  # what a record of an earlier version, with no next step, stands for
 R = TypeVar("R", bound=Record)
 
 
