@@ -12,6 +12,7 @@ from veilmark._commands import (
     budget,
     check,
     demo,
+    holds,
     init,
     mobility,
     place,
@@ -61,6 +62,9 @@ for command in (
     worker.worker,
     scheduler.scheduler,
     up.up,
+    holds.drain,
+    holds.pause,
+    holds.resume,
 ):
     app.command()(command)
 app.add_typer(budget.app, name="budget")

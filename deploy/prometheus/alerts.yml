@@ -75,6 +75,14 @@ groups:
           summary: A run of {{ $labels.release }} has failed.
           runbook_url: docs/how-to/runbook.md#veilmarkrunfailed
 
+      - alert: VeilmarkRunDelayed
+        expr: max by (release) (veilmark_run_delay_seconds) > 600
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: A run of {{ $labels.release }} has been held up for {{ $value | humanizeDuration }}.
+          runbook_url: docs/how-to/runbook.md#veilmarkrundelayed
+
       - alert: VeilmarkRunStuck
         expr: max by (release) (veilmark_active_run_age_seconds) > 14400
         for: 5m

@@ -137,6 +137,21 @@ tests:
               runbook_url: docs/how-to/runbook.md#veilmarkrunfailed
       - { alertname: VeilmarkRunFailed, eval_time: 4m, exp_alerts: [] }
 
+  - name: A run may be held up for ten minutes
+    interval: 1m
+    input_series:
+      - { series: 'veilmark_run_delay_seconds{release="prices"}', values: 0+60x15 0x5 }
+    alert_rule_test:
+      - { alertname: VeilmarkRunDelayed, eval_time: 10m, exp_alerts: [] }
+      - alertname: VeilmarkRunDelayed
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: { severity: warning, release: prices }
+            exp_annotations:
+              summary: A run of prices has been held up for 13m 0s.
+              runbook_url: docs/how-to/runbook.md#veilmarkrundelayed
+      - { alertname: VeilmarkRunDelayed, eval_time: 17m, exp_alerts: [] }
+
   - name: A run may take four hours
     interval: 1m
     input_series:

@@ -5,11 +5,12 @@ from datetime import timedelta
 
 from veilmark_scheduler.dispatcher import TaskFailed
 from veilmark_scheduler.next_steps import NextSteps, Origin
-from veilmark_store.errors import BadData, NotReady, SpecMismatch, Unavailable, VeilmarkError
+from veilmark_scheduler.uncharged import discard_uncharged
+from veilmark_store.errors import BadData, NotReady, OverBudget, SpecMismatch, Unavailable, VeilmarkError
 from veilmark_store.periods import Period
 from veilmark_store.published import Published
 from veilmark_store.runs.events import Failure, Finished, Outcome, Request, Started, Waiting
-from veilmark_store.runs.records import RunRecords, numbered
+from veilmark_store.runs.records import RunRecords, last_request, numbered
 from veilmark_store.runs.tasks import stage_of
 from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec import Release
@@ -54,6 +55,9 @@ def record_failure(records: RunRecords, request: Request, error: VeilmarkError, 
     records.settle(numbered("failure", request.number), failure)
     if records.is_cancelled():
         records.objects.sweep(records.run.scratch)
+    elif isinstance(error, OverBudget) and last_request(records.names()) == request.number:
+        # A later request may be allowed the reserve. If it is refused too, it sweeps in its turn.
+        discard_uncharged(records)
 
 
 def _timings(records: RunRecords) -> Finished:

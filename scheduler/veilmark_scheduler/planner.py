@@ -60,7 +60,7 @@ def _check_size(plan: Plan, statistic: Statistic) -> None:
             raise BadInput(f"statistic {statistic.name!r} would publish {size:,} {noun}; the limit is {limit:,}")
 
 
-def named(plan: Plan, pins: Pins, salt: bytes) -> Plan:
+def with_plan_id(plan: Plan, pins: Pins, salt: bytes) -> Plan:
     """Equal plans get equal ids, so that racing and resumed runs share their work."""
     return plan.model_copy(update={"id": digest(salt + plan.encode() + pins.encode())[:32]})
 

@@ -7,12 +7,13 @@ from veilmark_engine.weights import MAX_ROWS
 from veilmark_scheduler.admission import check_binding, check_not_cancelled
 from veilmark_scheduler.earlier_runs import earlier_runs
 from veilmark_scheduler.input_files import find_input
-from veilmark_scheduler.planner import MAX_RESULT_ROWS, draft_plan, named
-from veilmark_store.errors import BadData, NotReady
+from veilmark_scheduler.planner import MAX_RESULT_ROWS, draft_plan, with_plan_id
+from veilmark_scheduler.uncharged import ChargingMark, is_abandoned
+from veilmark_store.errors import BadData, NotReady, OverBudget
 from veilmark_store.inputs.storage import pin
 from veilmark_store.ledger import Ledger
 from veilmark_store.ledger.sources import Sources
-from veilmark_store.runs.events import Binding, Event, Request, Verdict
+from veilmark_store.runs.events import Binding, Request, Verdict
 from veilmark_store.runs.plan import Pins, Plan
 from veilmark_store.runs.records import RunRecords, numbered
 from veilmark_store.runs.tally import Tally
@@ -43,6 +44,7 @@ class Preparation:
         objects.create(Pins.key(run, self.plan.id), self._pins.encode())
         objects.create(records.key(f"plan-{self.plan.id}"), self.plan.encode())
         self.workspace = Workspace.of_run(objects, run, self.plan.id)
+        self._mark = ChargingMark(records, self.plan.id)
 
     def input_changed(self) -> bool:
         """Whether a new plan would read other files: some have arrived, changed or gone."""
@@ -89,10 +91,6 @@ class Preparation:
         if not self._settle(sealed=False):
             self.workspace.sweep()
 
-    def abandon(self) -> None:
-        """Discard this plan, even if it was approved for charging."""
-        self._records.settle(f"abandoned-{self.plan.id}", Event())
-
     def commit(self) -> bool:
         """Charge the run unless it is charged or this plan is dropped, and tell whether that opened a new ledger."""
         if not self._settle(sealed=True):
@@ -102,8 +100,14 @@ class Preparation:
         self._sources.claim()
         opened = self._ledger.register(dataset)
         check_binding(self._records, self._records.settle("dataset", Binding(dataset=dataset.name)), self._release)
-        # If this is over budget the scratch stays, since another request may still be allowed to charge it.
-        self._ledger.charge(self.plan.charge(scheduled=self._scheduled, reason=self._reason))
+        try:
+            if self._mark.place():
+                self._ledger.charge(self.plan.charge(scheduled=self._scheduled, reason=self._reason))
+            else:
+                self._mark.lift()
+        except OverBudget:
+            self._mark.lift()
+            raise
         return opened
 
     def _most_rows(self, statistic: Statistic) -> int:
@@ -121,9 +125,9 @@ class Preparation:
     def _is_dropped(self, plan: Plan) -> bool:
         verdict = self._records.get(f"verdict-{plan.id}", Verdict)
         refused = verdict is not None and not verdict.sealed
-        return refused or self._records.get(f"abandoned-{plan.id}", Event) is not None
+        return refused or is_abandoned(self._records, plan.id)
 
     def _first_not_dropped(self, draft: Plan) -> Plan:
         salt = self._records.objects.settle(f"{self._records.run.scratch}/salt", secrets.token_bytes(32))
-        plans = (named(draft, self._pins, salt + str(generation).encode()) for generation in itertools.count())
+        plans = (with_plan_id(draft, self._pins, salt + str(generation).encode()) for generation in itertools.count())
         return next(plan for plan in plans if not self._is_dropped(plan))

@@ -7,7 +7,9 @@ from veilmark_scheduler.dispatcher import Dispatcher
 from veilmark_scheduler.next_steps import Origin
 from veilmark_scheduler.outcomes import finish, record_failure, record_waiting
 from veilmark_scheduler.preparation import MAX_PLANS, Preparation
+from veilmark_scheduler.uncharged import abandon
 from veilmark_store.errors import BadData, NotReady, Unavailable, VeilmarkError
+from veilmark_store.holds import check_not_held
 from veilmark_store.ledger import Account, Ledger
 from veilmark_store.runs.events import Request, Started
 from veilmark_store.runs.plan import Plan
@@ -78,7 +80,8 @@ class Reconciler:
 
     def _advance(self) -> None:
         check_not_cancelled(self._records)
-        if not self._find_charge():
+        check_not_held(self._records.objects, charged=self._find_charge())
+        if not self._charged:
             self._prepare()
         if self._charged:
             plan, entry = self._charged
@@ -101,7 +104,7 @@ class Reconciler:
                 return
             tally = preparation.tally()
             if tally is None:
-                preparation.abandon()
+                abandon(self._records, plan.id)
                 return
             preparation.check(tally)
         except BadData:
@@ -123,7 +126,15 @@ class Reconciler:
             )
             self._dispatchers[plan.id] = Dispatcher(Workspace.of_run(objects, run, plan.id), self._executor)
         dispatcher = self._dispatchers[plan.id]
-        template = Task(store=objects.url, run=run, plan=plan.id, request=request, name=stage, entry=entry)
+        template = Task(
+            store=objects.url,
+            run=run,
+            plan=plan.id,
+            request=request,
+            name=stage,
+            entry=entry,
+            priority=self._release.priority,
+        )
         complete = dispatcher.advance(template, names)
         if not complete:
             self._observer.progressed(stage, len(dispatcher.done), plan.task_count)

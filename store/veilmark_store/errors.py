@@ -64,3 +64,7 @@ class Unavailable(VeilmarkError):
     """The store, the input's bucket or the broker did not answer, or refused. The same call may work later."""
 
     lasting = False  # set where it has been tried again already
+
+
+class Delayed(Unavailable):
+    """A run cannot go on for now, because of its surroundings or a pause. It uses no attempt, and goes on by itself."""

@@ -105,7 +105,7 @@ def test_tasks_that_outlive_their_study_leave_no_scratch(spec, store, monkeypatc
     study.start(executor, Observer())
     while not any(task.name.startswith("trial") for task in executor.sent):
         study.step()
-    assert "the study has ended" in perform(executor.sent[0])
+    assert "the study has ended" in perform(executor.sent[0]).cause
     assert store.keys("private/studies") == []
 
 

@@ -99,7 +99,7 @@ def test_nothing_that_a_dead_worker_held_is_marked_for_more_than_half_a_minute(r
     marks = leases.Leases(redis_server.client)
     marks.mark_sent("taken from the queue")
     with marks.holding("running"):
-        lapses = [redis_server.client.ttl(key) for key in redis_server.client.scan_iter()]
+        lapses = [redis_server.client.ttl(key) for key in redis_server.client.scan_iter(_type="string")]
         assert marks.active(["taken from the queue", "running", "other"]) == {"taken from the queue", "running"}
     assert len(lapses) == 2
     assert all(0 < seconds <= 30 for seconds in lapses)

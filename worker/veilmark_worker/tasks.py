@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable
 from functools import lru_cache
 
-from veilmark_store.errors import BadData, VeilmarkError
+from veilmark_store.errors import BadData, Unavailable, VeilmarkError
 from veilmark_store.ledger import Charge, Ledger
 from veilmark_store.logs import public_cause
 from veilmark_store.objects import Objects, open_objects
@@ -14,22 +14,31 @@ from veilmark_store.runs.events import Verdict
 from veilmark_store.runs.identity import RunId
 from veilmark_store.runs.plan import Pins, Plan
 from veilmark_store.runs.records import RunRecords
-from veilmark_store.runs.tasks import Task
+from veilmark_store.runs.tasks import Task, Trouble
 from veilmark_store.runs.workspace import Crash, Output, Workspace
 from veilmark_store.studies import StudyFolder
+from veilmark_worker.troubles import trouble_of
 
 log = logging.getLogger("veilmark.worker")
 log.addHandler(logging.NullHandler())
 
 
-def perform(task: Task) -> str | None:
-    """Returns None once the store knows how the task went, or else the cause, which is fit for logs. Never raises."""
+def perform(task: Task) -> Trouble | None:
+    """Perform a task, and return None once the store knows how it went. Never raises."""
     try:
         (_perform_for_study if task.is_study else _perform_for_run)(task)
     except Exception as error:
-        log.warning("task_unrecorded", extra=log_fields(task) | {"cause": public_cause(error)})
-        return public_cause(error)
+        trouble = trouble_of(error)
+        log.warning("task_unrecorded", extra=log_fields(task) | {"cause": trouble.cause})
+        return trouble
     return None
+
+
+def is_unwanted(task: Task) -> bool:
+    """Whether the task's run has been cancelled, or its study has ended."""
+    if task.is_study:
+        return not StudyFolder(_objects(task.store), task.run.release, task.plan).is_under_way()
+    return RunRecords(_objects(task.store), task.run).is_cancelled()
 
 
 def _perform_for_run(task: Task) -> None:
@@ -43,6 +52,8 @@ def _perform_for_run(task: Task) -> None:
 
     if records.is_over() or is_dropped():
         return
+    if not plan.release.can_draw(plan.mechanisms):
+        raise Unavailable("a worker's version of Veilmark lacks a mechanism of this run's plan; upgrade the workers")
     attempt(task, workspace, lambda output: _work(task, plan, workspace, output))
     # A sweep may have passed while this task ran. The first is the reconciler's, which reads the timings before it.
     if records.is_cancelled() or "finished" in records.names():
@@ -82,6 +93,8 @@ def attempt(task: Task, workspace: Workspace, work: Callable[[Output], None]) ->
         # A panic in a Rust library is no `Exception`, and each such library has a class of its own for it.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise
+        if trouble_of(error).passing:
+            raise
         refused = isinstance(error, BadData)
         crash = Crash(
             refused=refused, cause=public_cause(error), details=str(error) if refused else traceback.format_exc()
@@ -95,8 +108,6 @@ def attempt(task: Task, workspace: Workspace, work: Callable[[Output], None]) ->
 def _work(task: Task, plan: Plan, workspace: Workspace, output: Output) -> None:
     from veilmark_worker import calibrate, prepare, privatize, publish
 
-    if plan.mechanisms != plan.release.mechanisms:
-        raise VeilmarkError("this worker's version of Veilmark has other mechanisms than the one that planned the run")
     match task.name.split("-"):
         case ["scan", group]:
             key = Pins.key(task.run, plan.id)

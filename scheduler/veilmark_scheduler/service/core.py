@@ -16,6 +16,7 @@ from veilmark_scheduler.service.catalog import Catalog, Held
 from veilmark_scheduler.service.jobs import Context, Lane
 from veilmark_scheduler.service.tables import TableCache
 from veilmark_scheduler.service.watch import Snapshot, Watch
+from veilmark_scheduler.uncharged import expire_failed
 from veilmark_store.errors import NotFound
 from veilmark_store.leases import Leases
 from veilmark_store.logs import public_cause
@@ -97,6 +98,11 @@ class Scheduler:
         jobs = (lane.jobs.get(run) for lane in list(self._lanes.values()))
         return next((job.trouble for job in jobs if job), None)
 
+    def delays(self) -> dict[RunId, float]:
+        """For how many seconds each delayed run has been held up."""
+        jobs = [job for lane in list(self._lanes.values()) for job in list(lane.jobs.values())]
+        return {job.records.run: job.delay_seconds for job in jobs if job.trouble}
+
     def _watch_in_use(self, store: str, missing: str) -> Watch:
         if store not in self.catalog.stores():
             raise NotFound(f"the scheduler holds {missing}")
@@ -156,13 +162,14 @@ class Scheduler:
             self._lane(held).take(records, request)
 
     def _sweep(self, watch: Watch, snapshot: Snapshot) -> None:
-        """Remove the confidential scratch that a kill left behind a run that is over."""
+        """Remove the confidential scratch that a kill left behind a run that is over, or that has expired."""
         if time.monotonic() >= self._swept.get(watch.objects.url, 0):
             self._swept[watch.objects.url] = time.monotonic() + _SWEEP_SECONDS
             littered = {"/".join(key.split("/")[:5]) for key in watch.objects.keys("private/runs")}
             for status in snapshot.runs:
                 if (status.finished or status.state == "cancelled") and status.run.scratch in littered:
                     watch.objects.sweep(status.run.scratch)
+            expire_failed(watch.objects, (status for status in snapshot.runs if status.run.scratch in littered))
 
     def _announce(self) -> None:
         for watch in self.watches():

@@ -48,11 +48,17 @@ class Job:
         self.records, self.request = records, request
         self.due = self._began = time.monotonic()
         self.trouble: str | None = None
+        self._troubled_since = self._began
         self._context = context
         self._held: Held | None = None
         self._reconciler: Reconciler | None = None
         self._follows_charge = self._waiting = False
         self._crashes = self._false_starts = 0
+
+    @property
+    def delay_seconds(self) -> float:
+        """For how long trouble or a pause has held the run up."""
+        return time.monotonic() - self._troubled_since if self.trouble else 0
 
     def step(self, ledger_of: Callable[[str], Ledger]) -> bool:
         """Tell whether the job has ended."""
@@ -98,7 +104,7 @@ class Job:
             webhook.subscribe(self.records, held.release)
             release = None if self._follows_charge else held.release
         if bound and not self._follows_charge and (paid_for := self._paid_for(ledger_of)):
-            release, self._follows_charge = paid_for, True
+            release, self._follows_charge = paid_for.model_copy(update={"priority": held.release.priority}), True
         if release:
             ledger, executor = ledger_of(release.dataset.name), self._context.executor
             self._reconciler = Reconciler(
@@ -136,6 +142,8 @@ class Job:
         if failure is None:
             if not is_same_trouble(cause, self.trouble):
                 self._log(logging.WARNING, "run_delayed", cause=cause)
+            if self.trouble is None:
+                self._troubled_since = time.monotonic()
             self.trouble = cause
             return False
         if not self.records.is_published():

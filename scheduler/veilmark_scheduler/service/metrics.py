@@ -19,6 +19,7 @@ from veilmark_scheduler.service.core import Scheduler
 from veilmark_scheduler.service.overview import Overview, Queue, overview, queue_of
 from veilmark_store.records import now
 from veilmark_store.runs.events import Finished
+from veilmark_store.runs.identity import RunId
 from veilmark_store.runs.status import RunStatus, State
 from veilmark_store.spec.fields import decimal_text
 
@@ -40,6 +41,7 @@ class Metrics(Collector):
             runs.setdefault(status.run.release, []).append(status)
         yield from _service(self._scheduler, state, queue_of(self._scheduler))
         yield from _runs(runs)
+        yield from _delays(list(runs), self._scheduler.delays())
         yield from _timings({name: [each.finished for each in runs[name] if each.finished] for name in runs})
         yield from _budgets(self._scheduler, state)
         yield from _accuracy(state)
@@ -61,6 +63,7 @@ def _service(scheduler: Scheduler, state: Overview, queue: Queue | None) -> Iter
         ("workers", "Workers with a recent heartbeat.", queue and queue.workers),
         ("queue_depth", "Tasks that wait for a worker.", queue and queue.depth),
         ("queue_age_seconds", "How long the oldest of them has waited.", queue and queue.age),
+        ("oldest_task_seconds", "How long the longest running task has run.", queue and queue.oldest_task),
         ("damaged_records", "Runs, manifests and ledgers that cannot be read.", len(state.damaged)),
         ("webhooks_failing", "Runs whose webhook could not be told yet.", len(scheduler.announcer.failing)),
     ):
@@ -94,6 +97,14 @@ def _runs(runs: dict[str, list[RunStatus]]) -> Iterator[Metric]:
     yield by_release(
         "active_run_age_seconds", "The age of the oldest queued or running run.", ["queued", "running"], oldest_age
     )
+
+
+def _delays(releases: list[str], delays: dict[RunId, float]) -> Iterator[Metric]:
+    seconds = {name: [delays[run] for run in delays if run.release == name] for name in releases}
+    counts = {name: len(each) for name, each in seconds.items()}
+    longest = {name: max(each, default=0) for name, each in seconds.items()}
+    yield _gauge("delayed_runs", "Runs that are held up by their surroundings or by a pause.", "release", counts)
+    yield _gauge("run_delay_seconds", "How long the longest of them has been held up.", "release", longest)
 
 
 def _timings(finished: dict[str, list[Finished]]) -> Iterator[Metric]:

@@ -19,6 +19,7 @@ class Queue:
     depth: int
     age: float
     workers: int
+    oldest_task: float
 
 
 @dataclass
@@ -65,5 +66,7 @@ def own_url(request: Request) -> str:
 def queue_of(scheduler: Scheduler) -> Queue | None:
     """None while Redis is away."""
     with suppress(redis.RedisError):
-        return Queue(*scheduler.leases.backlog(), scheduler.leases.live_workers())
+        return Queue(
+            *scheduler.leases.backlog(), scheduler.leases.live_workers(), scheduler.leases.oldest_task_seconds()
+        )
     return None

@@ -25,7 +25,7 @@ from veilmark_store.objects import Objects, open_objects
 from veilmark_store.published import Published
 from veilmark_store.runs.identity import RunId
 from veilmark_store.runs.records import RunRecords
-from veilmark_store.runs.tasks import Task
+from veilmark_store.runs.tasks import Task, Trouble
 from veilmark_store.spec import Release
 from veilmark_store.spec.load import parse_spec
 from veilmark_worker.tasks import perform
@@ -122,7 +122,7 @@ class _InThisProcess:
     """An executor that no setting can point at a broker."""
 
     def __init__(self) -> None:
-        self._troubles: dict[str, str | None] = {}
+        self._troubles: dict[str, Trouble | None] = {}
 
     def active(self, tasks: Sequence[Task]) -> set[str]:
         return set()
@@ -130,7 +130,7 @@ class _InThisProcess:
     def send(self, task: Task) -> None:
         self._troubles[task.id] = perform(task)
 
-    def trouble(self, task: Task) -> str | None:
+    def trouble(self, task: Task) -> Trouble | None:
         return self._troubles.pop(task.id, None)
 
     def wait(self, seconds: float) -> None:

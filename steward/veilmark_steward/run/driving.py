@@ -11,21 +11,26 @@ from veilmark_scheduler.next_steps import Origin
 from veilmark_scheduler.outcomes import finish, record_failure
 from veilmark_scheduler.presence import Presence, spec_digest
 from veilmark_scheduler.reconciler import Observer, Reconciler
+from veilmark_scheduler.uncharged import expire_failed
 from veilmark_scheduler.webhook import subscribe
 from veilmark_steward.run.announcing import announce
-from veilmark_store.errors import NotReady, Unavailable, VeilmarkError
+from veilmark_steward.terminal import notice
+from veilmark_store.errors import Delayed, NotReady, Unavailable, VeilmarkError
 from veilmark_store.ledger import Ledger
+from veilmark_store.logs import is_same_trouble
 from veilmark_store.objects import Objects, probe
 from veilmark_store.published import Published
 from veilmark_store.runs.events import Request
 from veilmark_store.runs.identity import RunId
 from veilmark_store.runs.records import RunRecords
+from veilmark_store.runs.status import StatusReader
 from veilmark_store.runs.tasks import Executor
 from veilmark_store.spec import Release
 
 _POLL_SECONDS = 0.05
 _READY_POLL_SECONDS = 2
 _PATIENCE_SECONDS = 30  # with a store or broker that has stopped answering
+_DELAY_PATIENCE_SECONDS = 300  # with a pause, or with tasks that their surroundings hold up
 
 
 class LedgerNotice(Observer):
@@ -65,6 +70,7 @@ def drive(
             with executor_for(broker, processes) as executor:
                 probe(objects)
                 subscribe(records, release)
+                _expire_other_runs(objects, run)
                 request, _ = records.request("command", reason, spec_digest(release))
                 reconciler = Reconciler(records, ledger, release, request, executor, observer, origin)
                 _attend(records, request, reconciler, executor, wait, origin)
@@ -74,6 +80,13 @@ def drive(
         if release.webhook:
             announce(records, release.webhook)
     return Published.of(objects, run), repeated
+
+
+def _expire_other_runs(objects: Objects, run: RunId) -> None:
+    """Do for this release what a scheduler does for all. A fault in another run's records must not stop this one."""
+    with suppress(VeilmarkError):
+        for period in objects.folders(f"private/runs/{run.release}"):
+            expire_failed(objects, (each for each in StatusReader(objects).all(run.release, period) if each.run != run))
 
 
 def _attend(
@@ -113,6 +126,7 @@ def executor_for(broker: str | None, processes: int | None = None) -> Iterator[E
 def poll(step: Callable[[], bool], executor: Executor, wait: float = 0) -> None:
     """Call `step` until it is done, waiting up to `wait` seconds for the input to be ready."""
     began = answered = time.monotonic()
+    told = None
     while True:
         before = time.monotonic()
         try:
@@ -123,8 +137,11 @@ def poll(step: Callable[[], bool], executor: Executor, wait: float = 0) -> None:
                 raise
             time.sleep(_READY_POLL_SECONDS)
         except Unavailable as error:
-            if error.lasting or time.monotonic() - answered >= _PATIENCE_SECONDS:
+            patience = _DELAY_PATIENCE_SECONDS if isinstance(error, Delayed) else _PATIENCE_SECONDS
+            if error.lasting or time.monotonic() - answered >= max(patience, wait):
                 raise
+            if not is_same_trouble(str(error), told):
+                notice(f"Waiting for up to {max(patience, wait):g} s, since {(told := str(error))}")
             time.sleep(1)
             continue
         answered = time.monotonic()

@@ -19,14 +19,27 @@ class Task(Record):
     request: int
     name: str  # such as scan-0, weigh-3, privatize-1-12 or publish
     entry: int = 0  # the number of the ledger entry that paid for this task's noise, or that notes its study
+    priority: int = 0
 
     @property
     def id(self) -> str:
         return f"{self.plan}.{self.name}"
 
     @property
+    def turn_length(self) -> float:
+        """How far each task moves its run back in the queue. At priority p a run gets p + 1 turns for each one at 0."""
+        return 1 / (1 + self.priority) if self.priority >= 0 else 1 - self.priority
+
+    @property
     def is_study(self) -> bool:
         return self.plan.startswith(STUDY_PREFIX)
+
+
+class Trouble(Record):
+    """Why a delivery left no outcome in the store."""
+
+    cause: str  # fit for logs
+    passing: bool = False  # the surroundings are at fault, so the task is tried again for as long as it takes
 
 
 def stage_of(name: str) -> str:
@@ -41,8 +54,8 @@ class Executor(Protocol):
 
     def send(self, task: Task) -> None: ...
 
-    def trouble(self, task: Task) -> str | None:
-        """Why the last delivery could leave no trace in the store, if so. It is told once."""
+    def trouble(self, task: Task) -> Trouble | None:
+        """Return and clear the trouble that the task's last delivery met, if any."""
 
     def wait(self, seconds: float) -> None:
         """Pause for up to that long, or less if a task is known to have ended."""

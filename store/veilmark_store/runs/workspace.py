@@ -34,6 +34,10 @@ class Crash(Record):
 class Progress:
     done: set[str]
     attempts: Counter[tuple[int, str]]  # by request and task
+    excused: Counter[tuple[int, str]]  # those of the attempts that met trouble in their surroundings
+
+    def attempts_left(self, request: int, task: str) -> int:
+        return MAX_ATTEMPTS + self.excused[request, task] - self.attempts[request, task]
 
 
 class Output:
@@ -78,12 +82,22 @@ class Workspace:
         return Progress(
             done={note[1] for note in notes if note[0] == "done"},
             attempts=Counter((int(note[2]), note[1]) for note in notes if note[0] == "start"),
+            excused=Counter((int(note[2]), note[1]) for note in notes if note[0] == "excused"),
         )
 
     def start(self, task: str, request: int) -> int | None:
         """Count an attempt and return its number, or None if the task has had them all."""
-        numbers = range(1, MAX_ATTEMPTS + 1)
+        if self.objects.create(self._note("start", task, request, 1), b""):
+            return 1
+        progress = self.progress()
+        first = progress.attempts[request, task] + 1
+        numbers = range(first, first + progress.attempts_left(request, task))
         return next((n for n in numbers if self.objects.create(self._note("start", task, request, n), b"")), None)
+
+    def excuse(self, task: str, request: int, attempt: int) -> bool:
+        """Give back an attempt that its surroundings cut short, and tell whether this call did so."""
+        is_own_fault = self.crash(task, request, attempt) is not None
+        return not is_own_fault and self.objects.create(self._note("excused", task, request, attempt), b"")
 
     def output(self, task: str) -> Output:
         return Output(self.objects, f"{self.folder}/parts/{task}-{secrets.token_hex(8)}")

@@ -66,6 +66,7 @@ class Release(Section):
     schedule: str | None = None
     period: Literal["month", "quarter", "year"] = "month"
     overdue_hours: Annotated[float, Field(ge=0, le=100_000)] = 24
+    priority: Annotated[int, Field(ge=-100, le=100, strict=True)] = 0
     webhook: Annotated[str, Field(pattern=r"^https?://\S+$")] | None = None
     where: dict[ColumnName, Condition] = Field(default_factory=dict)
     dataset: Dataset
@@ -198,6 +199,11 @@ class Release(Section):
             for each in self.statistics
         )
 
+    def can_draw(self, mechanisms: tuple[str, ...]) -> bool:
+        """Whether this version has the mechanisms that a plan names, which an older version may have chosen."""
+        planned = zip(self.statistics, self.mechanisms, mechanisms, strict=True)
+        return all(name == newest or name in each.drawable_mechanisms for each, newest, name in planned)
+
     def calibration_share(self, statistic: Statistic) -> Fraction:
         return statistic.calibration_share(weighed=self.weighs(statistic))
 
@@ -218,7 +224,10 @@ class Release(Section):
             update={"path": "-", "store": None, "ready": None, "reserve": None, "budget": Fraction(1)}
         )
         regions = self.regions.model_copy(update={"map": "-"}) if self.regions and self.regions.map else self.regions
-        timing = {key: Release.model_fields[key].default for key in ("schedule", "period", "overdue_hours", "webhook")}
+        timing = {
+            key: Release.model_fields[key].default
+            for key in ("schedule", "period", "overdue_hours", "priority", "webhook")
+        }
         return self.with_lists(PublicList.setting).model_copy(update={"dataset": dataset, "regions": regions, **timing})
 
     def deciding_keys(self) -> dict[str, Any]:

@@ -107,6 +107,11 @@ class Statistic(Wording, ABC):
         lists = {key: change(value) for key, value in self if isinstance(value, PublicList)}
         return self.model_copy(update=lists) if lists else self
 
+    @property
+    def drawable_mechanisms(self) -> tuple[str, ...]:
+        """`mechanism`, and the earlier ones that a run which was charged before an upgrade may name."""
+        return (self.mechanism,)
+
     def problems(self, release: "Release") -> Iterator[str]:
         """Why this statistic does not fit the rest of its spec, if it does not."""
         yield from ()

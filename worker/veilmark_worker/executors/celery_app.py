@@ -13,7 +13,8 @@ from kombu.utils.url import as_url
 
 from veilmark_store.broker import connect, reaching_broker
 from veilmark_store.leases import QUEUE, Leases
-from veilmark_store.runs.tasks import Task
+from veilmark_store.runs.tasks import Task, Trouble
+from veilmark_worker.executors.turns import Turns
 
 PERFORM = "veilmark.perform"
 
@@ -78,7 +79,7 @@ def celery_app(broker: str) -> Celery:
 
 
 class _Seen(threading.local):
-    queued: set[str] | None = None  # the ids of the tasks in the queue, read at most once after each `active`
+    queued: Turns | None = None  # the queue, read at most once after each `active`
 
 
 class CeleryExecutor:
@@ -106,14 +107,16 @@ class CeleryExecutor:
 
     def send(self, task: Task) -> None:
         with reaching_broker(OperationalError):
-            if self._seen.queued is None:
-                self._seen.queued = {headers.get("id", "") for headers in self._leases.queued()}
+            queued = self._seen.queued = self._seen.queued or Turns(self._leases.queued())
             # A message that still waits for a worker is marked afresh, and not sent twice.
-            if self._leases.mark_sent(task.id) and task.id not in self._seen.queued:
-                message: dict[str, Any] = task.model_dump(mode="json")
-                self._app.send_task(PERFORM, [message], task_id=task.id, headers={"sent_at": time.time()})
+            if self._leases.mark_sent(task.id) and task.id not in queued.ids:
+                turn = queued.take(task)
+                headers = {"sent_at": time.time(), "turn": turn}
+                self._app.send_task(PERFORM, [task.model_dump(mode="json")], task_id=task.id, headers=headers)
+                if turn < queued.last:
+                    self._leases.move_to_its_turn(task.id)
 
-    def trouble(self, task: Task) -> str | None:
+    def trouble(self, task: Task) -> Trouble | None:
         with reaching_broker():
             return self._leases.take_trouble(task.id)
 

@@ -55,7 +55,7 @@ class Heartbeat:
             accepted = state.all_total_count[0]
             try:
                 self._leases.beat(self._worker)
-                missed = missed + 1 if idle and self._leases.backlog()[0] else 0
+                missed = missed + 1 if idle and self._leases.has_backlog() else 0
             except redis.RedisError:
                 missed = 0
         log.warning("worker_deaf")

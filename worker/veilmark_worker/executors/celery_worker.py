@@ -18,12 +18,12 @@ from veilmark_store.logs import log_as_json
 from veilmark_store.runs.tasks import Task
 from veilmark_worker.executors.celery_app import PERFORM, celery_app
 from veilmark_worker.executors.celery_heartbeat import Heartbeat, start_afresh
+from veilmark_worker.executors.delivery import deliver
 from veilmark_worker.executors.pool import ONE_THREAD
-from veilmark_worker.executors.temporary import own_temporary_folder
 from veilmark_worker.tasks import log, log_fields, perform
 
 
-def run_worker(broker: str, store: str | None, processes: int | None) -> int:
+def run_worker(broker: str, store: str | None, processes: int | None, time_limit: float) -> int:
     """With a `store`, the worker uses no other, whatever a message says. Returns its exit code."""
     _log_only_json()
     os.environ.update(ONE_THREAD)
@@ -32,11 +32,11 @@ def run_worker(broker: str, store: str | None, processes: int | None) -> int:
         import_module(f"veilmark_worker.{module}")
     app, leases = celery_app(broker), Leases(connect(broker))
 
-    def deliver(message: dict[str, Any]) -> None:
+    def receive(message: dict[str, Any]) -> None:
         task = Task.model_validate(message | ({"store": store} if store else {}))
-        with suppress(redis.RedisError), leases.holding(task.id) as held, own_temporary_folder():
-            if held and (cause := perform(task)):
-                leases.note_trouble(task.id, cause)
+        with suppress(redis.RedisError), leases.holding(task.id) as held:
+            if held and (trouble := deliver(perform, task, time_limit)):
+                leases.note_trouble(task.id, trouble)
 
     def on_ready(**_: object) -> None:
         heartbeat.start()
@@ -47,7 +47,7 @@ def run_worker(broker: str, store: str | None, processes: int | None) -> int:
     signals.task_failure.connect(_log_lost)
     signals.worker_ready.connect(on_ready, weak=False)
     signals.worker_shutting_down.connect(lambda **_: heartbeat.stop(), weak=False)
-    app.task(name=PERFORM, shared=False)(deliver)
+    app.task(name=PERFORM, shared=False)(receive)
     worker = app.Worker(
         hostname=name,
         concurrency=processes or loky.cpu_count(),

@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from typing import Self
 
@@ -15,8 +15,9 @@ import loky
 from veilmark_store.objects import open_objects
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.records import RunRecords
-from veilmark_store.runs.tasks import Task
-from veilmark_worker.executors.temporary import own_temporary_folder, remove_abandoned_folders
+from veilmark_store.runs.tasks import Task, Trouble
+from veilmark_worker.executors.delivery import deliver
+from veilmark_worker.executors.temporary import remove_abandoned_folders
 from veilmark_worker.tasks import perform
 
 MAX_PROCESSES = 8
@@ -31,7 +32,7 @@ class PoolExecutor:
     def __init__(self, processes: int | None = None) -> None:
         self._processes = processes or 0
         self._pool: loky.ProcessPoolExecutor | None = None
-        self._futures: dict[str, Future[str | None]] = {}
+        self._futures: dict[str, Future[Trouble | None]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -48,15 +49,15 @@ class PoolExecutor:
             env = ONE_THREAD | {"GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", _HUGE_PAGES)}
             self._pool = loky.ProcessPoolExecutor(self._processes, initializer=_start, initargs=(os.getpid(),), env=env)
         try:
-            self._futures[task.id] = self._pool.submit(_in_own_folder, perform, task)
+            self._futures[task.id] = self._pool.submit(deliver, perform, task)
         except BrokenExecutor:
             self._stop()  # a process was killed; the task is sent again, to a new pool
 
-    def trouble(self, task: Task) -> str | None:
+    def trouble(self, task: Task) -> Trouble | None:
         future = self._futures.pop(task.id, None)
         if future is None:
             return None
-        return "its process was killed" if future.cancelled() or future.exception() else future.result()
+        return Trouble(cause="its process was killed") if future.cancelled() or future.exception() else future.result()
 
     def wait(self, seconds: float) -> None:
         running = [future for future in self._futures.values() if not future.done()]
@@ -71,11 +72,6 @@ class PoolExecutor:
             self._pool.shutdown(kill_workers=bool(self.active(())))
             self._pool = None
             remove_abandoned_folders()
-
-
-def _in_own_folder(work: Callable[[Task], str | None], task: Task) -> str | None:
-    with own_temporary_folder():
-        return work(task)
 
 
 def _processes_for(task: Task) -> int:

@@ -28,6 +28,12 @@ def own_temporary_folder() -> Iterator[None]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
+def remove_own_folder() -> None:
+    """For a process that is about to end inside `own_temporary_folder`."""
+    if (folder := Path(tempfile.gettempdir())).name.startswith(_PREFIX):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def remove_abandoned_folders() -> None:
     for left in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with suppress(OSError), _locked(left):
