@@ -59,7 +59,7 @@ def melbourne() -> Sample:
 
 @cache
 def _demo_sales() -> pd.DataFrame:
-    from veilmark._demo.brokerages import write_brokerage_release
+    from veilmark_steward.demo.brokerages import write_brokerage_release
 
     with tempfile.TemporaryDirectory() as folder:
         write_brokerage_release(Path(folder))
@@ -108,3 +108,25 @@ def generated(name: str, sizes: np.ndarray, regions: int, shift: Callable[[np.nd
     logs = (shift(sizes) + random.normal(0, 0.3, len(sizes)))[unit] + random.normal(10, 0.7, len(unit))
     rows = pd.DataFrame({"unit": unit, "region": region, "value": np.exp(logs).round()})
     return Sample.of(name, rows, "unit", "region", "value", (0, 1e8))
+
+
+def generated_samples(seed: int) -> list[Sample]:
+    """Sizes and trends of several kinds. None of them was used to set the constants of the first round."""
+    random = np.random.default_rng(seed)  # it makes sample data, and no privacy noise
+
+    def pareto(units, power, most):
+        return np.minimum(most, random.random(units) ** (-1 / power)).astype(int)
+
+    return [
+        generated("equal sizes", np.full(2000, 24), 4, np.zeros_like, seed),
+        generated("power law, rising", pareto(10_000, 1.2, 5000), 6, lambda sizes: 0.1 * np.log2(sizes), seed),
+        generated("power law, falling", pareto(4000, 0.9, 2000), 3, lambda sizes: -0.1 * np.log2(sizes), seed),
+        generated("power law, flat", pareto(20_000, 1.1, 5000), 12, np.zeros_like, seed),
+        generated("short careers", random.geometric(0.2, 2500), 1, lambda sizes: 0.25 * np.log2(sizes), seed),
+        generated("two sizes", np.repeat([2, 40], [5000, 400]), 4, lambda sizes: 0.6 * (sizes > 2), seed),
+    ]
+
+
+@cache
+def samples(seed: int = 0) -> list[Sample]:
+    return [lahman(), melbourne(), demo_agents(), demo_offices(), wages(), lahman_teams(), *generated_samples(seed)]
