@@ -4,7 +4,20 @@ import argparse
 import subprocess
 import sys
 
-SUITES = ("scale", "boxplots", "tables", "wide", "regions", "series", "akm", "mobility", "report", "scrape", "readers")
+SUITES = (
+    "scale",
+    "boxplots",
+    "plain",
+    "tables",
+    "wide",
+    "regions",
+    "series",
+    "akm",
+    "mobility",
+    "report",
+    "scrape",
+    "readers",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(SUITES)}; by default all")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.support.in_process import command_line
 from tests.support.releases import HOMES, MIX, Inline, reconciler, run_inline, write_months, write_spec
 from veilmark_store.errors import BadInput
 from veilmark_store.spec import load_spec
@@ -160,6 +161,27 @@ def test_a_run_builds_on_no_withdrawn_run_and_no_later_one(tmp_path):
     assert "chose in prices/2025-01/1 is kept" in published(tmp_path, "300/statement.txt", "2025-03")
 
 
+def test_the_sampled_method_takes_a_chosen_cap_and_has_no_intervals(tmp_path):
+    sampled = PAY | {"bounds": [0, 1e6], "method": "sampled"}
+    table = run_inline(spec_for(tmp_path, careers([2] * 50), [sampled], {"allow_random_dp": True})).table("pay")
+    assert list(table.columns) == ["region", "epsilon", "quantile", "value", "margin", "status"]
+
+
+def test_plan_and_check_say_what_the_default_cap_costs_and_check_gives_the_true_gap(tmp_path, capsys, monkeypatch):
+    veilmark, rows = command_line(capsys, monkeypatch), careers([1] * 300 + [30] * 20)
+    stated = {"name": "pay", "kind": "quantiles", "value": "price", "bounds": [0, 1e6]}
+    spec = spec_for(tmp_path, rows, [stated, HOMES | {"max_weight": 30}, MIX | AUTO], regions=None)
+    assert "max_weight is not set for pay, so it is 3" in veilmark("plan", spec).out
+    checked = veilmark("check", spec, "--json").json
+    assert any("max_weight is not set for pay, so it is 3" in warning for warning in checked["warnings"])
+    pay, homes = checked["weighting"]
+    weights = np.minimum(1, 3 / rows.groupby("brokerage")["price"].transform("size"))
+    weighted = np.quantile(rows["price"], 0.5, weights=weights, method="inverted_cdf")
+    assert (pay["kept"], homes["kept"]) == pytest.approx((0.4, 1))
+    assert pay["weighting_median_shift"] == pytest.approx(weighted / rows["price"].median() - 1, abs=0.005)
+    assert "leaves 40.0% of the rows' weight" in veilmark("check", spec).out
+
+
 def test_auto_is_a_setting_of_its_own_and_survives_storage(tmp_path):
     release = load_spec(write_spec(tmp_path, statistic=[PAY]))
     stored = type(release).model_validate_json(release.model_dump_json())
@@ -175,7 +197,7 @@ def test_auto_is_a_setting_of_its_own_and_survives_storage(tmp_path):
         ({"max_weight": "automatic"}, 'from 1 to 100,000, or "auto"'),
         ({"max_weight": True}, 'from 1 to 100,000, or "auto"'),
         ({"bounds": "any"}, 'or "auto"'),
-        ({"method": "sampled"}, "needs a stated max_weight"),
+        ({"method": "sampled"}, "state them in place of"),
     ],
 )
 def test_a_bad_use_of_auto_is_refused_with_its_cause(tmp_path, change, message):

@@ -17,7 +17,7 @@ from veilmark_engine.weights import Floats
 _TRENDS = np.array([0.012, 0.07, 0.25])  # the standard deviation of the shift for each doubling in size
 _TREND_CHANCES = np.array([0.4, 0.4, 0.2])
 _WALK = 0.7  # the random walk's step, as a part of the trend's deviation
-_OWN_EFFECTS = np.array([0.25, 0.4, 0.5])  # the standard deviation of a unit's own effect, with each trend
+_OWN_EFFECTS = np.array([0.2, 0.35, 0.45])  # the standard deviation of a unit's own effect, with each trend
 _ROW_VARIANCE = 2.2  # times 1 / rows: the variance of a sample quantile, averaged over a box plot
 
 

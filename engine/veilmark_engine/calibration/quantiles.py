@@ -23,8 +23,11 @@ from veilmark_engine.quantiles.margins import Margins
 from veilmark_engine.weights import Floats
 
 _MARGIN_PER_ERROR = 2.9  # a margin is about this many times the mean rank error
-_TAIL = 0.03  # of the gap's scenarios, left out on each side
-_DOMINATED_KEPT, _DOMINATED_GAP = 0.8, 0.2  # a shift of 0.2 moves a median by eight points
+# The interval spans these quantiles of the gap. It reaches further up, as large units tend to have larger values.
+_GAP_SPAN = (0.1, 0.98)
+# Large units dominate if the cap leaves less than this, and one gap in four moves a median by three points.
+_DOMINATED_KEPT, _DOMINATED_GAP = 0.85, 0.075
+_CLUMP_POINTS = 0.7  # the most that clumps add to a margin
 _SURE = 0.85  # the part of the scenarios that must agree on a direction
 
 
@@ -54,6 +57,8 @@ def quantile_intervals(
 ) -> tuple[Floats, Floats]:
     """Intervals for the plain quantiles. `values` and `margins` have a row for each region, with NaN where withheld."""
     levels = np.array(quantiles)
+    # Real values come in clumps, so a small error in rank can move a value further than a smooth curve shows.
+    margins = np.hypot(margins, np.minimum(margins, _CLUMP_POINTS))
     below, above = (np.hypot(margins, 100 * (ndtr(ndtri(levels) + gap) - levels)) for gap in calibration.gap)
     low, high = np.empty(values.shape), np.empty(values.shape)
     for region, row in enumerate(values):
@@ -80,9 +85,9 @@ def _best_cap(found: Effects, mechanism: JointQuantiles, regions: int, earlier: 
 def _with_gap(found: Effects, cap: float, regions: int, random: np.random.Generator) -> Calibration:
     means, variances = found.gaps(cap, regions)
     gaps = means + np.sqrt(variances) * random.normal(size=(8, len(means)))
-    least, most = np.quantile(gaps, [_TAIL, 1 - _TAIL]).tolist()
+    least, most = np.quantile(gaps, _GAP_SPAN).tolist()
     kept = float(np.median(found.scenarios.kept(cap)))
-    dominated = kept < _DOMINATED_KEPT and max(most, -least) > _DOMINATED_GAP
+    dominated = kept < _DOMINATED_KEPT and bool(np.quantile(np.abs(gaps), 0.75) > _DOMINATED_GAP)
     leans: Leans = "low" if np.mean(means > 0) > _SURE else "high" if np.mean(means < 0) > _SURE else None
     return Calibration(cap, (min(least, 0.0), max(most, 0.0)), kept, dominated, leans if dominated else None)
 

@@ -20,7 +20,8 @@ _LEVELS = np.arange(-4, 31, _STEP)  # log₂ of an octave's expected count
 _SLOPES = np.arange(-12, 13)  # in levels per octave
 # The chance that an octave has nothing to do with the one before. Units of one row are often a kind of their own.
 _JUMP, _JUMP_FROM_ONE_ROW = 0.02, 0.3
-_VISIBLE = 3.0  # deviations of the noise. Jumps to fewer units are left out, as nothing could ever speak against them
+_VISIBLE = 4.0  # deviations of the noise. Jumps to fewer units are left out, as nothing could ever speak against them
+_USUAL_OCTAVES = 8
 _SWITCH = 0.1  # the chance that the next octave follows the other tail
 _DISPERSION = 12.0  # of the negative binomial law of a count, given its level
 
@@ -62,7 +63,9 @@ def scenarios(noisy_units: Floats, deviation: float, random: np.random.Generator
     # Most data have units of one row. Amounts have no natural scale.
     starts = np.arange(1.0, len(noisy_units) + 1) ** (-1.5 if whole else 0)
     jumps = np.tile(_JUMP * (_VISIBLE * deviation <= 2**_LEVELS), (len(noisy_units), 1))
-    jumps[1] = _JUMP_FROM_ONE_ROW if whole else jumps[1]
+    if whole:  # a kind of unit that stands apart from the rest is seldom a huge one
+        jumps *= np.minimum(1, 2.0 ** (_USUAL_OCTAVES - np.arange(len(jumps))))[:, None]
+        jumps[1] = _JUMP_FROM_ONE_ROW
     levels = _draw_levels(np.array([each.sum(axis=1) for each in joint]), starts, jumps, random)
     units = [each[_draw_columns(table, at, random)] for each, table, at in zip(counts, joint, levels, strict=True)]
     tops = 2.0 ** np.arange(len(noisy_units))

@@ -92,8 +92,8 @@ class QuantileStatistic(Statistic):
                 raise ValueError('sampler belongs to method = "sampled"')
         elif self.borrow:
             raise ValueError('method = "sampled" cannot borrow: leave one of the two keys out')
-        elif self.has_intervals:
-            raise ValueError('method = "sampled" needs a stated max_weight and stated bounds, not "auto"')
+        elif self.finds_bounds:
+            raise ValueError('method = "sampled" sizes its noise by the bounds, so state them in place of "auto"')
         elif self.quantiles != limits.FIVE_NUMBERS:
             raise ValueError('method = "sampled" gives the minimum, quartiles and maximum: leave quantiles out')
         elif self.max_margin is not None or self.overall_share:
@@ -132,7 +132,7 @@ class QuantileStatistic(Statistic):
 
     @property
     def has_intervals(self) -> bool:
-        return super().has_intervals or self.finds_bounds or self.borrow
+        return not self.sampler and (super().has_intervals or self.finds_bounds or self.borrow)
 
     def calibration_steps(self, *, weighed: bool) -> QuantileSteps:
         """`borrow` alone buys none, since large regions would pay for them and gain nothing."""
@@ -168,7 +168,9 @@ class QuantileStatistic(Statistic):
     def joint(self, budget: Budget, likely: tuple[float, float] | None = None) -> "JointQuantiles":
         from veilmark_engine.quantiles.joint import JointQuantiles
 
-        return JointQuantiles(self.grid(), self.quantiles, self.max_weight, budget, likely)
+        # The sampled method chooses its cap as a box plot would.
+        levels = limits.BOX_PLOT if self.sampler else self.quantiles
+        return JointQuantiles(self.grid(), levels, self.max_weight, budget, likely)
 
     def expected_margin(self, weight: float, budget: Budget) -> float | None:
         """The widest margin among the quantiles. The sampled method has none."""
