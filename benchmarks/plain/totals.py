@@ -123,11 +123,14 @@ def beside_opendp(runs: int) -> pd.DataFrame:
 
 
 def scaled(runs: int) -> pd.DataFrame:
-    """Melbourne's box plots: the mean distance, in points, from a value's range of ranks to the one asked for."""
+    """Melbourne's box plots: the mean distance, in points, from a value's range of ranks to the one asked for.
+
+    Nothing is withheld, so that the noisiest values count too.
+    """
     sample, scores = data.melbourne(), {}
     ordered = [np.sort(values) for values in sample.values_by_region()]
     for large_units, cap in (("weigh", "auto"), ("scale", 30), ("scale", 10)):
-        keys = {"kind": "quantiles", "value": "value", "bounds": sample.bounds, "max_weight": cap}
+        keys = {"kind": "quantiles", "value": "value", "bounds": sample.bounds, "max_weight": cap, "max_margin": 100}
         for epsilon in EPSILONS:
             table = pd.concat(draws(sample.rows, keys, epsilon, runs, large_units=large_units))
             table = table[table["region"].isin(sample.scored)]
@@ -139,7 +142,6 @@ def scaled(runs: int) -> pd.DataFrame:
                 held.append(row.low <= np.quantile(values, row.quantile) <= row.high)
             whole = (sample.rows["unit"].value_counts() <= cap).mean() if large_units == "scale" else 1
             scores[large_units, cap, epsilon] = {
-                "withheld": 100 * (1 - len(shown) / len(table)),
                 "rank error": np.mean(errors),
                 "held": 100 * np.mean(held),
                 "units with the whole ε": 100 * whole,

@@ -1,6 +1,7 @@
 """A cap for counts, sums and tables, where whatever the cap takes from large units is missing from the figure."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from fractions import Fraction
 from typing import TypeVar
 
@@ -18,6 +19,7 @@ Data = TypeVar("Data")
 # The largest units are too few to be seen through the noise. So an interval allows for each unit above the cap to lose
 # this many caps, as under a long power law, but for no more than so many times the noise, or this part of the total.
 _CAPS_LOST, _MOST_TIMES_THE_NOISE, _MOST_UNSEEN = 14.0, 17.0, 0.9
+_TIMES_THE_LIKELY_GAP, _TAIL_OF_AMOUNTS = 12.0, 0.08
 _DOMINATED = 0.05  # of the plain total, probably missing
 
 
@@ -58,7 +60,8 @@ def choose_for_totals(
         caps = smallest * np.outer(2.0 ** np.arange(len(noisy_units) - 1), [1, 1.5]).ravel()
     if cap is None:
         cap = best_cap(caps, _expected_errors(guesses, caps, noise), earlier)
-    return _with_gap(guesses, cap, noise)
+    found = _with_gap(guesses, cap, noise)
+    return found if smallest is None else _with_gap_of_amounts(found, guesses)
 
 
 def count_units(curator: Curator[Data], units_by_octave: Callable[[Data], Ints], share: Fraction) -> Floats:
@@ -93,3 +96,10 @@ def _with_gap(guesses: Scenarios, cap: float, noise: float) -> Calibration:
     most = max(1 / float(np.quantile(kept, 0.3)) - 1, unseen)
     dominated = bool(np.median(kept) < 1 - _DOMINATED)
     return Calibration(cap, (0.0, most), float(np.median(kept)), dominated, "low" if dominated else None)
+
+
+def _with_gap_of_amounts(found: Calibration, guesses: Scenarios) -> Calibration:
+    """Amounts have no natural scale, so the gap is vast if the noise hides where they lie. Where their tail is seen to
+    end, little is allowed for units that are not seen."""
+    likely, unlikely = 1 / np.quantile(guesses.kept(found.cap), [0.5, _TAIL_OF_AMOUNTS]) - 1
+    return replace(found, gap=(0.0, float(max(unlikely, min(found.gap[1], _TIMES_THE_LIKELY_GAP * likely)))))

@@ -19,11 +19,13 @@ from veilmark_engine.calibration.totals import choose_for_totals
 from veilmark_engine.curator import Curator
 from veilmark_engine.quantiles.grid import Grid
 from veilmark_engine.totals import survey
+from veilmark_engine.totals.figures import UNKNOWN_GAP
 from veilmark_engine.totals.survey import OCTAVES, SMALLEST
 from veilmark_engine.weights import Floats
 
 _SIGNS, _QUOTIENT, _DISTANCE = Fraction(8, 100), Fraction(22, 100), Fraction(12, 100)  # of the first round's budget
 _VISIBLE = 4.0  # deviations of the noise, below which a count may be noise alone
+_PLAIN, _SPARE_OCTAVES = 14.0, 7  # four octaves together plainly hold units at so many deviations
 _TIMES_THE_CLAMPED = 3.0  # large values gather in a few groups, which then lose this many times the average
 _SAME_QUOTIENT = 1.3
 _TAIL = 0.04  # of the gap's scenarios, left out on each side
@@ -36,9 +38,9 @@ def calibrate_sum(
     """`gap` is what the cap may take from the negative and from the positive values. `cap` is a stated one."""
     negative = _negative_part(curator)
     deviation, units = curator.deviation(1, curator.left), survey.count_sizes(curator, curator.left)
-    found = choose_for_totals(
-        units, deviation, noise=noise, cap=cap, earlier=earlier.cap if earlier else None, smallest=SMALLEST
-    )
+    octaves, smallest = _occupied(units, deviation)
+    before = earlier.cap if earlier else None
+    found = choose_for_totals(units[octaves], deviation, noise=noise, cap=cap, earlier=before, smallest=smallest)
     # Where signs cancel, a sum is smaller than the amounts that the cap takes its part of.
     sizes = np.minimum(SMALLEST * 2.0 ** np.arange(OCTAVES) * 0.7, found.cap)
     cancelled = 2 * min(negative, 1 - negative) * float(_visible(units, deviation) @ sizes)
@@ -58,9 +60,10 @@ def with_bounds(
     both = min(seen) > max(2 * _VISIBLE * deviation, 0.1 * max(seen))
     before = max(map(abs, earlier.bounds)) if earlier and earlier.bounds else None
     weights, deviation = (usual + rare, 1.2 * deviation) if both else (usual, deviation)
-    found = choose_for_totals(weights, deviation, noise=noise * (2 if both else 1), earlier=before, smallest=SMALLEST)
+    (octaves, smallest), noise = _occupied(weights, deviation), noise * (2 if both else 1)
+    found = choose_for_totals(weights[octaves], deviation, noise=noise, earlier=before, smallest=smallest)
     end, other_end = found.cap, found.cap if both else _end_of_the_rare_sign(rare, deviation, found.cap)
-    clamped = _TIMES_THE_CLAMPED * (1 / max(found.kept, 0.1) - 1)
+    clamped = found.gap[1] if found.gap[1] > UNKNOWN_GAP else _TIMES_THE_CLAMPED * (1 / found.kept - 1)
     below, above = clamped * (both or flipped), clamped * (both or not flipped)
     gap = (-math.hypot(rows.gap[0], below), math.hypot(rows.gap[1], above))
     return replace(rows, gap=gap, bounds=(-end, other_end) if flipped else (0.0 - other_end, end))
@@ -95,15 +98,19 @@ def calibrate_ratio(
             rate, before = earlier_rate, earlier.over_cap
     deviation, random = curator.deviation(1, curator.left), scenario_generator()
     below, above = survey.count_by_quotient(curator, curator.left, quotient, rate)
+    octaves, smallest = _occupied(below + above, 1.2 * deviation)
+    below, above = below[octaves], above[octaves]
     guesses = scenarios(below + above, 1.2 * deviation, random, whole=False)
     # A unit of the median size is taken to be one row.
     counted = np.cumsum(np.median(guesses.units, axis=0))
     rows = np.maximum(guesses.sizes / 2.0 ** np.searchsorted(counted, counted[-1] / 2), 1) if weighed else 1.0
     rows = np.broadcast_to(rows, guesses.sizes.shape)
     found = effects(below, above, deviation, Scenarios(guesses.units, rows), random)
-    gaps = _RatioGaps(found, Scenarios(guesses.units, guesses.sizes * SMALLEST), spread, groups)
-    cap = caps[1] if caps else gaps.best_cap(noise, before)
+    gaps = _RatioGaps(found, Scenarios(guesses.units, guesses.sizes * smallest), spread, groups)
+    cap = caps[1] if caps else gaps.best_cap(noise, smallest, before)
     chosen = gaps.calibration(cap, random)
+    if np.ptp(np.quantile(guesses.units.argmax(axis=1), [0.1, 0.9])) > _SPARE_OCTAVES:
+        chosen = replace(chosen, gap=(-1.0, UNKNOWN_GAP))  # the noise hides where the units' sizes lie
     if negative > 0.5:
         flipped: dict[Leans, Leans] = {"low": "high", "high": "low"}
         chosen = replace(chosen, gap=(-chosen.gap[1], -chosen.gap[0]), leans=flipped.get(chosen.leans))
@@ -118,7 +125,7 @@ class _RatioGaps:
         self._guesses, self._shifts = guesses, spread * found.shifts
         self._variances = spread**2 * (found.own[:, None] ** 2 * math.sqrt(groups) + groups / found.scenarios.sizes)
 
-    def best_cap(self, noise: float, earlier: float | None) -> float:
+    def best_cap(self, noise: float, smallest: float, earlier: float | None) -> float:
         def error(cap: float) -> float:
             means, variances = self._gaps(cap)
             # Each column has about half of the weight, and both are noised.
@@ -126,8 +133,8 @@ class _RatioGaps:
             return float(np.minimum(np.sqrt(of_noise**2 + means**2 + 2 / math.pi * variances), 1).mean())
 
         occupied = np.flatnonzero(np.quantile(self._guesses.units, 0.7, axis=0))
-        octaves = np.arange(occupied[0], occupied[-1] + 2) if len(occupied) else np.array([OCTAVES // 3])
-        caps = SMALLEST * np.outer(2.0**octaves, [1, 1.5]).ravel()
+        octaves = np.arange(occupied[0], occupied[-1] + 2) if len(occupied) else np.zeros(1)
+        caps = smallest * np.outer(2.0**octaves, [1, 1.5]).ravel()
         return best_cap(caps, np.array([error(cap) for cap in caps]), earlier)
 
     def calibration(self, cap: float, random: np.random.Generator) -> Calibration:
@@ -162,6 +169,14 @@ def _end_of_the_rare_sign(weights: Floats, deviation: float, most: float) -> flo
     ends = SMALLEST * 2.0 ** np.arange(1, OCTAVES + 1)
     seen = ends[(_visible(weights, deviation) > 0) & (ends <= 4 * most)]
     return min(float(seen.max(initial=0)), most)
+
+
+def _occupied(counts: Floats, deviation: float) -> tuple[slice, float]:
+    """The octaves that are worth modelling, and where the first ends. They are all, unless some plainly hold units."""
+    near = np.convolve(counts, np.ones(4), "same")
+    seen = np.flatnonzero(near > _PLAIN * deviation)
+    octaves = slice(max(0, seen[0] - _SPARE_OCTAVES), seen[-1] + 2 * _SPARE_OCTAVES) if len(seen) else slice(0, OCTAVES)
+    return octaves, SMALLEST * 2.0**octaves.start
 
 
 def _visible(counts: Floats, deviation: float) -> Floats:

@@ -12,7 +12,10 @@ from veilmark_engine.weights import Floats
 
 Mask = NDArray[np.bool_]
 
-_FALSE_FIGURES = 0.02  # at most this part of the published figures is expected to be nothing but noise
+UNKNOWN_GAP = 10.0  # if the plain figures may be so many times ours, the first round did not find the data's scale
+
+# The chance that a group with nothing in it is given a figure, where all others have one.
+_FALSE_SUMS, _FALSE_QUOTIENTS = 0.12, 0.01
 _WRONG_SIGN = 50  # times less likely a priori: a sum of the sign that the first round found in hardly any row
 _DENOMINATOR_MARGINS = 2.0  # with fewer, a quotient's noise has a long tail that its interval leaves out
 _NEGLIGIBLE = 0.01  # of the quotient over all groups. A quotient that is known this closely is published even at zero
@@ -38,7 +41,7 @@ def sums(totals: Floats, margin: Floats, gap: tuple[float, float], typical: floa
     unusual = np.where(totals < 0, taken_below < 0.02 * taken_above, taken_above < 0.02 * taken_below)
     below, above = np.where(unusual, taken_above, taken_below), np.where(unusual, taken_below, taken_above)
     reach, slack = np.hypot(size, margin / 2), margin + _ROUNDING * size
-    shown = _more_than_noise(size / margin, np.where(unusual, _WRONG_SIGN, 1))
+    shown = _more_than_noise(size / margin, _FALSE_SUMS, np.where(unusual, _WRONG_SIGN, 1)) & _is_known(gap)
     return Figures(totals, totals - slack - below * reach, totals + slack + above * reach, shown, margin)
 
 
@@ -66,21 +69,25 @@ def means(sides: Floats, margins: Floats, bounds: tuple[float, float], gap: tupl
 
 def _quotients(value: Floats, margin: Floats, known: Floats, gap: tuple[float, float], typical: float) -> Figures:
     """`known` is each denominator in margins. The noise and the gap are independent, so their squares add up."""
-    usable = _more_than_noise(known) & np.isfinite(value)
+    usable = _more_than_noise(known, _FALSE_QUOTIENTS) & np.isfinite(value) & _is_known(gap)
     size = np.maximum(np.abs(value), typical)
     negligible = _NEGLIGIBLE * np.average(size[usable], weights=known[usable]) if usable.any() else 0.0
     shown = usable.copy()
-    shown[usable] = _more_than_noise((np.maximum(size, negligible) / margin)[usable]) | (margin < negligible)[usable]
+    shown[usable] = _more_than_noise((size / margin)[usable], _FALSE_QUOTIENTS) | (margin < negligible)[usable]
     below, above = (np.hypot(margin, end * size) + _ROUNDING * size for end in gap)
     return Figures(value, value - below, value + above, shown, margin)
 
 
-def _more_than_noise(margins_from_zero: Floats, prior_odds: Floats | float = 1.0) -> Mask:
-    """Benjamini and Hochberg's rule. The more groups are empty, the further from zero a figure must be.
+def _is_known(gap: tuple[float, float]) -> bool:
+    return max(-gap[0], gap[1]) < UNKNOWN_GAP
 
-    The chances are those of Laplace noise, whose tail is the longer one.
+
+def _more_than_noise(margins_from_zero: Floats, risk: float, prior_odds: Floats | float = 1.0) -> Mask:
+    """A figure must be a margin from zero at least, and further the more of the groups look empty.
+
+    It is Benjamini and Hochberg's rule with a steeper threshold. The chances are Laplace's, whose tail is the longer.
     """
     chances = prior_odds * 0.5 * 0.1**margins_from_zero
-    ordered = np.sort(chances)
-    passing = ordered[ordered <= _FALSE_FIGURES * np.arange(1, len(ordered) + 1) / max(len(ordered), 1)]
+    ordered, parts = np.sort(chances), np.arange(1, len(chances) + 1) / max(len(chances), 1)
+    passing = ordered[ordered <= np.minimum(risk * parts**2, 0.05)]
     return np.asarray(chances <= passing.max(initial=-1))
