@@ -10,8 +10,10 @@ from tests.support.in_process import command_line
 from tests.support.releases import HOMES, MIX, run_inline, write_spec
 from tests.system.test_totals import ALL_THREE, MEAN, RATIO, SUM, assert_plain, plain, published, sales, spec_for
 from veilmark_engine.accounting import epsilon_for, rho_for
+from veilmark_scheduler.planner import draft_plan
 from veilmark_store.errors import BadInput, Conflict
 from veilmark_store.ledger.entries import Terms
+from veilmark_store.runs.identity import RunId
 from veilmark_store.spec import load_spec
 
 SCALE = {"large_units": "scale"}
@@ -119,3 +121,26 @@ def test_a_study_compares_the_two_choices(tmp_path, veilmark, own):
     true_ratios = [case["true_value"] for case in figures["statistics"]["per_room"]["by_region"]]
     assert true_ratios == pytest.approx(np.array(plain(sales(400))["per_room"]), rel=1e-6)
     assert "Weigh or scale" in next(tmp_path.glob("**/study.html")).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("delta", "rows_to_share"), [(0, 30), (1e-6, 900)])
+def test_in_the_first_round_each_row_has_its_part_of_a_units_budget(tmp_path, delta, rows_to_share):
+    release = load_spec(spec_for(tmp_path, sales(4), [SUM | {"max_weight": 30}], SCALE | {"delta": delta}, epsilon=1))
+    plan, (statistic,) = draft_plan(release, RunId(release.name, "all"), [])[0], release.statistics
+
+    first, later = plan.calibration_budget(0, statistic), plan.finest_budget(0, statistic)
+    assert rows_to_share * first.amount + later.amount == plan.amounts[0]
+
+
+def test_no_row_of_a_sum_counts_for_more_than_the_chosen_bound_and_the_noise_is_for_max_weight_of_them(tmp_path):
+    """One row is vast. If it could fill the whole cap, a unit of two rows would lose more than two rows' share."""
+    rows = sales(4000).assign(price=lambda rows: np.where(rows.index == 0, 1e15, 100.0))
+    rows["state"] = np.where(rows.index == 0, "OR", "CA")
+    regions = {"column": "state", "values": ["CA", "OR", *map(str, range(3000))]}
+    run = run_inline(spec_for(tmp_path, rows, [SUM | {"max_weight": 5}], SCALE, epsilon=1000, regions=regions))
+
+    cap = json.loads(published(tmp_path, "manifest.json"))["accuracy"][0]["calibration"]["cap"]
+    lone = run.table("total").set_index("region").loc["OR"]
+    assert 100 <= cap < 1000
+    assert lone["value"] == pytest.approx(cap, rel=0.2)
+    assert lone["value"] - lone["low"] == pytest.approx(np.log(10) * 5 * cap / 850, rel=0.01)

@@ -1,6 +1,7 @@
 """Sums, means and ratios, from files to published tables."""
 
 import json
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -164,3 +165,29 @@ def test_sums_add_up_over_levels_and_breakdowns_and_quotients_come_from_parts_th
 def test_a_bad_key_is_refused_by_name(tmp_path, statistic, message):
     with pytest.raises(BadInput, match=message):
         load_spec(write_spec(tmp_path, statistic=[statistic]))
+
+
+@pytest.mark.parametrize("delta", [0, 1e-6])
+def test_a_stated_sum_has_the_noise_of_its_cap_and_of_what_the_first_round_left(tmp_path, delta):
+    regions = np.arange(3000)
+    rows = pd.DataFrame(
+        {"brokerage": regions, "state": regions.astype(str), "price": 64.0, "closed": pd.Timestamp("2025")}
+    )
+    listed, stated = {"column": "state", "values": list(rows["state"])}, SUM | {"bounds": [0, 64], "max_weight": 2}
+    spec = spec_for(tmp_path, rows, [stated], {"delta": delta}, epsilon=10**5, regions=listed)
+    noise = run_inline(spec).table("total")["value"] - 64
+
+    budget = load_spec(spec).tier_budget(10**5).share(Fraction(85, 100))
+    assert noise.abs().mean() == pytest.approx(128 / float(budget.pure_epsilon) * (0.798 if delta else 1), rel=0.12)
+
+
+def test_adding_up_narrows_a_sums_interval(tmp_path):
+    terms, stated = {"unit": None, "one_row_per_unit": True}, SUM | {"bounds": [0, 2**15]}
+    regions = STATES | {"levels": ["all"]}
+    release = load_spec(spec := spec_for(tmp_path, sales(), [stated], terms, epsilon=1, regions=regions))
+    table = run_inline(spec).table("total")
+
+    own = {
+        level: np.log(10) * 2**15 / float(share) for level, share in release.level_shares(release.statistics[0]).items()
+    }
+    assert ((table["high"] - table["value"]) < 0.97 * table["level"].map(own)).all()

@@ -58,6 +58,11 @@ def choose_for_totals(
     if smallest is not None:
         guesses = Scenarios(guesses.units, guesses.sizes * smallest)
         caps = smallest * np.outer(2.0 ** np.arange(len(noisy_units) - 1), [1, 1.5]).ravel()
+        # A few wild amounts lie in a few figures, and a cap that reached for them would drown all the others.
+        reached = np.cumsum(guesses.units.mean(axis=0)[::-1])[::-1] >= min(
+            noise / 4, guesses.units.sum(axis=1).mean() / 2
+        )
+        caps = caps[caps <= 4 * smallest * 2.0 ** np.flatnonzero(reached)[-1]]
     if cap is None:
         cap = best_cap(caps, _expected_errors(guesses, caps, noise), earlier)
     found = _with_gap(guesses, cap, noise)

@@ -11,8 +11,8 @@ import numpy as np
 
 from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
 
-# A total is rounded once, so a unit can move it one tick further than its weight. This is more than a run has groups.
-ROUNDING_TICKS = 2**20
+# A total is rounded once, so a unit can move it one tick further than its weight. A run has fewer totals than this.
+ROUNDING_TICKS = 2**21
 SENSITIVITY = TICKS + ROUNDING_TICKS
 
 ROWS_CELL = 0  # holds a group's rows, in ticks, for the steward. It names a size of zero, so no total includes it

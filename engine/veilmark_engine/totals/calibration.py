@@ -26,7 +26,9 @@ from veilmark_engine.weights import Floats
 _SIGNS, _QUOTIENT, _DISTANCE = Fraction(8, 100), Fraction(22, 100), Fraction(12, 100)  # of the first round's budget
 _VISIBLE = 4.0  # deviations of the noise, below which a count may be noise alone
 _PLAIN, _SPARE_OCTAVES = 14.0, 7  # four octaves together plainly hold units at so many deviations
+_ALL = slice(0, None)
 _TIMES_THE_CLAMPED = 3.0  # large values gather in a few groups, which then lose this many times the average
+_WIDEST_GAP = 0.9 * UNKNOWN_GAP
 _SAME_QUOTIENT = 1.3
 _TAIL = 0.04  # of the gap's scenarios, left out on each side
 _DOMINATED_KEPT, _DOMINATED_GAP, _SURE = 0.8, 0.1, 0.85
@@ -38,9 +40,7 @@ def calibrate_sum(
     """`gap` is what the cap may take from the negative and from the positive values. `cap` is a stated one."""
     negative = _negative_part(curator)
     deviation, units = curator.deviation(1, curator.left), survey.count_sizes(curator, curator.left)
-    octaves, smallest = _occupied(units, deviation)
-    before = earlier.cap if earlier else None
-    found = choose_for_totals(units[octaves], deviation, noise=noise, cap=cap, earlier=before, smallest=smallest)
+    found = _choose(units, deviation, noise, earlier.cap if earlier else None, cap)
     # Where signs cancel, a sum is smaller than the amounts that the cap takes its part of.
     sizes = np.minimum(SMALLEST * 2.0 ** np.arange(OCTAVES) * 0.7, found.cap)
     cancelled = 2 * min(negative, 1 - negative) * float(_visible(units, deviation) @ sizes)
@@ -60,10 +60,11 @@ def with_bounds(
     both = min(seen) > max(2 * _VISIBLE * deviation, 0.1 * max(seen))
     before = max(map(abs, earlier.bounds)) if earlier and earlier.bounds else None
     weights, deviation = (usual + rare, 1.2 * deviation) if both else (usual, deviation)
-    (octaves, smallest), noise = _occupied(weights, deviation), noise * (2 if both else 1)
-    found = choose_for_totals(weights[octaves], deviation, noise=noise, earlier=before, smallest=smallest)
+    found = _choose(weights, deviation, noise * (2 if both else 1), before)
     end, other_end = found.cap, found.cap if both else _end_of_the_rare_sign(rare, deviation, found.cap)
-    clamped = found.gap[1] if found.gap[1] > UNKNOWN_GAP else _TIMES_THE_CLAMPED * (1 / found.kept - 1)
+    clamped = (
+        found.gap[1] if found.gap[1] > UNKNOWN_GAP else min(_TIMES_THE_CLAMPED * (1 / found.kept - 1), _WIDEST_GAP)
+    )
     below, above = clamped * (both or flipped), clamped * (both or not flipped)
     gap = (-math.hypot(rows.gap[0], below), math.hypot(rows.gap[1], above))
     return replace(rows, gap=gap, bounds=(-end, other_end) if flipped else (0.0 - other_end, end))
@@ -171,11 +172,20 @@ def _end_of_the_rare_sign(weights: Floats, deviation: float, most: float) -> flo
     return min(float(seen.max(initial=0)), most)
 
 
+def _choose(
+    counts: Floats, deviation: float, noise: float, earlier: float | None, cap: float | None = None
+) -> Calibration:
+    """The cap for these noisy octaves. If they plainly show the data, wild amounts do not withhold every figure."""
+    octaves, smallest = _occupied(counts, deviation)
+    found = choose_for_totals(counts[octaves], deviation, noise=noise, cap=cap, earlier=earlier, smallest=smallest)
+    return found if octaves == _ALL else replace(found, gap=(0.0, min(found.gap[1], _WIDEST_GAP)))
+
+
 def _occupied(counts: Floats, deviation: float) -> tuple[slice, float]:
     """The octaves that are worth modelling, and where the first ends. They are all, unless some plainly hold units."""
     near = np.convolve(counts, np.ones(4), "same")
     seen = np.flatnonzero(near > _PLAIN * deviation)
-    octaves = slice(max(0, seen[0] - _SPARE_OCTAVES), seen[-1] + 2 * _SPARE_OCTAVES) if len(seen) else slice(0, OCTAVES)
+    octaves = slice(max(0, seen[0] - _SPARE_OCTAVES), seen[-1] + 2 * _SPARE_OCTAVES) if len(seen) else _ALL
     return octaves, SMALLEST * 2.0**octaves.start
 
 
