@@ -25,13 +25,13 @@ def demo():
     """The demo's release, and for each box plot its statistic and its rows: unit, region, value."""
     with tempfile.TemporaryDirectory() as folder:
         release = load_spec(write_brokerage_release(Path(folder)))
-        sales = pd.read_parquet(Path(folder, "sales")).query("status == 'closed'")
+        sales = pd.read_parquet(Path(folder, "sales")).query("status == 'closed' and close_date >= '2025'")
         regions = pd.read_csv(Path(folder, "regions.csv"), dtype=str).set_index("code")["region"]
     sales = sales.assign(unit=sales["brokerage_id"], region=sales["office_zip"].map(regions))
     return release, [
         (box, sales.groupby(["unit", "region", box.sum_per])[box.value].sum().reset_index(name="value"))
         for box in release.statistics
-        if box.kind == "quantiles"
+        if box.name in ("agent_volume", "office_volume")
     ]
 
 

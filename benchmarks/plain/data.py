@@ -63,7 +63,7 @@ def _demo_sales() -> pd.DataFrame:
 
     with tempfile.TemporaryDirectory() as folder:
         write_brokerage_release(Path(folder))
-        sales = pd.read_parquet(Path(folder, "sales")).query("status == 'closed'")
+        sales = pd.read_parquet(Path(folder, "sales")).query("status == 'closed' and close_date >= '2025'")
         regions = pd.read_csv(Path(folder, "regions.csv"), dtype=str).set_index("code")["region"]
     return sales.assign(region=sales["office_zip"].map(regions))
 

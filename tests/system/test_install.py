@@ -56,5 +56,8 @@ def test_a_wheel_and_a_git_url_install_the_same_files_and_the_demo_runs(source, 
     sales, mobility = json.loads(call(tmp_path / "git/bin/veilmark", "demo", "--json", cwd=tmp_path))["runs"]
     assert (sales["guarantee"], mobility["guarantee"]) == ("pure", "conditional")
     assert [Path(report).is_file() for report in (*sales["reports"], *mobility["reports"])] == [True] * 3
-    plots = pd.concat(map(pd.read_parquet, Path(sales["location"]).glob("*/*_volume.parquet")))
+    plots = pd.concat(map(pd.read_parquet, Path(sales["location"]).glob("*/[ao]*_volume.parquet")))
+    assert set(plots["level"]) == {"all", "state", "region"}
+    assert len(list(Path(sales["location"]).parents[1].glob("2025-*/1/manifest.json"))) == 12
+    plots = plots[plots["level"] == "region"]
     assert plots[plots["quantile"].between(0.25, 0.75)]["value"].notna().mean() >= 0.9

@@ -1,4 +1,4 @@
-"""A year of home sales by brokerages of very unequal size, on real zip codes."""
+"""Two years of home sales by brokerages of very unequal size, on real zip codes."""
 
 import re
 from pathlib import Path
@@ -14,7 +14,7 @@ from veilmark_store.region_map import RegionMap
 from veilmark_store.spec.statistic import DEFAULT_MAX_WEIGHT
 
 YEAR = 2025
-PERIOD = f"{YEAR}-12"
+PERIODS = [f"{YEAR}-{month:02}" for month in range(1, 13)]
 STATES = ("CA", "OR", "WA", "NV", "AZ")
 _OFFICES_PER_REGION = 535  # enough to publish the quartiles of the offices at ε = 1
 
@@ -23,7 +23,7 @@ SPEC = """\
 name = "agent-benchmarks"
 title = "Agent benchmarks"
 epsilon = [1, 4]   # two audiences; a run costs their sum
-window = 12
+window = 12        # each month's figures cover the twelve months up to it
 where = { status = ["closed"] }
 
 [dataset]
@@ -31,13 +31,15 @@ name = "demo-sales"
 path = "sales/"
 unit = "brokerage_id"
 time = "close_date"
-budget = 60
+budget = 120   # two years of monthly runs
 ready = "month={period}/_SUCCESS"
 max_dropped = 0.5   # a period with no rows, or with most of them unusable, is refused before its charge
 
 [regions]
 column = "office_zip"
 map = "regions.csv"   # from the public directory in offices.csv
+levels = ["all", "state"]
+level_shares = [1, 2, 12]
 
 [[statistic]]
 name = "agent_volume"
@@ -49,6 +51,7 @@ value = "sales_volume"
 sum_per = "agent_id"
 bounds = [1000, 1e9]
 max_weight = "auto"   # how much one brokerage may count, chosen from part of ε
+borrow = true         # start from the state's figures and from earlier months
 share = 2
 
 [[statistic]]
@@ -61,6 +64,30 @@ value = "sales_volume"
 sum_per = "office_id"
 bounds = [1000, 1e10]
 max_weight = "auto"
+borrow = true
+share = 4
+
+[[statistic]]
+name = "price"
+label = "Sale price"
+description = "The price of a home that was sold in those twelve months."
+prefix = "$"
+kind = "quantiles"
+value = "sales_volume"
+quantiles = [0.25, 0.5, 0.75]
+bounds = [1000, 1e8]
+digits = 3
+by = { type = ["house", "condo"] }
+max_weight = "auto"
+borrow = true
+
+[[statistic]]
+name = "total_volume"
+label = "Total sales"
+description = "The value of all the homes that were sold in those twelve months."
+prefix = "$"
+kind = "sum"
+value = "sales_volume"
 share = 2
 
 [[statistic]]
@@ -90,7 +117,9 @@ def write_brokerage_release(folder: Path, brokerages: int = 12_000) -> Path:
     centres = us_centres()
     centres = centres[centres["state"].isin(STATES)].reset_index(drop=True)
     offices = _offices(rng, centres, brokerages)
-    for month, sales in _sales(rng, offices).groupby("month"):
+    # Prices were lower the year before, so the twelve-month figures rise through the year.
+    years = [_sales(rng, offices, YEAR), _sales(rng, offices.assign(price=0.85 * offices["price"]), YEAR - 1)]
+    for month, sales in pd.concat(years).groupby("month"):
         partition = folder / "sales" / f"month={month}"
         partition.mkdir(parents=True, exist_ok=True)
         sales.drop(columns="month").to_parquet(partition / "part-0.parquet", index=False)
@@ -121,11 +150,11 @@ def _offices(rng: np.random.Generator, centres: pd.DataFrame, brokerages: int) -
     )
 
 
-def _sales(rng: np.random.Generator, offices: pd.DataFrame) -> pd.DataFrame:
+def _sales(rng: np.random.Generator, offices: pd.DataFrame, year: int) -> pd.DataFrame:
     office_of_agent = np.repeat(np.arange(len(offices)), offices["agents"])
     agent = np.repeat(np.arange(len(office_of_agent)), rng.poisson(rng.gamma(1.2, 4, len(office_of_agent))))
     office, count = office_of_agent[agent], len(agent)
-    closed = np.datetime64(f"{YEAR}-01-01") + rng.integers(0, 365, count)
+    closed = np.datetime64(f"{year}-01-01") + rng.integers(0, 365, count)
     return pd.DataFrame(
         {
             "brokerage_id": offices["brokerage_id"].to_numpy()[office],
@@ -146,5 +175,6 @@ def _region_map(centres: pd.DataFrame, directory: pd.DataFrame) -> RegionMap:
     """Regions of about equal weight, in which a chain's offices count for a few in all."""
     weights = sizing.weighed(directory.assign(count=1), DEFAULT_MAX_WEIGHT)
     places = centres.assign(count=centres["code"].map(weights.groupby(directory["code"]).sum()).fillna(0))
-    clustered = cluster(places, minimum=_OFFICES_PER_REGION)
-    return RegionMap(dict(zip(clustered["code"], clustered["region"], strict=True)))
+    clustered = cluster(places, minimum=_OFFICES_PER_REGION, within_state=True)
+    states = dict(zip(clustered["region"], places["state"], strict=True))
+    return RegionMap(dict(zip(clustered["code"], clustered["region"], strict=True)), levels={"state": states})

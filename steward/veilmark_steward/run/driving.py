@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 from veilmark_scheduler.admission import charged_plan, check_not_cancelled
 from veilmark_scheduler.next_steps import Origin
@@ -54,8 +54,9 @@ def drive(
     processes: int | None = None,
     wait: float = 0,
     spec_file: str | os.PathLike[str] | None = None,
+    executor: Executor | None = None,
 ) -> tuple[Published, bool]:
-    """The published run, and whether it had been published before."""
+    """The published run, and whether it had been published before. Runs that share an `executor` share its start."""
     records, ledger = RunRecords(objects, run), Ledger(objects, release.dataset.name)
     broker = broker or os.environ.get("VEILMARK_BROKER")
     origin = Origin(None if spec_file is None else os.path.abspath(spec_file))
@@ -67,7 +68,7 @@ def drive(
                 finish(records)
         else:
             check_not_cancelled(records)
-            with executor_for(broker, processes) as executor:
+            with nullcontext(executor) if executor else executor_for(broker, processes) as executor:
                 probe(objects)
                 subscribe(records, release)
                 _expire_other_runs(objects, run)
