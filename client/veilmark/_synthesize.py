@@ -20,6 +20,8 @@ from veilmark_engine.curator import Curator
 from veilmark_engine.errors import BadInput
 from veilmark_engine.graphical.counting import code_type
 from veilmark_engine.graphical.workload import Workload
+from veilmark_engine.mwem.queries import Axes, Shape
+from veilmark_engine.mwem.rules import Mask, Rule
 from veilmark_engine.weights import TICKS, Histogram, Ints, row_ticks
 from veilmark_worker.reading.frames import category_codes, rows_of_unit
 
@@ -46,6 +48,8 @@ def synthesize(
     unit: Hashable | None = None,
     max_weight: int | Literal["auto"] = "auto",
     rows: int | None = None,
+    measure: Sequence[Sequence[Hashable]] = (),
+    never: Sequence[Mapping[Any, Any]] = (),
 ) -> Synthesis:
     """Draw synthetic rows that resemble `frame` on the given marginals, under (ε, δ)-differential privacy.
 
@@ -60,6 +64,9 @@ def synthesize(
         max_weight: With `unit`, each of a unit's m rows weighs min(1, max_weight / m), so large units count for less.
             "auto" spends a tenth of the budget on the cap that comes closest to the plain counts.
         rows: How many rows to draw. By default, as many as the noisy total weight.
+        measure: Column lists whose marginals are always measured.
+        never: Combinations that cannot occur, such as `[{"age": range(15), "married": [True]}]`. They must be public.
+            No synthetic row has one, and a row of `frame` that has one counts nowhere.
     """
     budget = Budget.of(epsilon, delta)
     _check_columns(frame, domain, unit)
@@ -67,17 +74,20 @@ def synthesize(
     workload = _workload(marginals, list(domain))
     graphical.check_workload(shape, workload)
     categories = {name: _listed(values) for name, values in domain.items()}
+    measured, rules = _measured(measure, list(domain), shape), _rules(never, categories)
+    graphical.check_required(shape, measured, rules)
     is_auto = isinstance(max_weight, str) and max_weight == "auto"
     cap = 1 if is_auto else _whole(max_weight, "max_weight", 1, _MAX_WEIGHT)
     most_rows = _MAX_VALUES // len(shape)
     rows = None if rows is None else _whole(rows, "rows", 0, most_rows)
 
-    cells, sizes = _counted_rows(frame, categories, unit)
+    cells, sizes = _counted_rows(frame, categories, unit, rules)
     if unit is None:
         cap = 1
     elif is_auto:
         cap, budget = _chosen_cap(sizes, shape, budget)
-    model = graphical.fit(Histogram.of(cells, row_ticks(sizes, cap)), shape, workload, TICKS * cap, budget)
+    histogram = Histogram.of(cells, row_ticks(sizes, cap))
+    model = graphical.fit(histogram, shape, workload, TICKS * cap, budget, measure=measured, never=rules)
     if rows is None:
         # At a tiny ε the total is mostly noise, and could ask for billions of rows.
         is_sure = model.total > 10 * model.total_deviation
@@ -129,12 +139,38 @@ def _typed(values: list[Any]) -> Any:
 def _workload(marginals: Any, names: list[Hashable]) -> Workload:
     if isinstance(marginals, Integral) and not isinstance(marginals, bool):
         return int(marginals)
+    return _column_lists(marginals, names, "marginals", "an order, such as 2, or ")
+
+
+def _measured(measure: Any, names: list[Hashable], shape: Shape) -> list[Axes]:
+    if listed := _column_lists(measure, names, "measure"):
+        graphical.check_workload(shape, listed)
+    return sorted({tuple(sorted(axes)) for axes in listed})
+
+
+def _rules(never: Any, categories: dict[Any, list[Any]]) -> list[Rule]:
+    if not _is_list(never) or not all(isinstance(rule, Mapping) and rule for rule in never):
+        raise BadInput("never must be a list of rules, such as [{'age': range(15), 'married': [True]}]")
+
+    def named(name: Hashable, given: Any) -> tuple[int, Mask]:
+        if name not in categories:
+            raise BadInput(f"never names {name!r}, which is not in the domain")
+        values = list(given) if _is_list(given) else [given]
+        (codes,) = category_codes([(name, pd.Series(values, dtype=object), categories[name])])
+        if (codes < 0).any():
+            raise BadInput(f"never names {values[int(codes.argmin())]!r}, which is not in the domain of {name!r}")
+        return list(categories).index(name), np.isin(np.arange(len(categories[name])), codes)
+
+    return [dict(named(*each) for each in rule.items()) for rule in never]
+
+
+def _column_lists(marginals: Any, names: list[Hashable], key: str, other_form: str = "") -> list[Axes]:
     if not _is_list(marginals) or not all(_is_list(columns) for columns in marginals):
-        raise BadInput("marginals must be an order, such as 2, or a list of column lists, such as [['age', 'sex']]")
+        raise BadInput(f"{key} must be {other_form}a list of column lists, such as [['age', 'sex']]")
     axis_of = {name: axis for axis, name in enumerate(names)}
     for name in (name for columns in marginals for name in columns):
         if not isinstance(name, Hashable) or name not in axis_of:
-            raise BadInput(f"marginals names {name!r}, which is not in the domain")
+            raise BadInput(f"{key} names {name!r}, which is not in the domain")
     return [tuple(axis_of[name] for name in columns) for columns in marginals]
 
 
@@ -142,13 +178,17 @@ def _is_list(given: Any) -> bool:
     return isinstance(given, Collection) and not isinstance(given, str | bytes | Mapping)
 
 
-def _counted_rows(frame: pd.DataFrame, categories: dict[Any, list[Any]], unit: Hashable | None) -> tuple[Ints, Ints]:
+def _counted_rows(
+    frame: pd.DataFrame, categories: dict[Any, list[Any]], unit: Hashable | None, never: list[Rule]
+) -> tuple[Ints, Ints]:
     """The codes of each row that counts, and how many such rows its unit has."""
     shape = tuple(map(len, categories.values()))
     codes = np.empty((len(shape), len(frame)), dtype=code_type(shape))
     for axis, column in enumerate(category_codes((name, frame[name], values) for name, values in categories.items())):
         codes[axis] = column
     counted = codes.min(axis=0) >= 0
+    for rule in never:
+        counted &= ~np.all([named[codes[axis]] for axis, named in rule.items()], axis=0)
     sizes = np.ones(counted.sum(), np.int64) if unit is None else rows_of_unit(frame[unit], counted)
     counted[counted] = sizes > 0
     return codes[:, counted].T, sizes[sizes > 0]

@@ -79,14 +79,18 @@ def test_a_unit_weighs_at_most_max_weight_however_it_is_spelled():
 @pytest.mark.parametrize(("options", "weight"), [({}, 1), ({"unit": "u", "max_weight": 5}, 5)])
 def test_the_noise_is_scaled_to_what_one_unit_can_weigh(monkeypatch, options, weight):
     calls, fit = [], graphical.fit
-    monkeypatch.setattr(graphical, "fit", lambda *arguments: calls.append(arguments[3:]) or fit(*arguments))
+    monkeypatch.setattr(
+        graphical, "fit", lambda *arguments, **keys: calls.append(arguments[3:]) or fit(*arguments, **keys)
+    )
     veilmark.synthesize(pd.DataFrame({"x": [0], "u": [0]}), {"x": 2}, epsilon=0.3, delta=1e-6, **options)
     assert calls == [(weight * TICKS, Budget.of("0.3", "1e-6"))]
 
 
 def test_a_chosen_cap_sizes_the_noise_and_is_paid_for_from_the_same_budget(monkeypatch):
     calls, fit = [], graphical.fit
-    monkeypatch.setattr(graphical, "fit", lambda *arguments: calls.append(arguments[3:]) or fit(*arguments))
+    monkeypatch.setattr(
+        graphical, "fit", lambda *arguments, **keys: calls.append(arguments[3:]) or fit(*arguments, **keys)
+    )
     made = veilmark.synthesize(pd.DataFrame({"x": 0, "u": np.arange(8000) // 8}), {"x": 2}, epsilon=10, unit="u")
     assert made.max_weight >= 6
     assert calls == [(made.max_weight * TICKS, Budget.of(9))]
@@ -133,3 +137,15 @@ def test_a_bad_argument_is_named(options, message):
     arguments = {"frame": pd.DataFrame({"x": [0], "y": [1]}), "domain": {"x": 2}, "epsilon": 1, **options}
     with pytest.raises(veilmark.BadInput, match=message):
         veilmark.synthesize(**arguments)
+
+
+def test_no_synthetic_row_breaks_a_rule_and_a_real_one_that_does_counts_nowhere():
+    ages = np.arange(3000) % 60
+    frame = pd.DataFrame({"age": ages, "married": (ages >= 15) & (ages % 2 == 0)})
+    frame = pd.concat([frame, pd.DataFrame({"age": [9] * 500, "married": True})])
+    domain, never = {"age": 60, "married": [False, True]}, [{"age": range(15), "married": True}]
+    rows = veilmark.synthesize(frame, domain, epsilon=2, never=never, measure=[["married", "age"]]).rows
+    assert not ((rows["age"] < 15) & rows["married"]).any()
+    assert len(rows) == pytest.approx(3000, abs=200)
+    with pytest.raises(ValueError, match="never names 60, which is not in the domain of 'age'"):
+        veilmark.synthesize(frame, domain, epsilon=2, never=[{"age": [3, 60]}])

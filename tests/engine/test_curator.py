@@ -1,4 +1,6 @@
+import re
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -76,3 +78,12 @@ def test_each_disjoint_part_gets_the_whole_share_and_only_its_own_data():
     seen = [part.sample(lambda *given: given, Fraction(1)) for part in whole.split(list, Fraction(1, 4))]
     assert seen == [("north", HALF), ("south", HALF)]
     assert whole.left == Fraction(3, 4)
+
+
+def test_only_the_curator_adds_noise_to_counts():
+    """The audit's attacks noise made-up totals, to show what another design would leak."""
+    checkout = Path(__file__).parents[2]
+    sources = (path for folder in checkout.glob("*/veilmark*") for path in folder.glob("**/*.py"))
+    adds_noise = re.compile(r"noise\.(measure|add_\w+)\b|noise import .*\b(measure|add_\w+)\b")
+    callers = {path.name for path in sources if adds_noise.search(path.read_text(encoding="utf-8"))}
+    assert callers - {"attacks.py"} == {"curator.py"}

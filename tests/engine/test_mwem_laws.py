@@ -125,8 +125,9 @@ def cells_of(elements):
 @given(cells_of(st.integers(0, 2**59)), cells_of(st.integers(0, TICKS)), cells_of(st.floats(-1e9, 1e9)))
 def test_a_unit_moves_scores_and_answers_by_at_most_its_own_ticks(ticks, unit, coefficients):
     without, added = Table(ticks), Table(ticks + unit)
-    scores = TableSteps(Curator(without, Budget.of(1)), 1).scores([Candidate((0, 1), np.abs(coefficients), 1e9)])
-    assert abs(scores(added) - scores(without)) <= unit.sum()
+    candidates = [Candidate((0, 1), np.abs(coefficients), 1e9, threshold=threshold) for threshold in (None, 5.5, 1e6)]
+    scores = TableSteps(Curator(without, Budget.of(1)), 1).scores(candidates)
+    assert np.abs(scores(added) - scores(without)).max() <= unit.sum()
     sums = paper.ScaledSums(Workload.of((2, 3), 2, [Query((0, 1), ranges=(1,), coefficients=coefficients)]), 2**16)
     moves = sums.exact_answers(added).astype(object) - sums.exact_answers(without).astype(object)
     assert np.abs(moves).max() <= 2**16 * int(unit.sum())

@@ -9,6 +9,7 @@ import pytest
 from pydantic import ValidationError
 
 from veilmark_engine.accounting import Budget
+from veilmark_store.spec import load_spec
 from veilmark_store.spec.table import TableStatistic
 
 COLUMNS = {"type": ["house", "unit"], "rooms": {"edges": [2, 3, 4]}}
@@ -69,6 +70,7 @@ def test_listed_marginals_survive_json_and_follow_the_order_of_the_columns():
         ({"never": [{"type": ["house"]}, {"type": {"but": ["house"]}}]}, "no combination that can occur"),
         ({"columns": columns(20, 2), "never": [{"c0": 0, "c1": [0, 1]}, {"c0": 1}]}, "no combination that can occur"),
         ({"columns": columns(4, 101), "measure": [["c0", "c1"], ["c1", "c2"], ["c0", "c2"]]}, "1,030,301 cells"),
+        ({"marginals": [{"any": 3, "of": ["type", "rooms"]}]}, "stands for many lists"),
         ({"measure": [["type", "floor"]]}, "measure: 'floor' is not one of"),
         ({"measure": [["type"]], "method": "paper"}, 'measure is a setting of method = "auto"'),
         ({"columns": {"age": {"edges": [15], "bounds": [16, 99]}}}, "with all the edges between them"),
@@ -89,6 +91,17 @@ def test_the_domains_size_chooses_the_mechanism():
     assert table(queries={"rooms": {"coefficients": {"rooms": [1, 2, 3, 4]}}}).mechanism == "mwem_auto/v2"
     assert table(method="paper").mechanism == "mwem_paper/v1"
     assert table(columns=columns(17, 2)).mechanism == table(columns=columns(70, 1)).mechanism == "mwem_graphical/v2"
+
+
+def test_a_family_of_marginals_stands_for_its_lists():
+    family = table(columns=columns(4, 2), marginals=[{"any": 2, "of": ["c1", "c2", "c3"], "with": ["c0"]}, ["c3"]])
+    assert family.marginal_axes == ((0, 1, 2), (0, 1, 3), (0, 2, 3), (3,))
+    assert TableStatistic.model_validate_json(family.model_dump_json()) == family
+
+
+def test_the_census_example_is_valid():
+    (people,) = load_spec(Path(__file__).parents[2] / "examples/census.toml").statistics
+    assert (len(people.columns), people.wide) == (24, True)
 
 
 def test_a_wide_table_publishes_the_orders_that_fit_and_is_fitted_to_all():

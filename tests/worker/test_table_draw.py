@@ -5,8 +5,13 @@ import pandas as pd
 import pytest
 
 from veilmark_engine.accounting import Budget
+from veilmark_engine.curator import Curator
+from veilmark_engine.mwem import confidential
+from veilmark_engine.mwem.sparse import threshold
 from veilmark_engine.weights import TICKS, Histogram
 from veilmark_store.spec.table import TableStatistic
+from veilmark_worker.kinds import kind_of
+from veilmark_worker.kinds.base import Earlier
 from veilmark_worker.kinds.table.draw import draw
 
 COLUMNS = {"type": ["house", "unit"], "rooms": {"edges": [2, 3]}, "floor": [0, 1, 2, 3]}
@@ -113,6 +118,27 @@ def test_noise_alone_cannot_make_a_flood_of_rows(columns):
     tables = draw(statistic, [region(statistic, 0)[0]] * 2, Budget.of(1e-12))
     assert len(tables["rows"]) <= 20_000
     assert np.isfinite(tables[""]["count"]).all()
+
+
+@pytest.mark.parametrize("columns", [("a", "b"), ("a", "b", "c", "d")], ids=["dense", "wide"])
+def test_a_run_that_was_charged_as_the_first_version_measures_no_query_and_uses_no_threshold(monkeypatch, columns):
+    queries = {"total": {"coefficients": {"a": list(range(40))}}}
+    statistic = table(columns={name: list(range(40)) for name in columns}, queries=queries, max_weight=1)
+    histogram = Histogram(np.repeat(np.arange(40)[:, None], len(columns), axis=1), np.full(40, 50 * TICKS))
+    steps, measure = [], Curator.measure
+
+    def recorded(curator, *terms):
+        steps.append((noisy := measure(curator, *terms)).shape)
+        return noisy
+
+    monkeypatch.setattr(Curator, "measure", recorded)
+    monkeypatch.setattr(confidential, "threshold", lambda *terms: steps.append("threshold") or threshold(*terms))
+    newest, first = statistic.drawable_mechanisms
+    assert first in ("mwem_auto/v1", "mwem_graphical/v1")
+    for mechanism in (newest, first):
+        steps.clear()
+        kind_of(statistic, Earlier(mechanism=mechanism)).draw([histogram], Budget.of(1))
+        assert ((1,) in steps) == ("threshold" in steps) == (mechanism == newest)
 
 
 def test_a_wide_table_publishes_its_marginals_its_answers_and_rows():

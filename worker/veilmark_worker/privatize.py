@@ -22,13 +22,14 @@ def privatize_task(plan: Plan, tier: int, batch: str, workspace: Workspace, outp
     notes = workspace.done(plan.histogram_tasks)
     drawn_at = cache(lambda level: drawn_tables(plan, tier, plan.levels[level], workspace))
     calibrations = drawn_calibrations(plan, tier, workspace)
-    for statistic in plan.release.statistics:
+    for statistic, mechanism in zip(plan.release.statistics, plan.mechanisms, strict=True):
         if plan.level_of_batch[batch].name not in plan.release.level_shares(statistic):
             continue
         earlier = Earlier(
             parents=_parents(plan, statistic, batch, drawn_at),
             past=list(past_runs(plan, tier, statistic, batch, workspace.objects)),
             weighed=plan.release.weighs_rows,
+            mechanism=mechanism,
         )
         kind = calibrated_kind(statistic, calibrations.get(statistic.name), earlier)
         histograms = read_histograms(workspace, notes, plan, kind.statistic, batch)

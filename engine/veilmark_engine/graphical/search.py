@@ -22,7 +22,7 @@ from veilmark_engine.mwem.confidential import Candidate, Measurement, TableSteps
 from veilmark_engine.mwem.queries import Axes, Query, Shape
 from veilmark_engine.mwem.required import Required, measure_required
 from veilmark_engine.mwem.rules import NOTHING_POSSIBLE, Rule, possible_cells, rule_axes
-from veilmark_engine.weights import Histogram
+from veilmark_engine.weights import TICKS, Histogram
 
 SIZE_LIMIT = SizeLimit(cells=100_000, clique_cells=100_000)
 MAX_REQUIRED_CELLS = 1_000_000
@@ -46,13 +46,15 @@ def fit(
     queries: Sequence[Query] = (),
     measure: Sequence[Axes] = (),
     never: Sequence[Rule] = (),
+    first_version: bool = False,
 ) -> Model:
     """Fit a model to a histogram of which one unit holds at most `sensitivity` ticks. It spends all of `budget`."""
     check_workload(shape, workload)
     curator = Curator(SparseTable(histogram, shape), budget)
     steps = TableSteps(
-        curator, sensitivity, possible=lambda axes: possible_cells(shape, axes, never) if never else None
+        curator, sensitivity, TICKS, lambda axes: possible_cells(shape, axes, never) if never else None, first_version
     )
+    queries = () if first_version else queries
     candidates, estimator = Candidates.of(shape, workload, budget.zcdp), Estimator(shape, never)
     required, direct = Required(shape, queries, measure), {}
     if candidates.axes and not (queries or measure) and _whole_table_is_best(steps, shape, candidates):
@@ -64,12 +66,11 @@ def fit(
         )
         direct = _measure_required(steps, estimator, required)
         if is_few:
-            learner = _WideLearner(candidates, estimator)
+            learner = _WideLearner(candidates, estimator, first_version)
             steps.select_and_measure(learner, learner.affordable_rounds(steps), Fraction(1, 10 if budget.zcdp else 4))
         elif candidates.axes:
-            steps = (
-                add_hidden_causes(steps, estimator) if len(candidates.axes) > _DENSELY_RELATED * len(shape) else steps
-            )
+            if len(candidates.axes) > _DENSELY_RELATED * len(shape) and not first_version:
+                steps = add_hidden_causes(steps, estimator)
             measure_forests(steps, candidates, estimator)
     if steps.curator.left:  # there is no candidate, or none small enough to measure
         _measure_columns(steps, estimator, steps.curator.left)
@@ -129,7 +130,8 @@ def _measure_columns(steps: Steps, estimator: Estimator, share: Fraction) -> Non
 class _WideLearner:
     """Refits the model after each measurement, as AIM does (McKenna et al. 2022)."""
 
-    def __init__(self, candidates: Candidates, estimator: Estimator) -> None:
+    def __init__(self, candidates: Candidates, estimator: Estimator, first_version: bool) -> None:
+        self._thresholds = not first_version
         self.shape, self._all, self._estimator = estimator.shape, candidates, estimator
         self._model = Model.fitted(estimator, _STEPS_PER_ROUND)
         self._limit = SIZE_LIMIT.beyond(estimator.shape, estimator.links)
@@ -142,7 +144,7 @@ class _WideLearner:
             deviation = steps.deviation(steps.curator.left / rounds)
             noise = self._all.noise_errors(deviation).min()
             # A threshold removes most of the noise from a marginal of many cells.
-            noise = min(noise, _CELLS_OF_NOISE * deviation) if rounds <= columns else noise
+            noise = min(noise, _CELLS_OF_NOISE * deviation) if self._thresholds and rounds <= columns else noise
             if noise < total / (50 if rounds > 1.25 * columns else 15):
                 return rounds
         return 1
@@ -151,6 +153,8 @@ class _WideLearner:
         """Those that keep the model within its size limit. Cells that cannot occur bring no noise."""
         offered, links, noises = [], self._estimator.links, self._all.noise_errors(deviation)
         for axes, noise, importance in zip(self._all.axes, noises, self._all.importance, strict=True):
+            if noise >= self._model.total and not self._thresholds:
+                continue
             if axes in self._too_large or not self._limit.allows(self.shape, [*links, axes]):
                 self._too_large.add(axes)
                 continue

@@ -26,9 +26,9 @@ __all__ = [
 ]
 
 
-def fit(table: Table, workload: Workload, budget: Budget, method: Method) -> Estimate:
+def fit(table: Table, workload: Workload, budget: Budget, method: Method, *, first_version: bool = False) -> Estimate:
     """Spend `budget` on one table. A unit that weighs part of the sensitivity loses at most that part of it."""
-    steps = TableSteps(Curator(table, budget), table.sensitivity, table.per_count, workload.possible)
+    steps = TableSteps(Curator(table, budget), table.sensitivity, table.per_count, workload.possible, first_version)
     if method.name == "paper":
         return fit_paper(steps, workload, method.rounds or DEFAULT_ROUNDS, method.replay)
     return fit_auto(steps, workload, method.rounds)

@@ -3,8 +3,6 @@
 import math
 from fractions import Fraction
 
-import numpy as np
-
 from veilmark_engine.mwem.confidential import Candidate, Measurement, Table, TableSteps
 from veilmark_engine.mwem.estimate import Estimate
 from veilmark_engine.mwem.fitting import fit_marginals, fit_whole, pooled, refit
@@ -22,7 +20,8 @@ def fit_auto(steps: TableSteps[Table], workload: Workload, rounds: int | None) -
     taken = [steps.measure((), share)] if share else []
     total, rest = float(taken[0].values) if taken else 0, steps.curator.budget.share(1 - share)
     plan = strategy(workload, total, steps.max_weight, rest, rounds)
-    first, direct = measure_required(steps, required_shares(workload, plan, total, steps.max_weight, rest))
+    shares = {} if steps.first_version else required_shares(workload, plan, total, steps.max_weight, rest)
+    first, direct = measure_required(steps, shares)
     if plan.rounds:
         learner = _DenseLearner(workload, taken)
         for measurement in first:
@@ -45,12 +44,13 @@ class _DenseLearner:
 
     def __init__(self, workload: Workload, taken: list[Measurement]) -> None:
         self.shape, self._workload, self._taken = workload.shape, workload, taken
+        self._cells = {axes: workload.possible_count(axes) for axes in workload.candidates}
         self._shares = workload.all_possible / workload.all_possible.sum()
 
     def candidates(self, deviation: float) -> list[Candidate]:
         """Each is penalised by the noise that would remain in it after fitting."""
         guesses = marginals(self._shares * max(float(pooled(self._taken, ())[0]), 0), self._workload.candidates)
-        return [Candidate(axes, guess, deviation / 2 * np.count_nonzero(guess)) for axes, guess in guesses.items()]
+        return [Candidate(axes, guess, deviation / 2 * self._cells[axes]) for axes, guess in guesses.items()]
 
     def learn(self, measurement: Measurement) -> bool:
         self._taken.append(measurement)

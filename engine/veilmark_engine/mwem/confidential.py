@@ -19,7 +19,8 @@ MAX_TICKS = 4 * 10**18
 _PART_BITS = 52  # a public part of a count is a whole number of 2⁻⁵²
 _LEAST_PER_COUNT = 512  # parts of whole counts are kept this finely, which totals below 2⁵³ leave room for
 _ROUNDS_PER_SPARSE = 3
-_THRESHOLDS_TO_GAIN = 10  # the penalty of a sparse marginal, in thresholds
+# A sparse marginal's penalties: in thresholds for its error beyond them, and in deviations a cell for its whole error.
+_THRESHOLDS_TO_GAIN, _NOISE_LEFT = 10, 0.35
 
 
 class Counts(Protocol):
@@ -100,6 +101,8 @@ class TableSteps(Generic[Held]):
     sensitivity: int
     per_count: int = TICKS
     possible: Callable[[Axes], Mask | None] = lambda axes: None
+    # For a run that was charged under a first version's name: nothing is measured first, or selected by a threshold.
+    first_version: bool = False
 
     @property
     def max_weight(self) -> float:
@@ -168,10 +171,11 @@ class TableSteps(Generic[Held]):
             rounds = rounds - used if taught else min(rounds // 2, rounds - used)
 
     def _with_threshold(self, candidate: Candidate, share: Fraction) -> Candidate:
-        cells = candidate.guess.size
-        if not is_sparse(cells, candidate.penalty / cells / 3, float(candidate.guess.sum())):
+        cells, deviation = candidate.guess.size, self.deviation(share)
+        if self.first_version or not is_sparse(cells, candidate.penalty / cells / 3, float(candidate.guess.sum())):
             return candidate
-        return candidate._replace(threshold=threshold(cells, self.deviation(share), self.curator.budget.zcdp))
+        penalty = _NOISE_LEFT * deviation * np.count_nonzero(candidate.guess)
+        return candidate._replace(penalty=penalty, threshold=threshold(cells, deviation, self.curator.budget.zcdp))
 
 
 def condense(ticks: Ints, query: Query) -> Ints:

@@ -43,6 +43,7 @@ class Case:
     regions: int = 1
     tiers: tuple[Fraction, ...] = (Fraction(1),)
     delta: Fraction = Fraction(0)
+    table: str = ""  # which of the statistic's tables is watched
     # For a panel, the added unit's rows. Then `others` has a column `unit`, and `own` a column `piece` that splits it.
     own: Columns | None = None
     # With "auto", a case audits one round: the draws as if this had been chosen or, with none, the first round.

@@ -89,7 +89,9 @@ class Prepared:
         """Regions are drawn independently, so copies of a batch in one call stand for as many runs."""
         histograms = self.histograms[statistic.name, batch]
         budget = budget_to_draw(self.plan.budget(tier, statistic, batch), self.fault)
-        table = kind_of(statistic, Earlier(calibration=self.case.chosen)).draw(histograms * count, budget)[""]
+        table = kind_of(statistic, Earlier(calibration=self.case.chosen)).draw(histograms * count, budget)[
+            self.case.table
+        ]
         return features(self.case, statistic, table, count * len(histograms)).reshape(count, len(histograms), -1)
 
 

@@ -5,12 +5,23 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from veilmark_engine.accounting import Budget
 from veilmark_store.spec.categories import Categories
 from veilmark_store.spec.fields import RESERVED_COLUMNS, ColumnName, Name, decimal_text, distinct
 from veilmark_store.spec.statistic import Statistic
+from veilmark_store.spec.table_marginals import (
+    MAX_PUBLISHED_MARGINALS,
+    Asked,
+    Axes,
+    ColumnList,
+    ColumnLists,
+    Marginals,
+    fitted_marginals,
+    published_marginals,
+    total_cells,
+)
 from veilmark_store.spec.table_query import DENSE_CELLS, DENSE_COLUMNS, TableQuery, check_queries
 from veilmark_store.spec.table_rules import MAX_RULES, Never, RowWeight, compile_rule
 
@@ -19,32 +30,18 @@ if TYPE_CHECKING:
     from veilmark_engine.mwem.rules import Rule
     from veilmark_store.spec.release import Release
 
-Axes = tuple[int, ...]
-Marginals = int | tuple[tuple[str, ...], ...]
-ColumnList = Annotated[tuple[ColumnName, ...], Field(min_length=1, max_length=20), AfterValidator(distinct)]
-
 MAX_MEASURED = 2_000
 MAX_COLUMNS = 2_000
 MAX_QUERIES = 1_000
 # Per region, in any one published table: its rows, and its rows times the statistic's columns.
 MAX_ROWS = 1_000_000
 MAX_ENTRIES = 100_000_000
-MAX_PUBLISHED_MARGINALS = 2_000
-
-
-def _marginals(given: Any) -> Marginals:
-    if type(given) is int and given >= 0:
-        return given
-    lists = isinstance(given, list | tuple) and all(isinstance(names, list | tuple) and names for names in given)
-    if not lists or not all(isinstance(name, str) for names in given for name in names):
-        raise ValueError('give an order such as 2, or lists of columns such as [["a", "b"], ["c"]]')
-    return tuple(distinct(tuple(names)) for names in given)
 
 
 class TableStatistic(Statistic):
     kind: Literal["mwem"]
     columns: Annotated[dict[ColumnName, Categories], Field(min_length=1, max_length=MAX_COLUMNS)]
-    marginals: Annotated[Marginals, PlainValidator(_marginals), PlainSerializer(lambda given: given)] = 2
+    marginals: Marginals = 2
     queries: Annotated[dict[Name, TableQuery], Field(max_length=MAX_QUERIES)] = Field(default_factory=dict)
     method: Literal["auto", "paper"] = "auto"
     rounds: Annotated[int, Field(strict=True)] | None = None
@@ -94,9 +91,9 @@ class TableStatistic(Statistic):
                 f"method, rounds and replay are for tables of at most {DENSE_CELLS:,} cells and {DENSE_COLUMNS} "
                 f"columns; this one has about 10^{sum(map(math.log10, self.shape)):.1f} cells in {len(self.shape)}"
             )
-        if not self._publishable(self.published_marginals):
+        if len(self.published_marginals) > MAX_PUBLISHED_MARGINALS or self.rows_per_region > self.max_rows:
             raise ValueError(
-                f"the workload has {self._cells(self.published_marginals):,} cells in "
+                f"the workload has {self.rows_per_region:,} cells in "
                 f"{len(self.published_marginals):,} marginals; "
                 f"the limits are {self.max_rows:,} and {MAX_PUBLISHED_MARGINALS:,}"
             )
@@ -126,7 +123,7 @@ class TableStatistic(Statistic):
         return Method(self.method, self.rounds, self.replay)
 
     @property
-    def marginal_axes(self) -> int | tuple[Axes, ...]:
+    def marginal_axes(self) -> Asked:
         if isinstance(self.marginals, int):
             return min(self.marginals, len(self.columns))
         return self._axes(self.marginals)
@@ -135,7 +132,7 @@ class TableStatistic(Statistic):
     def measured_axes(self) -> tuple[Axes, ...]:
         return self._axes(self.measure)
 
-    def _axes(self, lists: tuple[tuple[str, ...], ...]) -> tuple[Axes, ...]:
+    def _axes(self, lists: ColumnLists) -> tuple[Axes, ...]:
         axis_of = {name: axis for axis, name in enumerate(self.columns)}
         return tuple(dict.fromkeys(tuple(sorted(axis_of[name] for name in names)) for names in lists))
 
@@ -168,46 +165,18 @@ class TableStatistic(Statistic):
         )
 
     @property
-    def wide_workload(self) -> int | tuple[Axes, ...]:
-        """What a wide table is fitted to: the marginals, and those that the queries read."""
-        from veilmark_engine.mwem.workload import count_marginals, list_marginals
-
-        marginals = self.marginal_axes
+    def wide_workload(self) -> Asked:
         read = [query.axes for query in self.compiled_queries.values() if query.axes]
-        if isinstance(marginals, int):
-            if all(len(axes) <= marginals for axes in read):
-                return max(marginals, 1)
-            if (count := count_marginals(len(self.shape), marginals)) > MAX_ROWS:
-                raise ValueError(f"the workload has {count:,} marginals; the limit is {MAX_ROWS:,}")
-        return tuple(dict.fromkeys([*list_marginals(len(self.shape), marginals), *read])) or 1
+        return fitted_marginals(self.shape, self.marginal_axes, read)
 
     @property
     def published_marginals(self) -> tuple[Axes, ...]:
-        """A wide table's marginals: the listed ones, or all up to the highest order that is within the limits."""
-        from veilmark_engine.mwem.workload import count_marginals, list_marginals
-
-        marginals, columns = self.marginal_axes, len(self.shape)
-        if not isinstance(marginals, int):
-            return marginals or list_marginals(columns, 1)
-        order = 1
-        while (
-            order < marginals
-            and count_marginals(columns, order + 1) <= MAX_PUBLISHED_MARGINALS
-            and self._publishable(list_marginals(columns, order + 1))
-        ):
-            order += 1
-        return list_marginals(columns, order)
-
-    def _cells(self, marginals: tuple[Axes, ...]) -> int:
-        shape = self.shape
-        return sum(math.prod(shape[axis] for axis in axes) for axes in marginals)
-
-    def _publishable(self, marginals: tuple[Axes, ...]) -> bool:
-        return len(marginals) <= MAX_PUBLISHED_MARGINALS and self._cells(marginals) <= self.max_rows
+        """Of a wide table."""
+        return published_marginals(self.shape, self.marginal_axes, self.max_rows)
 
     @property
     def rows_per_region(self) -> int:
-        return self._cells(self.published_marginals) if self.wide else math.prod(self.shape)
+        return total_cells(self.shape, self.published_marginals) if self.wide else math.prod(self.shape)
 
     @property
     def mechanism(self) -> str:
@@ -220,6 +189,12 @@ class TableStatistic(Statistic):
         is_plain = not self.measure and not any(query.coefficients for query in self.queries.values())
         is_first = (self.method == "paper" or (is_small and is_plain)) and not (self.never or self.row_weight)
         return f"mwem_{self.method}/v{1 if is_first else 2}"
+
+    @property
+    def drawable_mechanisms(self) -> tuple[str, ...]:
+        """A run that was charged under the first version's name, which knew none of these keys, takes its steps."""
+        is_old = not (self.measure or self.never or self.row_weight)
+        return (self.mechanism, self.mechanism.replace("/v2", "/v1")) if is_old else (self.mechanism,)
 
     def describe(self) -> list[str]:
         if self.wide:

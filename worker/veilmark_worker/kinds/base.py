@@ -53,6 +53,7 @@ class Earlier:
     calibration: Calibration | None = None  # for a statistic that took part in the first round
     past: Sequence[PastRun] = ()  # for a statistic that borrows, latest first
     weighed: bool = True  # whether any row can weigh less than 1
+    mechanism: str = ""  # as the run was charged, which may have been by an earlier version
 
 
 @dataclass(frozen=True)

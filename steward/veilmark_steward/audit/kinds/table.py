@@ -27,11 +27,14 @@ _COLUMNS_WATCHED = 3
 
 
 def cases() -> list[Case]:
-    return [*_auto(), *_paper(), *_graphical()]
+    return [*_auto(), *_measured_first(), *_paper(), *_graphical()]
 
 
 def features(case: Case, statistic: TableStatistic, table: pa.Table, regions: int) -> Floats:
     """The total, each marginal's cell that holds the unit and its lead over the mean, and what was measured there."""
+    if case.table:
+        answers = by_region(table, "value", regions)
+        return np.column_stack([answers, answers.sum(axis=1)])
     counts, margins = by_region(table, "count", regions), by_region(table, "margin", regions)
     labels = table.slice(0, counts.shape[1])
     firsts = {name: categories[0] for name, categories in statistic.labels.items()}
@@ -57,6 +60,24 @@ def _auto() -> list[Case]:
         case("selected marginals", selected, _scattered(300, selected), 1200),
         case("selected marginals, with δ", selected, _scattered(300, selected), 300, delta=DELTA),
         case("whole or selected", selected, _scattered(_weight_at_switch(selected), selected), 400),
+    ]
+
+
+def _measured_first() -> list[Case]:
+    """Direct sums and means, a thresholded marginal, and survey weights."""
+    case = partial(Case, "auto")
+    leads = {name: {"coefficients": {name: [1, *[-1] * 7]}} for name in ("a", "b", "c")}
+    sums = _table(8, 8, 8, rounds=1, queries=leads)
+    means = _table(8, 8, 8, rounds=1, queries={name: query | {"mean": True} for name, query in leads.items()})
+    sparse = _table(16, 16, rounds=1, measure=[["a", "b"]], never=[{"a": 15, "b": {"first": 1}}])
+    paired = np.repeat(np.arange(12), 40)
+    weighted = _table(2, 2, row_weight={"column": "value", "max": 50})
+    surveyed = _scattered(200, weighted) | {"value": np.linspace(1, 50, 200)}
+    return [
+        case("direct sums", sums, _scattered(400, sums), 600, QUARTER_NOISE, table="queries"),
+        case("direct means, with δ", means, _scattered(600, means), 300, delta=DELTA, table="queries"),
+        case("a sparse marginal", sparse, {"a": paired, "b": paired}, 150),
+        case("a survey weight beyond its limit", weighted, surveyed, 2000, QUARTER_NOISE),
     ]
 
 

@@ -18,6 +18,8 @@ from veilmark_worker.reading.values import Kind as CellType
 if TYPE_CHECKING:
     from veilmark_worker.study.comparison import Comparison
 
+_RULES_AT_ONCE = 62  # the bits of one BIGINT
+
 
 class Table(Kind[TableStatistic]):
     @property
@@ -38,13 +40,19 @@ class Table(Kind[TableStatistic]):
         return words
 
     def impossible(self, source: Source) -> str | None:
-        codes = self._codes(source)
+        """Each category has a bit for each rule that it does not escape. A row breaks those that all of its have.
 
-        def holds(axis: int, named: np.ndarray) -> str:
-            return f"list_contains({np.flatnonzero(named).tolist()}::BIGINT[], {codes[axis]})"
-
-        broken = [" AND ".join(holds(*each) for each in rule.items()) for rule in self.statistic.rules]
-        return f"coalesce(list_bool_or([{', '.join(broken)}]), false)" if broken else None
+        So a column's code is written once for many rules, which keeps the query small.
+        """
+        codes, rules, tests = self._codes(source), self.statistic.rules, []
+        for some in (rules[start : start + _RULES_AT_ONCE] for start in range(0, len(rules), _RULES_AT_ONCE)):
+            bits = {
+                axis: sum(np.where(rule.get(axis, True), 2**bit, 0) for bit, rule in enumerate(some))
+                for axis in set().union(*some)
+            }
+            looked_up = (f"({np.ravel(bits[axis]).tolist()}::BIGINT[])[{codes[axis]} + 1]" for axis in sorted(bits))
+            tests.append(f"({' & '.join(looked_up)}) != 0")
+        return f"coalesce({' OR '.join(tests)}, false)" if tests else None
 
     def _codes(self, source: Source) -> list[str]:
         return [category_code(source, name, categories) for name, categories in self.statistic.columns.items()]
@@ -63,7 +71,7 @@ class Table(Kind[TableStatistic]):
     def draw(self, histograms: Sequence[Histogram], budget: Budget) -> Tables:
         from veilmark_worker.kinds.table.draw import draw
 
-        return draw(self.statistic, histograms, budget)
+        return draw(self.statistic, histograms, budget, first_version=self.earlier.mechanism.endswith("/v1"))
 
     def report(self, tables: Tables, regions: int, room: int) -> Section:
         from veilmark_worker.kinds.table.report import heat_maps

@@ -30,14 +30,17 @@ class _Drawn:
     rows: Ints | None
 
 
-def draw(statistic: TableStatistic, histograms: Sequence[Histogram], budget: Budget) -> Tables:
+def draw(
+    statistic: TableStatistic, histograms: Sequence[Histogram], budget: Budget, *, first_version: bool = False
+) -> Tables:
+    """With `first_version`, take the steps of the mechanisms whose names end in v1."""
     queries, scale = statistic.compiled_queries, statistic.count_per_weight
     histograms = [with_row_weights(statistic, histogram) for histogram in histograms]
     marginals = statistic.published_marginals if statistic.wide else (tuple(range(len(statistic.shape))),)
     if statistic.wide:
-        drawn = list(_draw_wide(statistic, histograms, budget))
+        drawn = list(_draw_wide(statistic, histograms, budget, first_version))
     else:
-        drawn = list(_draw_dense(statistic, histograms, budget))
+        drawn = list(_draw_dense(statistic, histograms, budget, first_version))
 
     cells = _label_columns(statistic, [mwem.Query(axes, by=axes) for axes in marginals])
     tables = {"": _figure_table(cells, "count", [region.counts for region in drawn], scale)}
@@ -52,10 +55,18 @@ def draw(statistic: TableStatistic, histograms: Sequence[Histogram], budget: Bud
     return tables
 
 
-def _draw_dense(statistic: TableStatistic, histograms: Sequence[Histogram], budget: Budget) -> Iterator[_Drawn]:
+def _draw_dense(
+    statistic: TableStatistic, histograms: Sequence[Histogram], budget: Budget, first: bool
+) -> Iterator[_Drawn]:
     workload, method = statistic.workload, statistic.settings
     for histogram in histograms:
-        estimate = mwem.fit(mwem.Table.of(histogram, workload.shape, statistic.max_weight), workload, budget, method)
+        estimate = mwem.fit(
+            mwem.Table.of(histogram, workload.shape, statistic.max_weight),
+            workload,
+            budget,
+            method,
+            first_version=first,
+        )
         rows = _row_count(statistic, float(estimate.counts.sum()), estimate.total_deviation)
         yield _Drawn(
             [(estimate.counts.ravel(), estimate.margins.ravel())],
@@ -64,7 +75,9 @@ def _draw_dense(statistic: TableStatistic, histograms: Sequence[Histogram], budg
         )
 
 
-def _draw_wide(statistic: TableStatistic, histograms: Sequence[Histogram], budget: Budget) -> Iterator[_Drawn]:
+def _draw_wide(
+    statistic: TableStatistic, histograms: Sequence[Histogram], budget: Budget, first: bool
+) -> Iterator[_Drawn]:
     from veilmark_engine import graphical
 
     terms = (statistic.shape, statistic.wide_workload, statistic.max_weight * TICKS, budget)
@@ -77,7 +90,7 @@ def _draw_wide(statistic: TableStatistic, histograms: Sequence[Histogram], budge
         return model.marginal(axes).ravel(), margins.ravel()
 
     for histogram in histograms:
-        model = graphical.fit(histogram, *terms, queries=queries, measure=measure, never=never)
+        model = graphical.fit(histogram, *terms, queries=queries, measure=measure, never=never, first_version=first)
         yield _Drawn(
             [counts(model, axes) for axes in marginals],
             [model.answer(query) for query in queries],
