@@ -48,6 +48,14 @@ def test_a_gap_widens_a_sums_interval_away_from_zero_whatever_its_sign():
     assert (found.low, found.high) == (pytest.approx([999, -1201], abs=0.1), pytest.approx([1201, -999], abs=0.1))
 
 
+def test_an_empty_group_that_is_published_by_chance_has_zero_in_its_interval():
+    totals = np.append(np.full(30_000, 1e3), np.zeros(10_000)) + np.random.default_rng(0).laplace(size=40_000)
+    found = figures.sums(totals, np.full(len(totals), MARGIN), (0, 0.1), 0)
+    shown, low = found.shown[30_000:], found.low[30_000:]
+    assert 0.01 < shown.mean() < 0.06
+    assert np.mean(shown & (low > 0)) < 0.004
+
+
 def test_a_mean_near_zero_is_published_between_bounds_of_both_signs():
     assert figures.means(np.full((2, 1), 500.0), np.ones((2, 1)), (-1, 1), NO_GAP).shown.all()
 

@@ -19,7 +19,8 @@ Data = TypeVar("Data")
 # The largest units are too few to be seen through the noise. So an interval allows for each unit above the cap to lose
 # this many caps, as under a long power law, but for no more than so many times the noise, or this part of the total.
 _CAPS_LOST, _MOST_TIMES_THE_NOISE, _MOST_UNSEEN = 14.0, 17.0, 0.9
-_TIMES_THE_LIKELY_GAP, _TAIL_OF_AMOUNTS = 12.0, 0.08
+_FOR_AMOUNTS = 1.2  # times that allowance, since amounts have a longer tail than rows
+_TIMES_THE_LIKELY_GAP, _TAIL_OF_AMOUNTS = 15.0, 0.08
 _DOMINATED = 0.05  # of the plain total, probably missing
 
 
@@ -107,4 +108,6 @@ def _with_gap_of_amounts(found: Calibration, guesses: Scenarios) -> Calibration:
     """Amounts have no natural scale, so the gap is vast if the noise hides where they lie. Where their tail is seen to
     end, little is allowed for units that are not seen."""
     likely, unlikely = 1 / np.quantile(guesses.kept(found.cap), [0.5, _TAIL_OF_AMOUNTS]) - 1
-    return replace(found, gap=(0.0, float(max(unlikely, min(found.gap[1], _TIMES_THE_LIKELY_GAP * likely)))))
+    return replace(
+        found, gap=(0.0, float(max(unlikely, min(_FOR_AMOUNTS * found.gap[1], _TIMES_THE_LIKELY_GAP * likely))))
+    )

@@ -16,6 +16,7 @@ UNKNOWN_GAP = 10.0  # if the plain figures may be so many times ours, the first 
 
 # The chance that a group with nothing in it is given a figure, where all others have one.
 _FALSE_SUMS, _FALSE_QUOTIENTS = 0.12, 0.01
+_FAINT = 2.4  # margins from zero, which the noise on an empty group passes once in 500 times
 _WRONG_SIGN = 50  # times less likely a priori: a sum of the sign that the first round found in hardly any row
 _DENOMINATOR_MARGINS = 2.0  # with fewer, a quotient's noise has a long tail that its interval leaves out
 _NEGLIGIBLE = 0.01  # of the quotient over all groups. A quotient that is known this closely is published even at zero
@@ -42,7 +43,12 @@ def sums(totals: Floats, margin: Floats, gap: tuple[float, float], typical: floa
     below, above = np.where(unusual, taken_above, taken_below), np.where(unusual, taken_below, taken_above)
     reach, slack = np.hypot(size, margin / 2), margin + _ROUNDING * size
     shown = _more_than_noise(size / margin, _FALSE_SUMS, np.where(unusual, _WRONG_SIGN, 1)) & _is_known(gap)
-    return Figures(totals, totals - slack - below * reach, totals + slack + above * reach, shown, margin)
+    low, high = totals - slack - below * reach, totals + slack + above * reach
+    # An empty group is published just when its noise is large, so a faint figure's interval must reach zero.
+    faint = np.abs(totals) < _FAINT * margin
+    return Figures(
+        totals, np.where(faint, np.minimum(low, 0), low), np.where(faint, np.maximum(high, 0), high), shown, margin
+    )
 
 
 def ratios(parts: Floats, margins: Floats, gap: tuple[float, float], typical: float) -> Figures:

@@ -22,6 +22,11 @@ _NORMAL_90 = 1.6449
 _DIGITS = 7  # that a mean keeps of each value
 # The first round's part of the budget: to choose a cap on units' amounts, and to do any one lesser thing.
 _FOR_A_CAP, _FOR_LESS = Fraction(25, 100), Fraction(15, 100)
+_PERCENT = "% if all rows are alike"
+
+
+def _amount(number: float) -> str:
+    return f"{number:,.0f}" if abs(number) >= 1e5 else f"{number:,.6g}"
 
 
 def unit_margin(budget: Budget) -> float:
@@ -70,7 +75,7 @@ class TotalStatistic(Statistic):
 
     @property
     def margin_in(self) -> str:
-        return "% of the figure" if self.finds_bounds else f"of {self.value}"
+        return _PERCENT if self.finds_bounds else f"of {self.value}"
 
     @property
     def adds_up(self) -> bool:
@@ -130,7 +135,8 @@ class AmountStatistic(TotalStatistic):
 
     def describe_cap(self, calibration: Calibration | None, *, weighed: bool) -> list[str]:
         loads = [
-            f"|{column}| / {cap:,.6g}" for (column, _), cap in zip(self.columns, self.caps(calibration), strict=True)
+            f"|{column}| / {_amount(cap)}"
+            for (column, _), cap in zip(self.columns, self.caps(calibration), strict=True)
         ]
         if weighed:
             subject = "A unit's load is the sum of {} over all its rows. If that passes 1, each row weighs 1 / load."
@@ -152,7 +158,7 @@ class SumStatistic(AmountStatistic):
 
     @property
     def margin_in(self) -> str:
-        return "% of the figure" if self.finds_bounds or self.chooses_cap else super().margin_in
+        return _PERCENT if self.finds_bounds or self.chooses_cap else super().margin_in
 
     def describe(self) -> list[str]:
         total = f"The weighted total of {self.value} in each region gets discrete Laplace or Gaussian noise."
@@ -185,7 +191,7 @@ class RatioStatistic(AmountStatistic):
 
     @property
     def margin_in(self) -> str:
-        return "% of the figure"
+        return _PERCENT
 
     def describe(self) -> list[str]:
         return [
@@ -233,7 +239,7 @@ class MeanStatistic(TotalStatistic):
         sentences = super().describe_cap(calibration, weighed=weighed)
         if calibration and calibration.bounds:
             low, high = calibration.bounds
-            sentences.append(f"Values are clamped to {low:,.6g} and {high:,.6g}, as chosen from those noisy facts.")
+            sentences.append(f"Values are clamped to {_amount(low)} and {_amount(high)}, chosen from those facts.")
         return sentences
 
     def describe(self) -> list[str]:
