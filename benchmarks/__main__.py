@@ -10,11 +10,13 @@ SUITES = (
     "plain",
     "tables",
     "wide",
+    "census",
     "regions",
     "series",
     "akm",
     "mobility",
     "report",
+    "placing",
     "scrape",
     "readers",
 )

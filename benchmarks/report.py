@@ -14,7 +14,7 @@ from veilmark_scheduler.planner import draft_plan
 from veilmark_store.region_map import RegionMap
 from veilmark_store.runs.identity import RunId
 from veilmark_store.spec import parse_spec
-from veilmark_worker.report import Report
+from veilmark_worker.report import Report, Tier
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 BOX_PLOTS = ("agent_volume", "office_volume", "agent_commission", "office_commission")
@@ -69,7 +69,7 @@ def main() -> None:
     began = time.process_time()
     report = Report(plan)
     located = time.process_time()
-    page = report.page(0, tables, {})
+    page = report.page(Tier(0, tables))
     seconds = {"locate the zips, once a run": located - began, "write one tier": time.process_time() - located}
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder) / "report.html").write_bytes(page)

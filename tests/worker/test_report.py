@@ -1,54 +1,24 @@
 import csv
 import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from playwright.sync_api import sync_playwright
 
-from tests.support.programs import program
 from tests.support.releases import HOMES, MIX, PRICE, run_inline, sales, write_months, write_spec
-from veilmark_scheduler.planner import draft_plan
+from tests.support.reports import data_of, downloaded, made_up
 from veilmark_store.region_map import RegionMap
-from veilmark_store.runs.identity import RunId
-from veilmark_store.spec import parse_spec
 from veilmark_store.spec.regions import Regions
 from veilmark_worker.kinds.table import report as table_report
-from veilmark_worker.report import Report
 from veilmark_worker.report.geography import geography
 
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 SCRIPT = "</script><script>document.title='ran'</script><img src=x onerror=alert(1)><!--"
 QUERIES = {
     "size": {"coefficients": {"rooms": [1, 3, 5]}, "mean": True, "by": ["type"]},
     "bands": {"ranges": ["rooms"], "by": ["type"]},
     "total": {},
 }
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=FLAGS)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page, and fails the test on any script error, breach of its policy or further request."""
-    page, troubles = browser.new_page(), []
-    page.on("pageerror", lambda error: troubles.append(error))
-    page.on("console", lambda message: troubles.append(message.text))
-    page.on("request", lambda request: request.is_navigation_request() or troubles.append(request.url))
-
-    def open_page(path):
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    page.close()
-    assert not troubles
 
 
 @pytest.fixture(scope="module")
@@ -75,26 +45,12 @@ def published(tmp_path_factory):
     return run_inline(spec, "2025-Q1"), folder / "veilmark-store/releases/prices/2025-Q1/1"
 
 
-def data_of(page):
-    return json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', page, re.DOTALL)[1])
-
-
-def made_up(tmp_path, statistic, regions, tables, **dataset):
-    """The page for results that no mechanism drew."""
-    terms = {"name": "d", "path": "d", "unit": "u", "budget": 1} | dataset
-    release = parse_spec({"name": "r", "epsilon": 1, "dataset": terms, "statistic": [statistic]}, Path.cwd())
-    plan = draft_plan(release, RunId("r", "all"), [])[0]
-    plan = plan.model_copy(update={"region_map": RegionMap.of_values([f"R{number}" for number in range(regions)])})
-    (tmp_path / "report.html").write_bytes(Report(plan).page(0, {statistic["name"]: pa.table(tables)}, {}))
-    return tmp_path / "report.html"
-
-
 def test_each_tier_has_a_report_with_its_own_figures_alone(published):
     run, folder = published
     table, listed = run.table("price"), json.loads((folder / "manifest.json").read_text())["files"]
     for tier in (1, 3000):
         assert f"{tier}/report.html" in listed
-        held = data_of((folder / f"{tier}/report.html").read_text("utf-8"))["statistics"][0]["values"]
+        held = data_of((folder / f"{tier}/report.html").read_text("utf-8"))["statistics"][0]["blocks"][""]["values"]
         np.testing.assert_array_equal(np.array(held, float), table[table["epsilon"] == tier]["value"])
 
 
@@ -109,19 +65,21 @@ def test_a_reader_finds_a_region_and_sees_its_published_figures(published, visit
     assert "Withheld" in page.locator("#statistic-price .region").last.inner_text()
     for typed in ("cote", "CA"):
         page.fill("#search", typed)
-        assert page.locator("#statistic-price .name").all_inner_texts()[0] == "Côte Ouest"
+        assert page.inner_text("#chosen h2") == "Côte Ouest"
     page.fill("#search", "ouest")
     own = "epsilon == 3000 and region == 'Côte Ouest'"
     shown = page.locator("#statistic-price .detail td:first-of-type").all_inner_texts()
     assert [float(cell.replace(",", "")) for cell in shown] == run.table("price").query(own)["value"].tolist()
-    cells = [float(cell.split()[0]) for cell in page.locator("#statistic-mix td").all_inner_texts()]
+    page.get_by_label("Show").select_option("weighted counts")
+    own_cells = page.locator("#statistic-mix .heatmap").first.locator("td")
+    cells = [float(cell.split()[0]) for cell in own_cells.all_inner_texts()]
     assert cells == pytest.approx(run.table("mix").query(own)["count"].tolist(), abs=0.56)
     for name in QUERIES:
-        page.select_option("#statistic-mix select", f"query: {name}")
-        shown = page.locator("#statistic-mix td").all_inner_texts()
+        page.select_option("#statistic-mix select", name)
+        shown = own_cells.all_inner_texts()
         cells = [float("nan" if cell == "–" else cell.split()[0]) for cell in shown]
         answers = run.table("mix.queries").query(f"{own} and query == '{name}'")["value"]
-        assert cells == pytest.approx(answers.tolist(), rel=0.006, abs=1e-4, nan_ok=True)
+        assert cells == pytest.approx(answers.tolist(), rel=0.006, abs=1e-4 if name == "size" else 0.56, nan_ok=True)
     page.fill("#search", "nowhere")
     assert "No region" in page.inner_text("#statistic-homes")
 
@@ -130,7 +88,8 @@ def test_a_dot_on_the_map_chooses_its_region(published, visit):
     page = visit(published[1] / "3000/report.html")
     page.fill("#search", "TX")
     page.click("#map canvas")  # the only dot found is in the middle
-    assert page.input_value("#search") == "=1+1"
+    assert page.inner_text("#chosen h2") == "=1+1"
+    assert {row["region"] for row in downloaded(page, "#statistic-price .controls button")} == {"'=1+1"}
 
 
 def test_users_text_stays_text_in_the_page_and_in_a_spreadsheet(published, visit):
@@ -166,7 +125,7 @@ def test_an_estimated_figure_looks_different_and_shows_its_interval(tmp_path, vi
     assert re.findall(r"≈(\d+)", page.inner_text(".region .numbers")) == ["10", "50"]
     assert page.locator(".region .estimated .whisker").count() == 3
     assert page.locator(".region .estimated .box").count() == 0
-    assert "Probably 5 to 70. Estimated" in page.inner_text(".region .detail")
+    assert "5%\t≈10\t5 to 70\t0 to 14, estimated" in page.inner_text(".detail")
 
 
 def test_the_sampled_method_is_shown_with_its_extremes_and_a_warning(tmp_path, visit):
@@ -184,6 +143,7 @@ def test_fifty_thousand_regions_are_searchable_and_few_are_drawn(tmp_path, visit
     assert page.locator(".region").count() == 12
     page.click(".more")
     assert page.locator(".region").count() == 60
+    assert page.inner_text(":focus") == "R12"
     page.select_option(".statistic select", "highest median")
     assert page.inner_text(".region .name") == "R49999"
     page.fill("#search", "r31415")
@@ -193,8 +153,12 @@ def test_fifty_thousand_regions_are_searchable_and_few_are_drawn(tmp_path, visit
 def test_a_table_of_three_columns_is_summed_or_sliced(tmp_path, visit):
     statistic = {"name": "t", "kind": "mwem", "columns": {"a": [1, 2], "b": [1, 2], "c": ["x", "y"]}}
     page = visit(made_up(tmp_path, statistic, 1, {"count": 10.0 * np.arange(8), "margin": np.full(8, 2.0)}))
-    assert page.locator(".heatmap td").all_inner_texts() == ["10", "50", "90", "130"]
-    page.locator(".controls select").last.select_option("y")
+    assert page.locator(".heatmap td").all_inner_texts()[-1].split() == ["46.4%", "±1.1%"]
+    page.get_by_label("Show").select_option("weighted counts")
+    assert page.locator(".heatmap td").all_inner_texts() == [f"{count}\n±3" for count in (10, 50, 90, 130)]
+    page.locator(".controls select").last.focus()
+    for _ in ("x", "y"):
+        page.keyboard.press("ArrowDown")
     assert [cell.split() for cell in page.locator(".heatmap td").all_inner_texts()] == [
         [count, "±2"] for count in ("10", "30", "50", "70")
     ]
@@ -204,6 +168,7 @@ def test_a_table_of_a_thousand_columns_shows_each_marginal(tmp_path, visit):
     statistic = {"name": "t", "kind": "mwem", "columns": {f"c{number}": [0, 1] for number in range(1000)}}
     page = visit(made_up(tmp_path, statistic, 1, {"count": np.arange(2000.0), "margin": pa.nulls(2000, pa.float64())}))
     page.select_option(".controls select", "c999")
+    page.get_by_label("Show").select_option("weighted counts")
     assert page.locator(".heatmap td").all_inner_texts() == ["1,998", "1,999"]
     assert "modelled" in page.inner_text(".note")
 
@@ -212,6 +177,7 @@ def test_a_table_too_large_for_the_page_is_summed_and_says_so(tmp_path, visit, m
     monkeypatch.setattr(table_report, "TABLE_FIGURES", 8)
     statistic = {"name": "t", "kind": "mwem", "columns": {"a": [1, 2], "b": [1, 2], "c": [1, 2]}}
     page = visit(made_up(tmp_path, statistic, 3, {"count": np.arange(24.0), "margin": np.ones(24)}))
+    page.get_by_label("Show").select_option("weighted counts")
     assert page.locator(".heatmap td").all_inner_texts() == ["1", "5", "9", "13", "17", "21", "25", "29"]
     assert "first 2 regions" in page.inner_text(".files")
     assert "too large" in page.inner_text(".files")
@@ -244,7 +210,7 @@ def test_a_wide_tables_marginals_and_queries_reach_the_page_as_published(folder,
     page = visit(folder / "veilmark-store/releases/prices/2025-Q1/1/1/report.html")
     assert "Only the first 60 rows and 30 columns" in page.inner_text(".note")
     assert "Everyone counts once" in page.inner_text(".guide")
-    expected = {"type": run.table("mix")["count"][-2:], "query: houses": run.table("mix.queries")["value"]}
+    expected = {"type": run.table("mix")["count"][-2:], "houses": run.table("mix.queries")["value"]}
     for view, figures_published in expected.items():
         page.select_option(".controls select", view)
         shown = [float(cell.split()[0].replace(",", "")) for cell in page.locator(".heatmap td").all_inner_texts()]

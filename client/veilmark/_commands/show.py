@@ -17,7 +17,7 @@ _MARGINS = {
     "other": "Nine times in ten, the noise moved a figure by no more than its margin.",
 }
 _STATUSES = {
-    "too_few_units": "too_few_units: the value is withheld, because its margin is too wide.",
+    "too_few_units": "too_few_units: the value is withheld, because its margin is too wide or it could be noise alone.",
     "all_regions": "all_regions: the region's own value is withheld, and this is the one for all regions together.",
     "estimated": "estimated: the figure rests more on the wider area and earlier periods than on the region's rows.",
     "modelled": "modelled: estimated from others, with no margin; how its columns relate may not have been measured.",
@@ -107,7 +107,7 @@ def _print_places(published: "Published", statistic: str, table: "pa.Table", typ
     if output is Format.JSON:
         manifest = published.manifest
         about = {"run": str(published.run), "statistic": statistic, "guarantee": manifest.guarantee}
-        print_json([about | {"weighted": manifest.unit is not None} | placed for placed in tiers])
+        print_json([about | {"weighted": manifest.weighted} | placed for placed in tiers])
     else:
         print(f"{statistic} in {published.run}", *("\n".join(sentences(placed)) for placed in tiers), sep="\n\n")
         print()
@@ -117,7 +117,9 @@ def _notes(published: "Published") -> list[str]:
     from veilmark_store.published import WEIGHTING_NOTE
 
     manifest = published.manifest
-    notes = [WEIGHTING_NOTE if manifest.unit else "Each unit is one row, so all are weighted equally."]
+    notes = [WEIGHTING_NOTE] if manifest.weighted else []
+    if manifest.unit is None:
+        notes.append("Each unit is one row, so all are weighted equally.")
     if manifest.guarantee != "pure":
         delta = f" The release's δ is {float(manifest.delta):g}." if manifest.delta else ""
         notes.append(f"The guarantee is {GUARANTEE_NOTES[manifest.guarantee]}.{delta}")

@@ -14,6 +14,7 @@ from veilmark_steward.mobility.options import Options
 from veilmark_steward.mobility.panel import Notice, Panel
 from veilmark_steward.mobility.spec import FLOWS, Draft, year_invariants
 from veilmark_steward.mobility.terms import Terms
+from veilmark_steward.mobility.wording import release_words
 from veilmark_store.csv_text import write_csv
 from veilmark_store.errors import BadInput
 
@@ -45,6 +46,7 @@ def flows_draft(
         conditional_on=year_invariants(terms),
         not_protected=(templates.EMPLOYERS_EXPOSED, *caveats),
         rows=moves,
+        release_words=release_words(panel.years),
         lists={_NODES: write_csv(["code", "group"][: nodes.shape[1]], nodes.itertuples(index=False))},
     )
 

@@ -14,6 +14,7 @@ import tomli_w
 
 from veilmark_steward.mobility import templates
 from veilmark_steward.mobility.terms import Terms
+from veilmark_steward.mobility.wording import release_words, transition_words
 from veilmark_store.spec.load import parse_spec
 from veilmark_store.spec.release import Release
 
@@ -33,23 +34,34 @@ class Draft:
     regions: tuple[str, ...] = ()
     rows: pa.Table = field(default_factory=lambda: pa.table({}))
     lists: dict[str, str] = field(default_factory=dict)  # the CSV text of the public lists that it names, by path
+    release_words: dict[str, str] = field(default_factory=dict)  # for readers, as are the statistic's
+    statistic_words: dict[str, Any] = field(default_factory=dict)
 
     def check(self) -> Release:
         return parse_spec(tomllib.loads(self.text("draft"), parse_float=Decimal), Path(), "The spec would be invalid")
 
     def settings(self) -> str:
         """What decides the answer, besides the rows."""
-        unpinned = replace(self, terms=replace(self.terms, budget=Decimal(0), store=""))
+        terms = replace(self.terms, budget=Decimal(0), store="")
+        unpinned = replace(self, terms=terms, release_words={}, statistic_words={})
         return unpinned.text("") + "".join(self.lists.values())
 
     def text(self, name: str) -> str:
         epsilon = [_plain(tier) for tier in self.epsilon]
-        top = {"name": name, "epsilon": epsilon if len(epsilon) > 1 else epsilon[0], "dataset": self._dataset()}
+        tiers = epsilon if len(epsilon) > 1 else epsilon[0]
+        top = {"name": name, **self.release_words, "epsilon": tiers, "dataset": self._dataset()}
         text = templates.HEADER + tomli_w.dumps(top)
         if self.regions:
             text += "\n" + ("" if self.terms.options.regions else templates.DRAFTED)
             text += tomli_w.dumps({"regions": {"column": "region", "values": self.regions}})
-        return text + self.statistic
+        return text + self._worded_statistic()
+
+    def _worded_statistic(self) -> str:
+        """Plain keys must stand before the statistic's own tables."""
+        tables = {key: value for key, value in self.statistic_words.items() if isinstance(value, dict)}
+        keys = tomli_w.dumps({key: value for key, value in self.statistic_words.items() if key not in tables})
+        text = self.statistic.replace("[[statistic]]\n", f"[[statistic]]\n{keys}", 1)
+        return f"{text}\n{tomli_w.dumps({'statistic': tables})}" if tables else text
 
     def _dataset(self) -> dict[str, Any]:
         terms = self.terms
@@ -66,7 +78,8 @@ def main_draft(terms: Terms, years: Sequence[int], *, zero_decile: int = 5, clas
             max_weight=json.dumps(terms.weight_for(years)), years=years_key(options.years)
         )
         limits: tuple[str, ...] = (templates.WORKERS_EXPOSED,)
-        return Draft(terms=terms, epsilon=terms.epsilon, path=JOB_YEARS, statistic=statistic, not_protected=limits)
+        draft = Draft(terms=terms, epsilon=terms.epsilon, path=JOB_YEARS, statistic=statistic, not_protected=limits)
+        return replace(draft, release_words=release_words(()))  # the panel's own years are confidential here
     if options.buys_classes:
         invariants: tuple[str, ...] = ()
         classes = templates.BOUGHT_CLASSES.format(release=classes_release, epsilon=_plain(terms.classes_epsilon))
@@ -83,6 +96,8 @@ def main_draft(terms: Terms, years: Sequence[int], *, zero_decile: int = 5, clas
         conditional_on=invariants,
         not_protected=(templates.EMPLOYERS_EXPOSED, classes, *sampled),
         regions=terms.regions,
+        release_words=release_words(years),
+        statistic_words={} if options.histories else transition_words(with_matches=not options.buys_classes),
     )
 
 

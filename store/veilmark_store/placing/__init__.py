@@ -32,7 +32,7 @@ def quantile_statistic(published: Published, given: str | None) -> str:
 def range_note(published: Published, statistic: str) -> str:
     """What the 90% range of a rank allows for."""
     manifest = published.manifest
-    if manifest.unit is None or manifest.guarantee == "scaled":
+    if not manifest.weighted:
         return "The range allows for the noise, and for what the published quantiles leave open."
     if any(
         each.statistic == statistic and each.calibration and any(each.calibration.gap) for each in manifest.accuracy

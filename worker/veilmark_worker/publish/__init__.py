@@ -15,9 +15,11 @@ from veilmark_store.runs.records import RunRecords
 from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec.fields import decimal_text
 from veilmark_worker.calibrate import drawn_calibrations
+from veilmark_worker.page_data import FOR_REPORT
 from veilmark_worker.publish.results import accuracy, tier_tables
-from veilmark_worker.publish.statement import Statement, as_text, statement
-from veilmark_worker.report import Report
+from veilmark_worker.publish.statement import as_text, statement
+from veilmark_worker.publish.weighting import dominance_warnings
+from veilmark_worker.report import Report, Tier, statistic_heading
 
 ROW_GROUP_ROWS = 20_000
 
@@ -28,10 +30,17 @@ def publish_task(plan: Plan, entry: int, workspace: Workspace) -> None:
     account = ledger.account_after(entry)
     files: dict[str, bytes] = {}
     accuracies: list[Accuracy] = []
-    report = Report(plan)
+    report = Report(plan, objects)
     for tier, epsilon in enumerate(plan.release.epsilon):
         tables, found = tier_tables(plan, tier, workspace), drawn_calibrations(plan, tier, workspace)
-        for name, data in _files(plan, tier, tables, statement(plan, tier, account, found), report):
+        warnings = [
+            warning
+            for each in plan.release.statistics
+            if each.name in found
+            for warning in dominance_warnings({f"“{statistic_heading(each)}”": found[each.name]})
+        ]
+        drawn = Tier(tier, tables, statement(plan, tier, account, found), found, warnings)
+        for name, data in _files(plan, drawn, report):
             files[f"{decimal_text(epsilon)}/{name}"] = data
         accuracies += [
             accuracy(plan, tier, each.name, tables[each.name], found.get(each.name)) for each in plan.release.statistics
@@ -64,16 +73,16 @@ def publish_task(plan: Plan, entry: int, workspace: Workspace) -> None:
     objects.create(run.manifest, manifest.model_dump_json(indent=2).encode())
 
 
-def _files(
-    plan: Plan, tier: int, tables: dict[str, pa.Table], sections: Statement, report: Report
-) -> Iterator[tuple[str, bytes]]:
-    for name, table in tables.items():
+def _files(plan: Plan, tier: Tier, report: Report) -> Iterator[tuple[str, bytes]]:
+    for name, table in tier.tables.items():
+        if name.partition(".")[2] == FOR_REPORT:
+            continue
         yield f"{name}.parquet", _parquet(table)
         yield f"{name}.csv", write_csv(table.column_names, _rows(table)).encode()
     if plan.release.regions:
         yield "regions.csv", plan.region_map.to_csv()
-    yield "statement.txt", as_text(plan, sections).encode()
-    yield "report.html", report.page(tier, tables, sections)
+    yield "statement.txt", as_text(plan, tier.statement).encode()
+    yield "report.html", report.page(tier)
 
 
 def _parquet(table: pa.Table) -> bytes:

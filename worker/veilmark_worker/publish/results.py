@@ -17,6 +17,7 @@ from veilmark_store.spec.statistic import OVERALL
 from veilmark_worker.calibrate import calibrated_kind, drawn_calibrations
 from veilmark_worker.drawn import drawn_tables, table_name
 from veilmark_worker.kinds.base import TOTALS, DrawnLevel
+from veilmark_worker.page_data import FOR_REPORT
 
 
 def tier_tables(plan: Plan, tier: int, workspace: Workspace) -> dict[str, pa.Table]:
@@ -42,7 +43,7 @@ def tier_tables(plan: Plan, tier: int, workspace: Workspace) -> dict[str, pa.Tab
 def _published_name(plan: Plan, statistic: AnyStatistic, level: Level, suffix: str) -> str | None:
     """A level that the spec does not list is published only for `borrow`, as a table of its own."""
     if level.name in (*plan.release.levels, FINEST):
-        return None if suffix.startswith("_") else table_name(statistic.name, suffix)
+        return None if suffix.startswith("_") and suffix != FOR_REPORT else table_name(statistic.name, suffix)
     return table_name(statistic.name, OVERALL) if statistic.borrow and not suffix else None
 
 

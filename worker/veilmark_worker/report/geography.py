@@ -1,11 +1,13 @@
-"""The public codes that a reader can search for, and where they lie."""
+"""A page's regions at every level, the public codes that a reader can search for, and where those lie."""
 
 import re
 from typing import Any
 
 from veilmark_store.postcodes import postcode_key
 from veilmark_store.region_map import RegionMap
-from veilmark_store.spec.regions import Regions
+from veilmark_store.runs.levels import Level
+from veilmark_store.runs.plan import Plan
+from veilmark_store.spec.regions import FINEST, Regions
 
 Centres = dict[str, tuple[float, float]]
 
@@ -16,8 +18,23 @@ _KNOWN_SHARE = 0.9
 _BEYOND_CHANCE = 20
 
 
+def published_regions(plan: Plan) -> dict[str, Any]:
+    """The regions in the order of the tables, coarse to fine, each with the position of the one that holds it."""
+    levels = [Level(name, plan.region_map, plan.batch_size) for name in (*plan.release.levels, FINEST)]
+    names: list[str] = []
+    parents: list[int | None] = []
+    spans: list[dict[str, Any]] = []
+    for above, level in zip([None, *levels], levels, strict=False):
+        parents += (
+            [spans[-1]["start"] + each for each in level.parents_in(above, 1)] if above else [None] * len(level.regions)
+        )
+        spans.append({"name": level.name, "start": len(names), "count": len(level.regions)})
+        names += level.regions
+    return {"regions": names, "levels": spans, "parents": parents if plan.release.levels else None}
+
+
 def geography(region_map: RegionMap, regions: Regions | None) -> dict[str, Any]:
-    """Each region's other codes, and its dots on the map as latitude, longitude, latitude, and so on."""
+    """Each finest region's other codes, and its dots on the map as latitude, longitude, latitude, and so on."""
     centres = region_map.centres or _zip_centres(list(region_map.codes), (regions and regions.column) or "")
     codes: dict[str, list[str]] = {region: [] for region in region_map.regions}
     dots: dict[str, list[float]] = {region: [] for region in region_map.regions}

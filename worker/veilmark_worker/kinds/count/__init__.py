@@ -8,7 +8,7 @@ from veilmark_engine.weights import Histogram
 from veilmark_store.spec.count import CountStatistic
 from veilmark_worker.kinds.adding_up import added_up, with_totals
 from veilmark_worker.kinds.base import DrawnLevel, Kind, Section, Tables
-from veilmark_worker.page_data import listed, numbers
+from veilmark_worker.page_data import group_figures
 from veilmark_worker.reading.source import Source
 
 if TYPE_CHECKING:
@@ -38,9 +38,7 @@ class Count(Kind[CountStatistic]):
         return [{name: with_intervals(table, self.calibration) for name, table in each.items()} for each in finished]
 
     def report(self, tables: Tables, regions: int, room: int) -> Section:
-        table = tables[""].slice(0, room)
-        counts, margins = (listed(numbers(table[column]), 1) for column in ("count", "margin"))
-        return {"held": table.num_rows, "values": counts, "margins": margins}
+        return group_figures(self.statistic, tables, regions, room, decimals=1)
 
     def comparison(self, variant: CountStatistic) -> "Comparison":
         from veilmark_worker.kinds.count.study import Counts

@@ -66,7 +66,8 @@ class EmployerEffects(_Panel[EmployerEffectsStatistic]):
         effects, classes, weights = (numbers(tables[""][name]) for name in ("value", "class", "employment"))
         members = [classes == number for number in range(1, 11)]
         means = [np.average(effects[own], weights=weights[own] + 1e-9) if own.any() else np.nan for own in members]
-        return {"held": 1, "employers": [int(own.sum()) for own in members], "effects": listed(np.array(means), 3)}
+        classes_data = {"employers": [int(own.sum()) for own in members], "effects": listed(np.array(means), 3)}
+        return {"held": 1, "years": _years(tables["years"]), **classes_data}
 
 
 class Histories(_Panel[HistoriesStatistic]):
@@ -80,7 +81,7 @@ class Histories(_Panel[HistoriesStatistic]):
         return for_each_region(lambda rows: histories(self.statistic, rows.cells, budget), histograms)
 
     def report(self, tables: Tables, regions: int, room: int) -> Section:
-        return _grids(tables[""], {"Moves": "count", "Mean change in log wage": "wage_change"})
+        return _moves(tables[""], "wage_change") | {"years": _years(tables["rows"])}
 
 
 class EmployerMoves(_Panel[EmployerMovesStatistic]):
@@ -93,7 +94,7 @@ class EmployerMoves(_Panel[EmployerMovesStatistic]):
         return for_each_region(lambda rows: employer_moves(self.statistic, rows.cells, budget), histograms)
 
     def report(self, tables: Tables, regions: int, room: int) -> Section:
-        return _grids(tables[""], {"Weighted moves": "count", "Share of moves": "share"})
+        return _moves(tables[""], "share") | {"years": _years(tables["years"])}
 
 
 def _whole_number(source: Source, column: str, least: int, most: int) -> str:
@@ -106,6 +107,10 @@ def _codes(names: pa.ChunkedArray) -> Ints:
     return np.asarray(pc.rank(names, tiebreaker="dense").to_numpy(), dtype=np.int64) - 1
 
 
-def _grids(table: pa.Table, columns: dict[str, str]) -> Section:
-    grids = [{"title": title, "values": listed(numbers(table[column]), 4)} for title, column in columns.items()]
-    return {"held": 1, "grids": grids, "margin": table["margin"][0].as_py()}
+def _moves(table: pa.Table, other: str) -> Section:
+    figures = {name: listed(numbers(table[name]), 4) for name in ("count", other)}
+    return {"held": 1, **figures, "margin": table["margin"][0].as_py()}
+
+
+def _years(table: pa.Table) -> list[int]:
+    return sorted(table["year"].unique().to_pylist())

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow.compute as pc
 
 from veilmark_engine.accounting import Budget
 from veilmark_engine.calibration.pooled import Pooled
@@ -15,7 +14,7 @@ from veilmark_engine.quantiles.grid import Grid
 from veilmark_engine.weights import Histogram, Ints
 from veilmark_store.spec.quantile import QuantileStatistic
 from veilmark_worker.kinds.base import DrawnLevel, Kind, LaterDraw, Section, Tables
-from veilmark_worker.page_data import listed, numbers
+from veilmark_worker.page_data import group_figures
 from veilmark_worker.reading.fixed_point import FixedPoint
 from veilmark_worker.reading.source import Source
 from veilmark_worker.reading.values import Kind as CellType
@@ -78,17 +77,9 @@ class Quantiles(Kind[QuantileStatistic]):
 
     def report(self, tables: Tables, regions: int, room: int) -> Section:
         quantiles = self.statistic.quantiles
-        held = min(regions, room // len(quantiles))
-        table = tables[""].slice(0, held * len(quantiles))
-        return {
-            "held": held,
-            "quantiles": quantiles,
-            "values": listed(numbers(table["value"])),
-            "margins": listed(numbers(table["margin"])),
-            "standIns": np.flatnonzero(pc.equal(table["status"], "all_regions").to_numpy()).tolist(),
-            "estimated": np.flatnonzero(pc.equal(table["status"], "estimated").to_numpy()).tolist(),
-            "intervals": [listed(numbers(table[end])) for end in ("low", "high") if end in table.column_names],
-        }
+        middle = int(np.abs(np.subtract(quantiles, 0.5)).argmin())
+        figures = group_figures(self.statistic, tables, regions, room, size=len(quantiles), headline=middle)
+        return {"quantiles": quantiles, **figures}
 
     def comparison(self, variant: QuantileStatistic) -> "Comparison":
         from veilmark_worker.kinds.quantiles.study import BoxPlots

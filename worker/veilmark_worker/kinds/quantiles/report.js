@@ -1,115 +1,107 @@
-CHARTS.quantiles = boxPlots;
+CHARTS.quantiles = (statistic, controls, redraw) => {
+  const style = boxStyle(statistic), chart = figureChart(statistic, controls, redraw, style);
+  return { ...chart, below: placer(statistic, chart, style) };
+};
 
 const levelName = (quantile) => (quantile === 0 ? "Min" : quantile === 1 ? "Max" : percent(quantile));
+const ring = (x) => svg("circle", { cx: `${x}%`, cy: 16, r: 4, class: "stand-in" });
+const ownMark = (x, y) => svg("circle", { cx: `${x}%`, cy: y, r: 4.5, class: "mine" });
 
-function boxPlots(statistic) {
-  const { quantiles, values, margins } = statistic, count = quantiles.length, standIns = new Set(statistic.standIns);
-  const estimates = new Set(statistic.estimated);
+function boxStyle(statistic) {
+  const { quantiles, headline: middle } = statistic, count = quantiles.length, units = unitsOf(statistic);
   const nearest = (target) =>
     range(count).reduce((best, k) => (Math.abs(quantiles[k] - target) < Math.abs(quantiles[best] - target) ? k : best));
-  const middle = nearest(0.5);
   const listed = count <= 5 ? range(count) : [...new Set([0, nearest(0.25), middle, nearest(0.75), count - 1])];
-  const middleName = quantiles[middle] === 0.5 ? "median" : `${percent(quantiles[middle])} figure`;
+  const name = quantiles[middle] === 0.5 ? "median" : `${percent(quantiles[middle])} figure`;
 
-  const pointsOf = (region) => quantiles.map((quantile, k) => {
-    const index = region * count + k, value = values[index], borrowed = standIns.has(index);
-    const estimated = estimates.has(index), interval = statistic.intervals.map((ends) => ends[index]);
-    return { quantile, value, margin: margins[index], borrowed, estimated, interval, own: value !== null && !borrowed };
-  });
+  // Stand-ins need not be in order with a region's own figures, so the two are never mixed.
+  function curveOf(points) {
+    const own = points.filter((point) => point.isOwn), used = own.length ? own : points.filter((point) => point.value !== null);
+    return used.length ? curveThrough(used.map((point) => ({ ...point, quantile: quantiles[point.k] }))) : null;
+  }
 
-  function key(scale, shown) {
-    const any = (test) => shown.some((points) => points.some(test));
+  // The published interval, or else the values at the ranks that the margin allows. It stops short of the data's ends.
+  function rangeOf(point, points) {
+    if (!point.isOwn || point.margin === null) return null;
+    if (point.low !== null && point.high !== null) return [point.low, point.high];
+    const quantile = quantiles[point.k], curve = curveOf(points);
+    const ends = [-1, 1].map((sign) => curve.valueAt(clamp(quantile + (sign * point.margin) / 100, quantile / 10, 1 - (1 - quantile) / 10)));
+    const floor = points.every((each) => !each.isOwn || each.value >= 0) ? 0 : -Infinity;
+    return ends.every(Number.isFinite) ? [clamp(ends[0], floor, point.value), Math.max(ends[1], point.value)] : null;
+  }
+
+  function key(scale, lines) {
+    const any = (test) => lines.some((line) => line.points.some(test));
     const ends = `${levelName(quantiles[0])} and ${levelName(quantiles[count - 1])}`;
     return html("div", { class: "key" },
+      lines.some((line) => line.figures) && keyItem("Your figures", ownMark(50, 16)),
       quantiles.includes(0.5) && keyItem("Median (50%): the middle figure", upright(50, 6, 26, "median")),
       quantiles.includes(0.25) && quantiles.includes(0.75) && keyItem("The middle half, 25% to 75%", bar(3, 97, 8, 16, "box")),
       count > 1 && keyItem(`Whiskers: ${ends}`, across(3, 97, 16, "whisker"), upright(3, 11, 21, "whisker"), upright(97, 11, 21, "whisker")),
-      count > 1 && any((point) => point.margin !== null) && keyItem(`Roughly the ${middleName}'s margin`, bar(3, 97, 14, 4, "band")),
-      any((point) => point.borrowed) && keyItem("* All regions together, where the region's own is withheld", ring(50)),
-      any((point) => point.estimated) && keyItem("≈ Estimated, mostly from the wider area and earlier periods", dashed(true, bar(3, 97, 8, 16, "box"))),
+      any((point) => point.isOwn && point.margin !== null) && keyItem(`Where the ${name} likely lies`, bar(3, 97, 14, 4, "band")),
+      any((point) => point.isEstimated) && keyItem(ESTIMATED_NOTE),
+      any((point) => point.isStandIn) && keyItem("* All regions together, where the region's own is withheld", ring(50)),
       any((point) => point.value === null) && keyItem("A dash (–) is withheld: too few contributors"),
       scale.log && keyItem("Log scale: equal distances are equal ratios"));
   }
 
-  function row(region, points, scale, open) {
-    const name = data.regions[region], centre = points[middle];
-    const published = points.some((point) => point.value !== null);
-    const summary = html("summary", { class: "row" },
-      html("span", { class: "name" }, name),
-      published
-        ? plot(scale, `Box plot for ${name}`, marks(points, centre, scale))
+  function marks(points, scale) {
+    const own = points.filter((point) => point.isOwn).map((point) => ({ ...point, quantile: quantiles[point.k], x: scale.at(point.value) }));
+    const [lower, upper] = [0.25, 0.75].map((quantile) => own.find((point) => point.quantile === quantile));
+    const dashed = (parts, mark) => svg("g", { class: parts.some((point) => point.isEstimated) ? "estimated" : "" }, mark);
+    const band = rangeOf(points[middle], points)?.map((end) => clamp(scale.at(end) || 0, 0, 100));
+    return [
+      own.length > 1 && dashed([own[0], own.at(-1)], across(own[0].x, own.at(-1).x, 16, "whisker")),
+      Boolean(lower && upper) && dashed([lower, upper], bar(lower.x, upper.x, 8, 16, "box")),
+      band && bar(...band, 27, 4, "band"),
+      ...own.map((point) => dashed([point], point.quantile === 0.5 ? upright(point.x, 6, 26, "median") : upright(point.x, 11, 21, "whisker"))),
+      ...points.filter((point) => point.isStandIn && point.value !== null).map((point) => ring(scale.at(point.value))),
+    ];
+  }
+
+  const written = (point, format) => `${point.isEstimated ? "≈" : ""}${units(point.value, format)}${point.isStandIn ? "*" : ""}`;
+  const figure = (point) => html("span", { class: point.isStandIn ? "borrowed" : point.k === middle ? "middle" : "" },
+    html("small", {}, `${levelName(quantiles[point.k])}: `), written(point));
+
+  function row({ name: title, text, points, figures = [] }, scale) {
+    const isPublished = points.some((point) => point.value !== null);
+    const margined = points[middle].isOwn ? points[middle] : points.find((point) => point.isOwn);
+    // Many figures are spread over the plot's height, so that they hide one another less.
+    const mine = figures.map((value, index) => ownMark(clamp(scale.at(value) || 0, 0, 100), figures.length > 1 ? 6 + 20 * ((index * 0.618) % 1) : 16));
+    return html("div", { class: "row region" }, title,
+      isPublished
+        ? plot(scale, `Box plot for ${text}`, [...marks(points, scale), ...mine])
         : html("div", { class: "plot empty" }, "Withheld: too few contributors to say anything reliable"),
-      html("div", { class: "numbers" }, published ? listed.map((k) => figure(points[k], k === middle)) : []),
-      html("span", { class: "margin" }, marginText(points, centre)));
-    const details = html("details", { class: "region" }, summary, detail(points));
-    details.open = open;
-    return details;
+      html("div", { class: "numbers" }, isPublished && listed.map((k) => figure(points[k]))),
+      html("span", { class: "margin" }, margined && (margined.margin === null ? "no margin" : inPoints(margined.margin))));
+  }
+
+  function meaning({ k, value, margin, isStandIn, isEstimated }) {
+    if (value === null) return "Withheld: too few contributors";
+    if (isStandIn) return "The figure for all regions together. This region's own is withheld";
+    if (margin === null) return "No known margin";
+    const [low, high] = [Math.max(0, Math.floor(100 * quantiles[k] - margin)), Math.min(100, Math.ceil(100 * quantiles[k] + margin))];
+    return `${low} to ${high}${isEstimated ? ", estimated" : ""}`;
   }
 
   return {
-    page: 12,
-    measure: { name: middleName, of: (region) => (standIns.has(region * count + middle) ? null : values[region * count + middle] ?? null) },
-    draw(regions) {
-      const shown = regions.map(pointsOf);
-      const scale = scaleFor(shown.flat().map((point) => point.value).filter((value) => value !== null));
-      const rows = regions.map((region, index) => row(region, shown[index], scale, regions.length === 1));
-      return [key(scale, shown), headRow(scale, listed.map((k) => levelName(quantiles[k]))), ...rows];
+    name,
+    units,
+    curveOf,
+    list(lines, title) {
+      const published = lines.flatMap((line) => line.points.map((point) => point.value)).filter((value) => value !== null);
+      // A reader's figure of zero or less is drawn at the left end, and does not undo a log scale.
+      const isPositive = published.every((value) => value > 0);
+      const scale = scaleFor([...published, ...lines.flatMap((line) => line.figures ?? []).filter((value) => value > 0 || !isPositive)], units);
+      const head = headRow(scale, title, listed.map((k) => levelName(quantiles[k])), "Margin");
+      return [key(scale, lines), head, ...lines.map((line) => row(line, scale))];
+    },
+    detail(points) {
+      if (points.every((point) => point.value === null)) return [];
+      const rows = points.map((point) =>
+        [levelName(quantiles[point.k]), written(point, exact), rangeOf(point, points)?.map((end) => units(end)).join(" to ") ?? "–", meaning(point)]);
+      const hasIntervals = points.some((point) => point.low !== null);
+      return [plainTable("detail", ["Quantile", "Published", hasIntervals ? "Likely range" : "Range, for the noise alone", "Rank in 100, for the noise alone"], rows)];
     },
   };
-}
-
-const ring = (x) => svg("circle", { cx: `${x}%`, cy: 16, r: 4, class: "stand-in" });
-
-const dashed = (estimated, mark) =>
-  (estimated ? svg("g", { class: "estimated", "stroke-dasharray": "3 2", "fill-opacity": 0.35 }, mark) : mark);
-
-function marginText(points, centre) {
-  const point = centre.own ? centre : points.find((each) => each.own);
-  return !point ? "" : point.margin === null ? "no margin" : inPoints(point.margin);
-}
-
-function figure({ quantile, value, borrowed, estimated }, isMiddle) {
-  const text = value === null ? "–" : (estimated ? "≈" : "") + short(value) + (borrowed ? "*" : "");
-  return html("span", { class: borrowed || estimated ? "borrowed" : isMiddle ? "middle" : "" }, html("small", {}, levelName(quantile)), text);
-}
-
-// Stand-ins are never joined to a region's own figures, with which they need not be in order.
-function marks(points, centre, scale) {
-  const own = points.filter((point) => point.own).map((point) => ({ ...point, x: scale.at(point.value) }));
-  const [lower, upper] = [0.25, 0.75].map((quantile) => own.find((point) => point.quantile === quantile));
-  const banded = own.length > 1 && centre.own && centre.margin !== null;
-  const edge = (sign) => between(own, centre.quantile + (sign * centre.margin) / 100);
-  return [
-    own.length > 1 && dashed(own[0].estimated || own.at(-1).estimated, across(own[0].x, own.at(-1).x, 16, "whisker")),
-    Boolean(lower && upper) && dashed(lower.estimated || upper.estimated, bar(lower.x, upper.x, 8, 16, "box")),
-    banded && bar(edge(-1), edge(1), 27, 4, "band"),
-    ...own.map(({ quantile, x, estimated }) =>
-      dashed(estimated, quantile === 0.5 ? upright(x, 6, 26, "median") : upright(x, 11, 21, "whisker"))),
-    ...points.filter((point) => point.borrowed).map((point) => ring(scale.at(point.value))),
-  ];
-}
-
-// Where a rank falls on the plot, by a straight line between the published quantiles around it.
-function between(own, quantile) {
-  const next = own.findIndex((point) => point.quantile >= quantile);
-  if (next <= 0) return own.at(next).x;
-  const [from, to] = own.slice(next - 1);
-  return from.x + ((to.x - from.x) * (quantile - from.quantile)) / (to.quantile - from.quantile);
-}
-
-function detail(points) {
-  return html("table", { class: "detail" }, points.map((point) => html("tr", {},
-    html("th", { scope: "row" }, levelName(point.quantile)),
-    html("td", { class: point.borrowed || point.estimated ? "borrowed" : "" }, point.value === null ? "withheld" : exact(point.value)),
-    html("td", {}, meaning(point)))));
-}
-
-function meaning({ quantile, value, margin, borrowed, estimated, interval }) {
-  if (value === null) return "Too few contributors";
-  if (borrowed) return "The figure for all regions together. This region's own is withheld.";
-  if (margin === null) return "A noisy figure with no known margin.";
-  const [low, high] = [Math.max(0, Math.floor(100 * quantile - margin)), Math.min(100, Math.ceil(100 * quantile + margin))];
-  const likely = interval.length > 0 ? `Probably ${interval.map(short).join(" to ")}. ` : "";
-  if (estimated) return `${likely}Estimated: this region has too few contributors to settle it alone.`;
-  return `${likely}Likely true rank: ${low} to ${high} out of 100`;
 }

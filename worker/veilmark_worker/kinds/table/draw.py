@@ -14,8 +14,10 @@ from veilmark_engine.mwem.rules import possible_cells
 from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
 from veilmark_store.spec.table import TableStatistic
 from veilmark_worker.kinds.base import Tables
+from veilmark_worker.kinds.table.measured_sums import Ranges, column_pairs, pair_ranges, ranges_table
 from veilmark_worker.kinds.table.rows import label_array, row_table
 from veilmark_worker.kinds.table.survey import with_row_weights
+from veilmark_worker.page_data import FOR_REPORT
 
 # Figures and their margins, flat. A figure is NaN where it is withheld, and a margin where it is unknown.
 _Figures = tuple[Floats, Floats]
@@ -28,6 +30,7 @@ class _Drawn:
     counts: list[_Figures]
     answers: list[_Figures]
     rows: Ints | None
+    pairs: Ranges | None = None
 
 
 def draw(
@@ -50,6 +53,8 @@ def draw(
         groups = {"query": names, **_label_columns(statistic, list(queries.values()))}
         scales = np.repeat([1.0 if query.mean else scale for query in queries.values()], sizes)
         tables["queries"] = _figure_table(groups, "value", [region.answers for region in drawn], scales)
+    if pairs := [region.pairs for region in drawn if region.pairs]:
+        tables[FOR_REPORT] = ranges_table(pairs, scale)
     if statistic.rows or statistic.wide:
         tables["rows"] = row_table(statistic, [region.rows for region in drawn if region.rows is not None])
     return tables
@@ -72,6 +77,7 @@ def _draw_dense(
             [(estimate.counts.ravel(), estimate.margins.ravel())],
             [estimate.answer(query) for query in workload.queries],
             mwem.synthetic_rows(estimate.counts, rows, estimate.possible) if statistic.rows else None,
+            pair_ranges(estimate) if column_pairs(statistic.shape) else None,
         )
 
 

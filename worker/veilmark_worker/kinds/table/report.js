@@ -1,100 +1,98 @@
 CHARTS.mwem = heatMaps;
 
-const MOST_ROWS = 60, MOST_COLUMNS = 30;
+const ON_SCREEN = { rows: 60, columns: 30 }, ON_PAPER = { rows: 500, columns: 240 }, MOST_PRINTED_VIEWS = 6;
+const [OF_TABLE, OF_ROW, COUNTS] = range(3);
+const asPercent = numberFormat({ style: "percent", minimumFractionDigits: 1, maximumFractionDigits: 1 });
+const roundedUp = (format, step) => (margin) => format(Math.ceil(margin / step) * step);
 
 function heatMaps(statistic, controls, redraw) {
-  // Each axis of the view runs down, runs across, is held at one category, or (at -1) is summed over.
-  let view, down, side, held;
-
-  function open(index) {
-    view = statistic.views[index];
-    [down, side] = view.axes.length > 1 ? [0, 1] : view.axes[0]?.labels.length > 8 ? [0, -1] : [-1, 0];
-    held = view.axes.map(() => (view.counts ? -1 : 0));
-  }
+  const { views } = statistic, units = unitsOf(statistic), countName = statistic.weighted ? "weighted counts" : "counts";
+  let cut = firstCut(views[0]), shown = statistic.weighted ? OF_TABLE : COUNTS;
 
   function showControls() {
-    const then = (change) => (index) => { change(index); showControls(); redraw(); };
-    const names = view.axes.map((axis) => axis.name), first = view.counts ? ["all"] : [];
-    const choosers = [
-      statistic.views.length > 1 && chooser("Table", statistic.views.map((each) => each.title), statistic.views.indexOf(view), then(open)),
-      names.length > 2 && chooser("Rows", names, down, then((axis) => { [down, side] = [axis, axis === side ? down : side]; })),
-      names.length > 2 && chooser("Columns", names, side, then((axis) => { [down, side] = [axis === down ? side : down, axis]; })),
-      ...view.axes.map(({ name, labels }, axis) => axis !== down && axis !== side &&
-        chooser(name, [...first, ...labels], held[axis] + first.length, then((index) => { held[axis] = index - first.length; }))),
-    ];
-    controls.replaceChildren(...choosers.filter(Boolean));
+    const { view, down, side, held } = cut, names = view.axes.map((axis) => axis.name), first = view.isQuery ? [] : ["all"];
+    const choose = (label, options, chosen, change) => chooser(label, options, chosen, (index) => {
+      change(index);
+      showControls();
+      [...controls.querySelectorAll("select")].find((select) => select.ariaLabel === label)?.focus();
+      redraw();
+    });
+    controls.replaceChildren(...[
+      views.length > 1 && choose("Table", views.map((each) => each.title), views.indexOf(view), (index) => { cut = firstCut(views[index]); }),
+      !view.isQuery && choose("Show", ["shares of the table", "shares of each row", countName], shown, (index) => { shown = index; }),
+      names.length > 2 && choose("Rows", names, down, (axis) => { [cut.down, cut.side] = [axis, axis === side ? down : side]; }),
+      names.length > 2 && choose("Columns", names, side, (axis) => { [cut.down, cut.side] = [axis === down ? side : down, axis]; }),
+      ...otherAxes(cut).map((axis) => choose(capital(names[axis]), [...first, ...view.axes[axis].labels], held[axis] + first.length,
+        (index) => { held[axis] = index - first.length; })),
+    ].filter(Boolean));
   }
 
-  const labelsOf = (axis) => view.axes[axis]?.labels ?? [""];
-  const isSummed = () => view.margins === null ||
-    held.some((category, axis) => category < 0 && axis !== down && axis !== side && labelsOf(axis).length > 1);
+  const isShares = ({ view }) => !view.isQuery && shown !== COUNTS;
+  const countsOf = (each, region) => cellsOf(each, region === OVERALL ? regionsOf(FINEST) : [region]);
+  const addable = ({ view }, regions) => regions.filter((region) => region !== OVERALL || !view.isMean);
 
-  function cellsOf(region) {
-    const sizes = view.axes.map((axis) => axis.labels.length), size = sizes.reduce((a, b) => a * b, 1);
-    const strides = sizes.map((_, axis) => sizes.slice(axis + 1).reduce((a, b) => a * b, 1));
-    const fixed = range(sizes.length).filter((axis) => axis !== down && axis !== side && held[axis] >= 0);
-    const cells = labelsOf(down).slice(0, MOST_ROWS).map(() => labelsOf(side).slice(0, MOST_COLUMNS).map(() => ({ value: 0, margin: null })));
-    const summed = isSummed();
-    for (let index = 0; index < size; index++) {
-      const category = (axis) => (view.axes[axis] ? Math.floor(index / strides[axis]) % sizes[axis] : 0);
-      const cell = cells[category(down)]?.[category(side)];
-      if (!cell || fixed.some((axis) => category(axis) !== held[axis])) continue;
-      const value = view.values[region * size + index];
-      cell.value = value === null ? null : cell.value + value;
-      if (!summed) cell.margin = view.margins[region * size + index];
-    }
-    return cells;
+  function formats(each) {
+    if (isShares(each)) return [asPercent, roundedUp(asPercent, 0.001)];
+    const count = (value) => (Math.abs(value) < 1e5 ? whole(value) : short(value));
+    return each.view.isCount ? [count, roundedUp(count, 1)] : [(value) => units(value)];
   }
 
-  function cellNode({ value, margin }, low, high) {
-    if (value === null) return html("td", { class: "unsure", title: "Withheld: too few contributors" }, "–");
-    const share = high > low ? (value - low) / (high - low) : 0, unsure = margin !== null && Math.abs(value) < margin;
-    const text = view.counts && Math.abs(value) < 1e5 ? whole(value) : short(value);
-    const node = html("td", { class: unsure ? "unsure" : "" }, text,
-      margin !== null && html("small", {}, `±${short(view.counts ? Math.ceil(margin) : margin)}`));
-    // What cannot be told from zero stays pale, so that noise draws no pattern.
-    node.style.background = unsure && view.counts ? "#f1f3f4" : shade(share);
-    node.style.color = share > 0.55 && !(unsure && view.counts) ? "#fff" : "";
-    return node;
+  // What the cells are, since paper shows no controls.
+  function heading(each) {
+    const figures = each.view.isQuery ? each.view.title : [`shares of the table`, "shares of each row", countName][shown];
+    const others = otherAxes(each).map((axis) => `${each.view.axes[axis].name}: ${each.view.axes[axis].labels[each.held[axis]] ?? "all"}`);
+    return html("h3", {}, capital([figures, ...others.slice(0, 8)].join(" · ")));
   }
 
-  function heatMap(region, cells) {
-    const [low, high] = extent([0, ...cells.flat().map((cell) => cell.value ?? 0)]), width = cells[0].length;
-    const nameOf = (axis) => view.axes[axis]?.name ?? "";
-    return html("figure", { class: width > 6 ? "heatmap broad" : "heatmap" },
-      (data.regions.length > 1 || data.regions[0] !== "all") && html("figcaption", { class: "name" }, data.regions[region]),
-      html("table", {},
-        html("tr", {}, html("th"), html("th", { class: "axis", colspan: width }, nameOf(side))),
-        html("tr", {}, html("th", { class: "axis", scope: "row" }, nameOf(down)),
-          labelsOf(side).slice(0, width).map((label) => html("th", { scope: "col" }, label))),
-        cells.map((line, index) => html("tr", {},
-          html("th", { scope: "row" }, labelsOf(down)[index]), line.map((cell) => cellNode(cell, low, high))))));
+  function notes(each, cells, regions, most) {
+    const { view, down, side } = each, any = (test) => cells.some(test);
+    return note(
+      any((cell) => cell.margin !== null) && "± is the margin. A grey cell is within its margin of zero, so read nothing into it.",
+      !view.isSigned && "Darker means more, within each table.",
+      any((cell) => cell.margin === null && cell.value !== null) &&
+        "A hatched figure with no ± is modelled: estimated from other figures, with no known margin. How its rows and columns relate may not have been measured, so read no pattern, or lack of one, into it.",
+      any((cell) => cell.value === null) && "A dash (–) is withheld: its group has too few contributors.",
+      regions.includes(OVERALL) && (view.isMean ? "Means are not added up over the regions." : "All regions is the sum of the regions."),
+      (axisOf(view, down).labels.length > most.rows || axisOf(view, side).labels.length > most.columns) &&
+        `Only the first ${most.rows} rows and ${most.columns} columns are drawn. The download holds them all.`);
   }
 
-  function notes(cells) {
-    const cut = labelsOf(down).length > MOST_ROWS || labelsOf(side).length > MOST_COLUMNS, summed = isSummed();
-    return [
-      summed && "These are sums of noisy cells, with no margin of their own.",
-      summed && view.margins?.includes(null) && "Cells are modelled: how these columns relate may not have been measured.",
-      summed && view.margins !== null && "Choose a category in each list above to see single cells.",
-      !summed && cells.some((cell) => cell.margin !== null) && "± is the margin. A figure in italics is within its margin of zero.",
-      !summed && cells.some((cell) => cell.margin === null && cell.value !== null) &&
-        "A figure with no ± is modelled: estimated from other figures, with no known margin. How its rows and columns relate may not have been measured, so read no pattern, or lack of one, into it.",
-      cells.some((cell) => cell.value === null) && "A dash (–) is a mean that is withheld: its group has too few contributors.",
-      cut && `Only the first ${MOST_ROWS} rows and ${MOST_COLUMNS} columns are drawn.`,
-    ].filter(Boolean).join(" ");
+  function drawCut(each, regions, most) {
+    const { view, down, side } = each, drawn = addable(each, regions), [format, marginFormat] = formats(each);
+    const tables = drawn.map((region) => {
+      const cells = isShares(each) ? asShares(countsOf(each, region), shown === OF_ROW) : countsOf(each, region);
+      return cells.slice(0, most.rows).map((line) => line.slice(0, most.columns));
+    });
+    // Signed figures share one scale, so that a colour means the same in every region.
+    const common = view.isSigned && depthScale(tables.flat(2), true);
+    const maps = tables.map((cells, at) => {
+      const scale = common || depthScale(cells.flat(), false), caption = !(IS_SINGLE && isEverything(0)) && regionLink(drawn[at]);
+      const nodes = cells.map((line) => line.map((cell) => heatCell(cell, scale, format, marginFormat)));
+      return heatTable(caption, axisOf(view, down), axisOf(view, side), nodes, most === ON_PAPER);
+    });
+    return [heading(each), common && divergingKey(common, format), notes(each, tables.flat(2), regions, most), html("div", { class: "heatmaps" }, maps)];
   }
 
-  open(0);
   showControls();
   return {
     page: 6,
-    draw(regions) {
-      const cells = regions.map(cellsOf);
-      return [
-        html("div", { class: "heatmaps" }, regions.map((region, index) => heatMap(region, cells[index]))),
-        html("p", { class: "note" }, notes(cells.flat(2))),
-      ];
+    linesPerRegion: 10 * Math.min(views.length, MOST_PRINTED_VIEWS),
+    hasOverall: () => statistic.held === data.regions.length,
+    draw: (regions) => drawCut(cut, regions, ON_SCREEN),
+    print(regions) {
+      if (views.length <= MOST_PRINTED_VIEWS) return views.flatMap((view) => drawCut(view === cut.view ? cut : firstCut(view), regions, ON_PAPER));
+      return [...drawCut(cut, regions, ON_PAPER), note(`This is one of ${whole(views.length)} tables. Choose another on screen to print it.`)];
+    },
+    rows(regions) {
+      const { view, down, side, held } = cut, rounded = (figure) => (figure === null ? null : Number(figure.toPrecision(9)));
+      const labels = (row, column) => view.axes.map(({ labels: all }, axis) => all[axis === down ? row : axis === side ? column : held[axis]] ?? "all");
+      const rowsOf = (region) => {
+        const cells = countsOf(cut, region), shares = view.isQuery ? null : asShares(cells, shown === OF_ROW);
+        return cells.flatMap((line, row) => line.map(({ value, margin }, column) =>
+          [...regionCells(region), ...labels(row, column), ...[value, margin, ...(shares ? [shares[row][column].value] : [])].map(rounded)]));
+      };
+      const figures = view.isQuery ? [view.title, "margin"] : ["count", "margin", shown === OF_ROW ? "share_of_row" : "share"];
+      return [[...REGION_TITLES, ...view.axes.map((axis) => axis.name), ...figures], ...addable(cut, regions).flatMap(rowsOf)];
     },
   };
 }

@@ -7,7 +7,6 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-import pyarrow as pa
 
 from veilmark_engine import noise
 from veilmark_engine.accounting import Budget
@@ -19,6 +18,7 @@ from veilmark_engine.totals import figures
 from veilmark_engine.totals.figures import Figures
 from veilmark_engine.totals.parts import measure_amounts, measure_sides
 from veilmark_engine.weights import Floats, Histogram, Ints
+from veilmark_store.spec.auto import AutoBounds
 from veilmark_store.spec.totals import (
     AmountStatistic,
     MeanStatistic,
@@ -30,7 +30,7 @@ from veilmark_store.spec.totals import (
 from veilmark_worker.kinds.base import DrawnLevel, Kind, LaterDraw, Section, Tables
 from veilmark_worker.kinds.totals.borrowing import Borrower, with_past
 from veilmark_worker.kinds.totals.tables import drawn_table, finished
-from veilmark_worker.page_data import listed, numbers
+from veilmark_worker.page_data import group_figures
 from veilmark_worker.reading.fixed_point import FixedPoint
 from veilmark_worker.reading.source import Source
 from veilmark_worker.reading.values import Kind as CellType
@@ -42,13 +42,18 @@ Spec = TypeVar("Spec", bound=TotalStatistic, covariant=True)
 AmountSpec = TypeVar("AmountSpec", bound=AmountStatistic, covariant=True)
 
 
+def _usable(value: str, bounds: tuple[float, float]) -> str:
+    """SQL. With no stated bound to clamp it to, an infinite or absurd number is no value: no total could include it."""
+    return f"(CASE WHEN abs({value}) <= {bounds[1]!r} THEN {value} END)" if isinstance(bounds, AutoBounds) else value
+
+
 class Total(Kind[Spec]):
     @property
     def width(self) -> int:
         return len(self.statistic.columns)
 
     def row_values(self, source: Source) -> list[str]:
-        values = [source.column(column, CellType.NUMBER) for column, _ in self.statistic.columns]
+        values = [_usable(source.column(column, CellType.NUMBER), bounds) for column, bounds in self.statistic.columns]
         if not self.statistic.sum_per:
             return values
         # Each column is summed by itself, so a row that lacks one must add to none.
@@ -84,9 +89,7 @@ class Total(Kind[Spec]):
         return with_past(table, self.earlier.past) if self.statistic.borrow else table
 
     def report(self, tables: Tables, regions: int, room: int) -> Section:
-        table: pa.Table = tables[""].slice(0, room // 3)
-        columns = {f"{name}s": listed(numbers(table[name])) for name in ("value", "low", "high")}
-        return {"held": table.num_rows, **columns}
+        return group_figures(self.statistic, tables, regions, room)
 
     def _noise(self, later: LaterDraw) -> float:
         """The mean absolute noise on one part at a cap of 1, added up over the groups."""

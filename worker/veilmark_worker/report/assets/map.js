@@ -3,29 +3,25 @@ const NO_FIGURE = "#c9ced1", SHADES = 5;
 // Returns the function that draws the map around the regions found.
 function regionMap(section, measures, onChoose) {
   const canvas = section.querySelector("canvas"), pointed = section.querySelector(".pointed");
-  const dots = data.dots.flatMap((flat, region) => range(flat.length / 2).map((k) => ({ region, lat: flat[2 * k], lon: flat[2 * k + 1] })));
+  const dots = data.dots.flatMap((flat, at) => range(flat.length / 2).map((k) => ({ region: FINEST.start + at, lat: flat[2 * k], lon: flat[2 * k + 1] })));
   // Longitudes within 180° of a central one, so that the date line splits nothing.
   const centre = dots.map((dot) => dot.lon).sort(ascending)[dots.length >> 1];
   for (const dot of dots) dot.lon = centre + ((dot.lon - centre + 900) % 360) - 180;
-  let measure = measures[0], found = [], colours;
+  let measure = measures[0], found = [], colours = [];
 
   function colourRegions() {
     if (!measure) {
       colours = data.regions.map((_, region) => `hsl(${(region * 137.5) % 360} 50% 50%)`);
       return;
     }
-    const figures = data.regions.map((_, region) => measure.of(region));
+    const figures = data.regions.map((_, region) => (region < FINEST.start ? null : measure.of(region)));
     const sorted = figures.filter((figure) => figure !== null).sort(ascending);
     const starts = sorted.length ? [...new Set(range(SHADES).map((k) => sorted[Math.floor((k * sorted.length) / SHADES)]))] : [];
     const palette = starts.map((_, k) => shade(0.25 + (0.75 * k) / Math.max(1, starts.length - 1)));
     colours = figures.map((figure) => (figure === null ? NO_FIGURE : palette[starts.findLastIndex((start) => start <= figure)]));
-    const entries = starts.map((start, k) => [palette[k], `from ${short(start)}`]);
-    if (sorted.length < figures.length) entries.push([NO_FIGURE, "no figure"]);
-    section.querySelector(".ramp").replaceChildren(...entries.map(([colour, text]) => {
-      const swatch = html("i");
-      swatch.style.background = colour;
-      return html("span", {}, swatch, text);
-    }));
+    const entries = starts.map((start, k) => [palette[k], `from ${measure.units(start)}`]);
+    if (sorted.length < FINEST.count) entries.push([NO_FIGURE, "no figure"]);
+    section.querySelector(".ramp").replaceChildren(...entries.map((entry) => swatch(...entry)));
   }
 
   // A range that leaves out far islands, which would shrink the rest.
@@ -36,7 +32,7 @@ function regionMap(section, measures, onChoose) {
   }
 
   function draw() {
-    const { clientWidth: width, clientHeight: height } = canvas, wanted = new Set(found);
+    const { clientWidth: width, clientHeight: height } = canvas, wanted = new Set(found.length ? within(found) : []);
     const chosen = dots.filter((dot) => wanted.has(dot.region)), framed = chosen.length ? chosen : dots;
     const [south, north] = limits(framed.map((dot) => dot.lat)), [west, east] = limits(framed.map((dot) => dot.lon));
     const squeeze = Math.max(0.1, Math.cos(((south + north) * Math.PI) / 360)), room = framed.length < dots.length ? 1.8 : 1.08;
@@ -72,7 +68,7 @@ function regionMap(section, measures, onChoose) {
 
   canvas.addEventListener("pointermove", (event) => {
     const region = regionAt(event), figure = region === null ? null : measure?.of(region) ?? null;
-    pointed.textContent = region === null ? "" : data.regions[region] + (figure === null ? "" : `: ${short(figure)}`);
+    pointed.textContent = region === null ? "" : data.regions[region] + (figure === null ? "" : `: ${measure.units(figure)}`);
   });
   canvas.addEventListener("click", (event) => {
     const region = regionAt(event);
@@ -83,6 +79,5 @@ function regionMap(section, measures, onChoose) {
     const recolour = (index) => { measure = measures[index]; colourRegions(); draw(); };
     section.querySelector(".controls").append(chooser("Colour by", measures.map((each) => each.name), 0, recolour));
   }
-  colourRegions();
-  return (regions) => { found = regions; draw(); };
+  return (regions) => { found = regions; colourRegions(); draw(); };
 }

@@ -1,67 +1,119 @@
-const search = document.getElementById("search");
-const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().trim();
-const searchNames = data.regions.map(folded);
-const searchCodes = data.codes?.map((codes) => codes.map((code) => code.toLowerCase()));
+// The page lists the regions of one level or of a search, or shows one chosen region. The address keeps that choice.
+const byId = (id) => document.getElementById(id);
+const search = byId("search"), chosenCard = byId("chosen"), mapCard = byId("map");
+const MOST_LINKS = 12, MOST_INSIDE = 200;
+let level = FINEST, view, showOnMap;
 
-// Regions whose name holds the text or that have a code that begins with it, with exact matches first.
-function matching(text) {
-  const all = range(searchNames.length), wanted = folded(text);
-  if (!wanted) return all;
-  const code = wanted.replace(/^(\d{5})[- ]?\d{4}$/, "$1").replace(/^([a-z]\d[a-z])[- ]?\d[a-z]\d$/, "$1");
-  const isCode = (each) => each === wanted || each === code || (/^\d{3,5}$/.test(code) && each.padStart(5, "0") === code.padStart(5, "0"));
-  const exactly = all.filter((region) => searchNames[region] === wanted || isCode(searchNames[region]) || searchCodes?.[region].some(isCode));
-  const partly = all.filter((region) => searchNames[region].includes(wanted) || searchCodes?.[region].some((each) => each.startsWith(code)));
-  return [...new Set([...exactly, ...partly])];
-}
-
-// A statistic's section, which draws a page of the regions found and more on request.
-function statisticSection(statistic, node) {
-  const controls = node.querySelector(".controls"), results = node.querySelector(".results");
-  const chart = CHARTS[statistic.kind](statistic, controls, draw);
-  let found = [], limit, order = 0;
-
-  function ordered() {
-    const figure = (region) => chart.measure.of(region), sign = order === 1 ? -1 : 1;
-    if (!order) return found;
-    return [...found].sort((a, b) => (figure(a) === null) - (figure(b) === null) || sign * (figure(a) - figure(b)));
-  }
-
-  function draw() {
-    const shown = ordered().slice(0, limit), rest = found.length - shown.length;
-    results.replaceChildren(...(shown.length ? chart.draw(shown) : [html("p", { class: "empty" }, "No region here matches the search.")]));
-    if (!rest) return;
-    const more = html("button", { class: "more", type: "button" }, `Show more (${whole(rest)} not shown)`);
-    more.addEventListener("click", () => { limit += 4 * chart.page; draw(); });
-    results.append(more);
-  }
-
-  if (chart.measure && statistic.held > 1) {
-    const orders = ["as listed", `highest ${chart.measure.name}`, `lowest ${chart.measure.name}`];
-    controls.append(chooser("Order", orders, 0, (index) => { order = index; draw(); }));
-  }
-  return {
-    measure: chart.measure && { ...chart.measure, name: `${node.querySelector("h2").textContent}: ${chart.measure.name}` },
-    show(regions) {
-      found = regions.filter((region) => region < statistic.held);
-      limit = found.length <= 1.5 * chart.page ? found.length : chart.page;
-      draw();
-    },
-  };
-}
-
+const drawMap = () => showOnMap?.(view.found);
 const nodes = document.querySelectorAll(".statistic");
-const sections = data.statistics.map((statistic, index) => statisticSection(statistic, nodes[index]));
-const showOnMap = data.dots && regionMap(document.getElementById("map"), sections.map((each) => each.measure).filter(Boolean), (region) => {
-  search.value = data.regions[region];
-  show([region]);
+const sections = data.statistics.map((statistic, index) => statisticSection(statistic, nodes[index], drawMap));
+if (mapCard) showOnMap = regionMap(mapCard, sections.map((each) => each.measure).filter(Boolean), (region) => open(region));
+
+function show(wanted, status) {
+  view = wanted;
+  byId("found").textContent = status;
+  chosenCard.hidden = view.chosen === null || IS_SINGLE;
+  byId("levels").hidden = view.chosen !== null || view.isSearch;
+  if (!chosenCard.hidden) describe(view.chosen);
+  const matches = view.isSearch ? view.found.slice(0, MOST_LINKS) : [];
+  byId("matches").replaceChildren(...matches.map(regionLink));
+  // A chosen region's figures come before the map.
+  if (mapCard) (view.chosen === null ? nodes[0] : byId("statement")).before(mapCard);
+  for (const section of sections) section.show(view);
+  drawMap();
+}
+
+function showList(text = "") {
+  const found = text.trim() ? matching(text) : regionsOf(level), isSearch = Boolean(text.trim());
+  const status = !isSearch ? `${whole(found.length)} listed` : found.length ? `${whole(found.length)} found` : "No region matches";
+  show({ chosen: null, found, isSearch }, status);
+}
+
+const isCodeIn = (region, typed) => region >= FINEST.start && searchNames[region] !== folded(typed) && lookUp(typed) === region;
+
+function showRegion(region, typed = "") {
+  const status = isCodeIn(region, typed) ? `${typed.trim()} is in ${regionName(region)}` : regionName(region);
+  show({ chosen: region, found: [region], isSearch: false }, status);
+}
+
+function describe(region) {
+  const inside = range(data.regions.length).filter((each) => parentOf(each) === region), holders = holdersOf(region);
+  const codes = data.codes?.[region - FINEST.start] ?? [];
+  const folding = (title, ...content) => html("details", {}, html("summary", {}, title), html("p", { class: "links" }, ...content));
+  chosenCard.querySelector("h2").textContent = regionName(region);
+  chosenCard.querySelector(".about").replaceChildren(html("div", {},
+    holders.length > 0 && html("p", { class: "links" }, "Part of", holders.map(regionLink)),
+    inside.length > 0 && folding(`It holds ${whole(inside.length)}`, inside.slice(0, MOST_INSIDE).map(regionLink), inside.length > MOST_INSIDE && "and more"),
+    codes.length > 0 && folding(codes.length === 1 ? "Its code" : `Its ${whole(codes.length)} codes`, codes.join(", "))));
+}
+
+function toTop(focus) {
+  byId("top").scrollIntoView();
+  focus?.focus({ preventScroll: true });
+}
+
+function open(region) {
+  history.pushState(null, "", region === null ? "#" : addressOf(region));
+  search.value = "";
+  if (region === null) showList();
+  else showRegion(region);
+  toTop(region === null ? byId("top") : chosenCard.querySelector("h2"));
+}
+
+function followAddress() {
+  const asked = new URLSearchParams(location.hash.slice(1)), typed = asked.get("region");
+  const named = data.levels.find((each) => each.name === asked.get("level"));
+  const region = typed === null ? null : (named && regionsOf(named).find((each) => data.regions[each] === typed)) ?? lookUp(typed);
+  search.value = region === null ? typed ?? "" : "";
+  if (IS_SINGLE) showRegion(0);
+  else if (region === null) showList(search.value);
+  else showRegion(region, typed);
+  if (typed !== null) toTop();
+}
+
+search.addEventListener("input", () => {
+  // 941 is on the way to 94110, though it is also a spelling of 00941.
+  const text = search.value, matches = text.trim() ? matching(text) : [], named = text.trim() ? lookUp(text) : null;
+  const isWhole = named !== null && (!matches.length || matches.includes(named));
+  const region = isWhole ? named : matches.length === 1 ? matches[0] : null;
+  // Only the first of a run of matches enters the history, so that Back leaves the search.
+  const address = region === null ? "#" : isCodeIn(region, text) ? `#${new URLSearchParams({ region: text.trim() })}` : addressOf(region);
+  history[region !== null && view.chosen === null ? "pushState" : "replaceState"](null, "", address);
+  if (region === null) showList(text);
+  else showRegion(region, text);
+  if (text.trim()) toTop();
+});
+search.addEventListener("keydown", ({ key }) => {
+  if (key === "Enter" && view.chosen !== null) toTop(chosenCard.querySelector("h2"));
+  else if (key === "Enter" && view.isSearch && view.found.length) open(view.found[0]);
 });
 
-function show(regions) {
-  const total = whole(data.regions.length);
-  document.getElementById("found").textContent = regions.length === data.regions.length ? `${total} regions` : `${whole(regions.length)} of ${total}`;
-  for (const section of sections) section.show(regions);
-  if (showOnMap) showOnMap(regions);
-}
+// A link to a part of the page leaves the address as it is, since that holds the chosen region.
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='#']");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const part = byId(link.hash.slice(1));
+  if (!part) return open("region" in link.dataset ? Number(link.dataset.region) : null);
+  part.scrollIntoView();
+  part.focus({ preventScroll: true });
+});
+addEventListener("popstate", followAddress);
 
-search.addEventListener("input", () => show(matching(search.value)));
-show(matching(search.value));
+let closed = [];
+addEventListener("beforeprint", () => {
+  for (const section of sections) section.draw(true);
+  closed = [...document.querySelectorAll("details:not([open])")].filter((each) => !chosenCard.contains(each));
+  for (const each of closed) each.open = true;
+});
+addEventListener("afterprint", () => {
+  for (const each of closed) each.open = false;
+  for (const section of sections) section.draw();
+});
+
+const listable = data.levels.filter((each) => each.name !== "all");
+if (listable.length > 1) {
+  const onLevel = (index) => { level = listable[index]; showList(); };
+  byId("levels").append(chooser("List by", listable.map((each) => each.name), listable.length - 1, onLevel));
+}
+followAddress();

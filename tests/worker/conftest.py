@@ -1,0 +1,3 @@
+from tests.support.reports import browser, visit
+
+__all__ = ["browser", "visit"]
