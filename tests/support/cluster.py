@@ -42,7 +42,7 @@ class Cluster(ExitStack):
         self.blows, self.on_write = [], lambda key, answered: None
         self._seaweed, self._lock = seaweed, threading.Lock()
         self._chores, self._comebacks, self._second_is_awake = [], [], True
-        self._refusing_until = self._hanging_until = 0
+        self._refusing_until = self._hanging_until = self._slow_until = self._full_until = self._conflicts = 0
 
     def __enter__(self):
         with ExitStack() as stack:
@@ -51,6 +51,7 @@ class Cluster(ExitStack):
             for process in (*self.workers, *self.schedulers):
                 relay = stack.enter_context(Relay(self._seaweed))
                 relay.passes = lambda request, answered, process=process: self._passes(process, request, answered)
+                relay.answer = self._answer
                 self.rig.fit(process).env |= relay.environment
                 stack.enter_context(process)
             self.push(stack.pop_all())
@@ -94,6 +95,16 @@ class Cluster(ExitStack):
     def store_hangs(self, _, seconds):
         self._hanging_until = max(self._hanging_until, time.monotonic() + seconds)
 
+    def store_is_slow(self, _, seconds):
+        self._slow_until = max(self._slow_until, time.monotonic() + seconds)
+
+    def store_is_full(self, _, seconds):
+        self._full_until = max(self._full_until, time.monotonic() + seconds)
+
+    def writes_conflict(self, *_):
+        """S3 answers 409 to a conditional write that met another request, and stores nothing."""
+        self._conflicts += 3
+
     def send_twice(self, *_):
         self.rig.send_twice(True)
 
@@ -124,7 +135,19 @@ class Cluster(ExitStack):
                         getattr(self, blow.fault)(process, blow.seconds)
                         blow.struck = True
         time.sleep(max(0, self._hanging_until - time.monotonic()))
+        time.sleep(0.15 if time.monotonic() < self._slow_until else 0)
         return time.monotonic() >= self._refusing_until
+
+    def _answer(self, request):
+        if request.command != "PUT":
+            return None
+        with self._lock:
+            if self._conflicts:
+                self._conflicts -= 1
+                return 409, b"<Error><Code>ConditionalRequestConflict</Code></Error>"
+        return (
+            (507, b"<Error><Code>InsufficientStorage</Code></Error>") if time.monotonic() < self._full_until else None
+        )
 
 
 def _restart(process):

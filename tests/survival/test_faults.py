@@ -5,21 +5,27 @@ The seed fixes each round's faults and the writes at which they strike. What oth
 
 import os
 import random
+import signal
+import subprocess
 import threading
+import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
 
 from tests.support.cluster import Blow, Cluster
+from tests.support.commands import VEILMARK, Worker, veilmark
 from tests.support.processes import needs_proc
-from tests.support.releases import HOMES, PRICE, run_inline, sales, write_spec
+from tests.support.releases import HOMES, MONTHS, PRICE, run_inline, sales, write_spec
 from tests.support.servers import eventually
-from tests.support.service import Webhook, events
+from tests.support.service import Scheduler, Webhook, events
 from tests.support.witness import Witness
 from veilmark_store.ledger import Ledger
 from veilmark_store.objects import open_objects
 from veilmark_store.runs.identity import RunId
+from veilmark_store.runs.status import StatusReader
 from veilmark_store.verify import verify
 
 FEWEST_ROUNDS, ROUNDS_PER_CLUSTER = 5, 20
@@ -28,8 +34,10 @@ SEED = int(os.environ.get("SURVIVAL_SEED", 0))
 
 # Every write of a run, as a part of its key.
 PLANNING = ["/request-", "/subscribed", "/salt", "/listings/", "/plan-", "/started-"]
-SCHEDULER_STEPS = [*PLANNING, "/verdict-", "/dataset.json", "/ledger/", "/finished.json"]
-TASK_STEPS = [f"/{write}{stage}" for stage in ("scan", "weigh", "privatize") for write in ("start.", "parts/", "done.")]
+SCHEDULER_STEPS = [*PLANNING, "/verdict-", "/dataset.json", "/charging-", "/ledger/", "/finished.json"]
+# The regions wait for the level above them, and that for the calibration, so these strike between rounds too.
+STAGES = ("scan", "weigh", "calibrate", "privatize-0-overall", "privatize-1-0")
+TASK_STEPS = [f"/{write}{stage}" for stage in STAGES for write in ("start.", "parts/", "done.")]
 PUBLISHING = ["/start.publish", "/outcome", "/1/price.parquet", "/1/homes.csv", "/2/price.parquet", "/manifest.json"]
 WORKER_STEPS = TASK_STEPS + PUBLISHING
 FAULTS = {
@@ -41,6 +49,9 @@ FAULTS = {
     "restart_redis": SCHEDULER_STEPS + WORKER_STEPS,
     "store_refuses": SCHEDULER_STEPS + WORKER_STEPS,
     "store_hangs": SCHEDULER_STEPS + WORKER_STEPS,
+    "store_is_slow": SCHEDULER_STEPS + WORKER_STEPS,
+    "store_is_full": SCHEDULER_STEPS + WORKER_STEPS,
+    "writes_conflict": SCHEDULER_STEPS + WORKER_STEPS,
     "send_twice": PLANNING,
 }
 
@@ -79,7 +90,9 @@ def play(cluster, witness, objects, run, blows):
     def on_write(key, answered):
         if f"/{run}/" not in key:
             return
-        if "/start.privatize" in key and str(run) not in Ledger(objects, "sales").account().charges:
+        if ("/start.privatize" in key or "/start.calibrate" in key) and str(run) not in Ledger(
+            objects, "sales"
+        ).account().charges:
             out_of_order.append(f"{key} before the charge")
         if answered and key.endswith((".parquet", "/manifest.json")):
             witness.look_behind_the_scheduler(run)
@@ -114,7 +127,8 @@ def test_whatever_fails_a_run_is_published_charged_once_and_no_number_changes(fi
         open_objects(bucket).create(f"sales/part-{part}.parquet", sales(300, seed=part).to_parquet())
     dataset = {"path": f"{bucket}/sales", "time": None, "budget": 1000}
     with Webhook() as hook:
-        write_spec(tmp_path, dataset, epsilon=[1, 2], regions=None, statistic=[PRICE, HOMES], webhook=hook.url)
+        regions, price = {"column": "state", "values": ["CA"]}, PRICE | {"max_weight": "auto", "borrow": True}
+        write_spec(tmp_path, dataset, epsilon=[1, 2], regions=regions, statistic=[price, HOMES], webhook=hook.url)
         with Cluster(tmp_path, seaweed, objects.url) as cluster:
             witness = Witness(objects, cluster.redis.client, cluster.scheduler.http)
             for blows in blows_by_round(f"{SEED}/{first}", min(ROUNDS_PER_CLUSTER, ROUNDS - first)):
@@ -140,6 +154,45 @@ def test_whatever_fails_a_run_is_published_charged_once_and_no_number_changes(fi
             eventually(lambda: not objects.keys("private/runs"))
     for process in (*cluster.workers, *cluster.schedulers):
         assert not events(process, "run_failed") + events(process, "request_failed")
+
+
+def test_thirty_releases_at_once_spend_the_budget_exactly_though_redis_is_emptied(folder, redis_server):
+    names, objects = [f"release-{number}" for number in range(30)], open_objects(str(folder / "veilmark-store"))
+    for name in names:
+        write_spec(folder, {"budget": 20}, name=name, regions=None, statistic=[HOMES])
+
+    def states():
+        return Counter(status.state for status in StatusReader(objects).all())
+
+    worker = Worker(redis_server.url, folder / "worker.log", "--concurrency", 2)
+    with worker, Scheduler(redis_server.url, folder, folder / "scheduler.log") as scheduler:
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(lambda name: scheduler.trigger(name, "2025-01"), names))
+        eventually(lambda: states()["published"])
+        redis_server.client.flushall()
+        eventually(lambda: states() == {"published": 20, "failed": 10}, seconds=240)
+        eventually(lambda: not [key for key in objects.keys("private/runs") if "/parts/" in key])
+    assert len(dict(_charges(objects))) == len(_charges(objects)) == 20
+    assert verify(objects).problems == []
+
+
+def test_a_backfill_that_is_killed_between_rounds_resumes_with_one_charge_a_period(folder):
+    spec = write_spec(folder, regions=None, statistic=[PRICE | {"max_weight": "auto", "borrow": True}])
+    objects, backfill = open_objects(str(folder / "veilmark-store")), ("run", spec, "--period", "2025-01..2025-03")
+    second = RunId("prices", "2025-02")
+    with subprocess.Popen([*VEILMARK, *map(str, backfill)], stdout=subprocess.DEVNULL, start_new_session=True) as first:
+        while not any("done.calibrate" in key for key in objects.keys(second.scratch)) and not objects.exists(
+            second.manifest
+        ):
+            assert first.poll() is None
+            time.sleep(0.005)
+        os.killpg(first.pid, signal.SIGKILL)
+    january = objects.read(RunId("prices", "2025-01").manifest)
+
+    veilmark(*backfill)
+    assert _charges(objects) == [(f"prices/{month}/1", 1) for month in MONTHS]
+    assert objects.read(RunId("prices", "2025-01").manifest) == january
+    assert verify(objects).problems == []
 
 
 def _charges(objects):

@@ -2,15 +2,20 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from tests.support.keep_store import STORES, contents
 from tests.support.releases import run_inline, write_spec
 from veilmark_store.errors import Conflict, OverBudget, VeilmarkError
+from veilmark_store.ledger import Ledger
 from veilmark_store.objects import open_objects
 from veilmark_store.records import FORMAT
+from veilmark_store.runs.identity import RunId
+from veilmark_store.runs.workspace import Workspace
 from veilmark_store.verify import verify
+from veilmark_worker.tables import from_bytes
 
 
 @pytest.fixture(params=range(1, FORMAT + 1))
@@ -54,3 +59,20 @@ def test_a_record_in_a_newer_format_is_refused(kept, record):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": FORMAT + 1}))
     with pytest.raises(VeilmarkError, match=f"{record} is in format {FORMAT + 1}.*upgrade Veilmark"):
         contents(kept)
+
+
+def test_a_run_that_the_first_release_charged_is_published_as_its_plan_says(tmp_path):
+    """That release drew one of the three regions and was then stopped. The input has gone since."""
+    shutil.unpack_archive(STORES / "charged-in-format-1.zip", tmp_path)
+    objects = open_objects(str(tmp_path / "veilmark-store"))
+    ((_, charge),) = Ledger(objects, "sales").account().charges.values()
+    workspace = Workspace.of_run(objects, RunId.parse(charge.run), charge.plan)
+    (drawn,) = map(from_bytes, workspace.pieces(workspace.done(["privatize-0-0"]), "homes"))
+
+    run = run_inline(tmp_path / "prices.toml", "2025-01")
+    assert run.table("homes")["count"][0] == drawn["count"][0].as_py()
+    assert [each for _, each in Ledger(objects, "sales").account().charges.values()] == [charge]
+    statement = Path(run.location, "2/statement.txt").read_text()
+    assert "mwem_graphical/v1" in charge.mechanisms
+    assert all(f"({mechanism})" in statement for mechanism in charge.mechanisms)
+    assert verify(objects).problems == []
