@@ -6,7 +6,6 @@ from dataclasses import replace
 from veilmark_scheduler.input_files import region_map_of, settings_with_lists
 from veilmark_store.errors import BadInput
 from veilmark_store.inputs.files import InputFile
-from veilmark_store.locations import is_remote
 from veilmark_store.periods import window_of
 from veilmark_store.records import digest
 from veilmark_store.runs.identity import RunId
@@ -16,8 +15,10 @@ from veilmark_store.spec.statistic import Statistic
 
 # Of input. Larger scans leave fewer partial sums, so they grow once there are enough of them to share out.
 LEAST_SCAN_BYTES, MOST_SCAN_BYTES = 24 * 2**20, 96 * 2**20
-BUCKET_BYTES = 32 * 2**20  # of input, for one weigh task, and at most for one batch of regions
+BUCKET_BYTES = 32 * 2**20  # of input, for one bucket of units, and at most for one batch of regions
 MAX_BUCKETS = 1024
+# Each reads from every scan task, and is read by every draw. With this bound, requests grow only as the input does.
+MAX_WEIGH_TASKS = 16
 MAX_RESULT_ROWS = 20_000_000  # of one statistic in one tier
 MAX_GROUPS = 1_000_000  # likewise
 _ENOUGH_SCANS = 12
@@ -32,6 +33,7 @@ def draft_plan(release: Release, run: RunId, files: list[InputFile]) -> tuple[Pl
     regions, settings = len(region_map.regions), settings_with_lists(release)
     shares = math.ceil(sum(file.size for file in files) / BUCKET_BYTES)
     whole_units = len(groups) == 1 or release.dataset.one_row_per_unit
+    buckets = 0 if whole_units else min(MAX_BUCKETS, 1 + shares)
     plan = Plan(
         id="",
         run=run,
@@ -41,7 +43,8 @@ def draft_plan(release: Release, run: RunId, files: list[InputFile]) -> tuple[Pl
         amounts=tuple(release.tier_budget(tier).amount for tier in release.epsilon),
         mechanisms=release.mechanisms,
         scans=len(groups),
-        buckets=0 if whole_units else min(MAX_BUCKETS, 1 + shares),
+        buckets=buckets,
+        buckets_per_task=max(1, math.ceil(buckets / MAX_WEIGH_TASKS)),
         batch_size=_batch_size(settings, regions, max(_LEAST_BATCHES, shares)),
     )
     for statistic in settings.statistics:
@@ -70,7 +73,7 @@ def _scan_groups(files: list[InputFile]) -> list[list[InputFile]]:
     groups: list[list[InputFile]] = []
     room = 0
     for file in files:
-        if (parts := round(file.size / target)) > 1 and _can_be_split(file):
+        if (parts := round(file.size / target)) > 1 and file.is_named_parquet:  # CSV cannot be entered midway
             groups += [[replace(file, part=part, parts=parts)] for part in range(parts)]
             room = 0
         elif groups and file.size <= room:
@@ -80,11 +83,6 @@ def _scan_groups(files: list[InputFile]) -> list[list[InputFile]]:
             groups.append([file])
             room = target - file.size
     return groups or [[]]
-
-
-def _can_be_split(file: InputFile) -> bool:
-    """CSV cannot be entered in the middle, and a file in a bucket is downloaded whole."""
-    return file.is_named_parquet and not is_remote(file.location)
 
 
 def _batch_size(release: Release, regions: int, least_batches: int) -> int:

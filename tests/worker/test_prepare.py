@@ -143,15 +143,16 @@ def test_a_file_split_between_tasks_gives_each_row_once(tmp_path, monkeypatch):
     assert prepared(spec) == whole
 
 
-def test_only_local_parquet_files_are_split_and_small_ones_are_grouped(tmp_path):
-    sizes = {"/a.csv": 1, "/b.csv": 1, "/c.parquet": 300, "/d.csv": 1, "/e.csv": 900, "s3://f/g.parquet": 900}
+def test_only_parquet_files_are_split_and_small_ones_are_grouped(tmp_path):
+    sizes = {"/a.csv": 1, "/b.csv": 1, "/c.parquet": 300, "/d.csv": 1, "/e.csv": 900, "s3://f/g.parquet": 200}
     files = [InputFile(name, size * 2**20, "1") for name, size in sizes.items()]
     _, pins = planner.draft_plan(load_spec(write_spec(tmp_path, NO_TIME)), RunId("sales", "all"), files)
     stored = type(pins).decode(pins.encode(), "pins")
     assert [[(file.location[1], file.part, file.parts) for file in group] for group in stored.groups] == [
         [("a", 0, 1), ("b", 0, 1)],
         *([("c", part, 3)] for part in range(3)),
-        *([(name, 0, 1)] for name in "de3"),
+        *([(name, 0, 1)] for name in "de"),
+        *([("3", part, 2)] for part in range(2)),
     ]
     assert {file for group in stored.groups for file in group} == set(files)
 

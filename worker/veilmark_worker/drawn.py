@@ -23,9 +23,10 @@ def drawn_tables(plan: Plan, tier: int, level: Level, workspace: Workspace) -> d
     """One level's tables, by statistic. Only the attempt that each task's note names is ever read."""
     notes = workspace.done(plan.level_tasks(tier, level))
     drawn: dict[str, Tables] = {}
-    for name in notes[0].parts:
-        statistic, _, suffix = name.partition(".")
-        drawn.setdefault(statistic, {})[suffix] = pa.concat_tables(map(from_bytes, workspace.pieces(notes, name)))
+    with workspace.fetched(notes) as fetched:
+        for name in notes[0].parts:
+            statistic, _, suffix = name.partition(".")
+            drawn.setdefault(statistic, {})[suffix] = pa.concat_tables(map(from_bytes, fetched.pieces(notes, name)))
     return drawn
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from veilmark_store.runs.plan import Plan
-from veilmark_store.runs.workspace import Output, Workspace
+from veilmark_store.runs.workspace import Done, Output, Workspace
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_worker.calibrate import calibrated_kind, drawn_calibrations
 from veilmark_worker.drawn import drawn_tables, rows_of_groups, table_name
@@ -20,6 +20,11 @@ from veilmark_worker.tables import to_bytes
 
 def privatize_task(plan: Plan, tier: int, batch: str, workspace: Workspace, output: Output) -> None:
     notes = workspace.done(plan.histogram_tasks)
+    with workspace.fetched(notes, [batch]) as fetched:
+        _draw(plan, tier, batch, fetched, notes, output)
+
+
+def _draw(plan: Plan, tier: int, batch: str, workspace: Workspace, notes: list[Done], output: Output) -> None:
     drawn_at = cache(lambda level: drawn_tables(plan, tier, plan.levels[level], workspace))
     calibrations = drawn_calibrations(plan, tier, workspace)
     for statistic, mechanism in zip(plan.release.statistics, plan.mechanisms, strict=True):

@@ -50,15 +50,18 @@ def _perform_for_run(task: Task) -> None:
         verdict = None if task.entry else records.get(f"verdict-{plan.id}", Verdict)
         return verdict is not None and not verdict.sealed
 
-    if records.is_over() or is_dropped():
+    if any(records.objects.together(records.is_published, records.is_cancelled, is_dropped)):
         return
     if not plan.release.can_draw(plan.mechanisms):
         raise Unavailable("a worker's version of Veilmark lacks a mechanism of this run's plan; upgrade the workers")
     attempt(task, workspace, lambda output: _work(task, plan, workspace, output))
     # A sweep may have passed while this task ran. The first is the reconciler's, which reads the timings before it.
-    if records.is_cancelled() or "finished" in records.names():
+    cancelled, finished, dropped = records.objects.together(
+        records.is_cancelled, lambda: "finished" in records.names(), is_dropped
+    )
+    if cancelled or finished:
         records.objects.sweep(task.run.scratch)
-    elif is_dropped():
+    elif dropped:
         workspace.sweep()
 
 
@@ -112,8 +115,8 @@ def _work(task: Task, plan: Plan, workspace: Workspace, output: Output) -> None:
         case ["scan", group]:
             key = Pins.key(task.run, plan.id)
             prepare.scan_task(plan, Pins.decode(workspace.objects.read(key), key).groups[int(group)], output)
-        case ["weigh", bucket]:
-            prepare.weigh_task(plan, int(bucket), workspace, output)
+        case ["weigh", *_]:
+            prepare.weigh_task(plan, task.name, workspace, output)
         case ["calibrate", tier]:
             _check_charged(workspace.objects, plan, task.entry)
             calibrate.calibrate_task(plan, int(tier), workspace, output)

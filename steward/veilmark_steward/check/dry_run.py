@@ -25,8 +25,8 @@ def prepare_here(plan: Plan, pins: Pins, workspace: Workspace) -> None:
     for task, files in zip(plan.scan_tasks, pins.groups, strict=True):
         scan_task(plan, files, output := workspace.output(task))
         workspace.finish(task, output, 0)
-    for bucket, task in enumerate(plan.weigh_tasks):
-        weigh_task(plan, bucket, workspace, output := workspace.output(task))
+    for task in plan.weigh_tasks:
+        weigh_task(plan, task, workspace, output := workspace.output(task))
         workspace.finish(task, output, 0)
 
 

@@ -69,7 +69,7 @@ def forecast(
         "warnings": default_cap_warnings(release),
         "revision_warning": warning,
         "tasks": plan.task_count,
-        "steps": {"prepare": plan.scans + plan.buckets, "privatize": len(plan.privatize_tasks), "publish": 1},
+        "steps": {"prepare": plan.scans + len(plan.weigh_tasks), "privatize": len(plan.privatize_tasks), "publish": 1},
         **_amount(account, "cost", Fraction(0) if charged else charge.amount),
         **_amount(account, "cost_per_month", Fraction(0) if charged else charge.amount_per_month, monthly=True),
         "new_ledger": not opened,

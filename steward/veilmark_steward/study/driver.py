@@ -79,7 +79,7 @@ class Study:
             raise
         if not complete:
             drawing = len(self.plan.calibrate_tasks) + len(self.plan.trial_tasks)
-            tasks = self.plan.plan.scans + self.plan.plan.buckets + drawing + 1
+            tasks = self.plan.plan.scans + len(self.plan.plan.weigh_tasks) + drawing + 1
             self._observer.progressed(stage, len(self._dispatcher.done), tasks)
         return complete
 

@@ -1,6 +1,6 @@
 """Input files in a bucket."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,14 +9,17 @@ import obstore
 from obstore.exceptions import InvalidPathError
 from obstore.store import ObjectStore
 
-from veilmark_store.errors import BadData
+from veilmark_store.errors import BadData, Unavailable
 from veilmark_store.inputs.files import InputFile
 from veilmark_store.locations import split_url
 from veilmark_store.objects.connection import Denied, connect, reaching, unless_absent
+from veilmark_store.objects.overlap import REQUESTS_AT_ONCE, overlapped
 
 if TYPE_CHECKING:
-    from obstore import ObjectMeta
+    from obstore import GetOptions, ObjectMeta
 
+RANGE_BYTES = 16 * 2**20  # the most that one ranged request asks for
+_STREAMED_BYTES = 2**20  # held by each download before it is written
 _SUBJECT = "the dataset's bucket"
 
 
@@ -63,9 +66,36 @@ def download(file: InputFile, to: Path) -> None:
     with reaching(_SUBJECT, quote=False), to.open("wb") as copy:
         response = unless_absent(bucket, key, lambda: obstore.get(bucket, key))
         if response is not None and _pinned(url, response.meta) == file:
-            copy.writelines(response.stream())
+            copy.writelines(response.stream(_STREAMED_BYTES))
             return
-    raise BadData(f"{file.location} changed while it was being read")
+    raise _changed(file)
+
+
+def download_ranges(file: InputFile, ranges: Iterable[range], to: Path) -> None:
+    """Copy these bytes of the pinned version to the same places in `to`, which exists."""
+    url, bucket, key = _open(file.location)
+
+    def request(wanted: range) -> None:
+        with reaching(_SUBJECT, quote=False), to.open("r+b") as copy:
+            options: GetOptions = {"range": (wanted.start, wanted.stop)}
+            response = unless_absent(bucket, key, lambda: obstore.get(bucket, key, options=options))
+            if response is None or _pinned(url, response.meta) != file:
+                raise _changed(file)
+            copy.seek(wanted.start)
+            copy.writelines(response.stream(_STREAMED_BYTES))
+
+    pieces = (whole[start : start + RANGE_BYTES] for whole in ranges for start in range(0, len(whole), RANGE_BYTES))
+    try:
+        list(overlapped(request, pieces, REQUESTS_AT_ONCE))
+    except Unavailable:
+        # A range beyond the end of a file that has shrunk fails as an outage does.
+        if pin(file.location) != file:
+            raise _changed(file) from None
+        raise
+
+
+def _changed(file: InputFile) -> BadData:
+    return BadData(f"{file.location} changed while it was being read")
 
 
 def _listed(bucket: ObjectStore, folder: str, needed: Callable[[str], bool]) -> list["ObjectMeta"]:

@@ -1,4 +1,4 @@
-"""Listing, pinning and fetching input files, alike on disk and in a bucket."""
+"""Listing and pinning input files, alike on disk and in a bucket."""
 
 import os
 import stat
@@ -65,16 +65,6 @@ def read(location: str) -> bytes:
         return Path(location).read_bytes()
     except OSError as error:
         raise BadData(f"cannot read {location}: {error.strerror}") from None
-
-
-def fetch(file: InputFile, to: Path) -> None:
-    """Make the file readable at a local path."""
-    if is_remote(file.location):
-        from veilmark_store.inputs import remote
-
-        remote.download(file, to)
-    else:
-        to.symlink_to(file.location)
 
 
 def target(location: str) -> str:

@@ -1,15 +1,22 @@
 """What Veilmark asks of a store."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from veilmark_store.errors import VeilmarkError
+from veilmark_store.objects.overlap import Item, Result, overlapped
 
 
 class Objects(ABC):
     """Objects that are created once and never change. A failure to reach them raises `Unavailable`."""
 
     url: str
+    requests_at_once = 1
+
+    @property
+    def is_distant(self) -> bool:
+        """Whether a request mostly waits, so that it pays to make few of them and to overlap those."""
+        return self.requests_at_once > 1
 
     @abstractmethod
     def create(self, key: str, data: bytes) -> bool:
@@ -44,7 +51,15 @@ class Objects(ABC):
         return data
 
     def read_many(self, keys: Sequence[str]) -> list[bytes]:
-        return [self.read(key) for key in keys]
+        return list(self.each(self.read, keys))
+
+    def each(self, request: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """As `map`, for a function that uses this store. The calls overlap where that saves time."""
+        return overlapped(request, items, self.requests_at_once)
+
+    def together(self, *requests: Callable[[], Result]) -> list[Result]:
+        """The results of requests whose order does not matter."""
+        return list(self.each(lambda request: request(), requests))
 
     def settle(self, key: str, data: bytes) -> bytes:
         """Offer `data`, and return what the key holds: the first offer wins."""

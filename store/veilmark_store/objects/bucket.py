@@ -3,8 +3,7 @@
 import random
 import re
 import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import PurePosixPath
 
@@ -14,14 +13,16 @@ from obstore.exceptions import AlreadyExistsError, PreconditionError
 from veilmark_store.errors import Unavailable
 from veilmark_store.objects.base import Objects, checked, is_foreign
 from veilmark_store.objects.connection import connect, reaching, unless_absent
+from veilmark_store.objects.overlap import REQUESTS_AT_ONCE
 
-_PARALLEL_REQUESTS = 16
 _PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 0)  # in seconds, after each conflicting write
 # The empty objects that are made in numbers are named so. Asking after each of them would be slow.
 _NAMED_AS_AN_OBJECT = re.compile(r"/(start\.[^/]*|[0-9]{9,})$")
 
 
 class BucketObjects(Objects):
+    requests_at_once = REQUESTS_AT_ONCE
+
     def __init__(self, url: str) -> None:
         self.url = url
         self._bucket = connect(url)
@@ -58,8 +59,7 @@ class BucketObjects(Objects):
         keys = [key for key in sizes if key not in folders and not is_foreign(key)]
         # An empty folder's marker looks like an empty object, but no object answers to its name.
         doubtful = [key for key in keys if not sizes[key] and not _NAMED_AS_AN_OBJECT.search(key)]
-        with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
-            absent = {key for key, found in zip(doubtful, pool.map(self.exists, doubtful), strict=True) if not found}
+        absent = {key for key, found in zip(doubtful, self.each(self.exists, doubtful), strict=True) if not found}
         return sorted(set(keys) - absent)
 
     def folders(self, folder: str) -> list[str]:
@@ -74,12 +74,7 @@ class BucketObjects(Objects):
             obstore.delete(self._bucket, keys)
             return
         # Another sweeper is at work. GCS and Azure report a missing key, and obstore then gives up on the rest.
-        with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
-            list(pool.map(self._delete, self.keys(folder)))
-
-    def read_many(self, keys: Sequence[str]) -> list[bytes]:
-        with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
-            return list(pool.map(self.read, keys))
+        list(self.each(self._delete, self.keys(folder)))
 
     def _delete(self, key: str) -> None:
         with self._reaching(), suppress(FileNotFoundError):

@@ -28,6 +28,7 @@ class Plan(Record):
     mechanisms: tuple[str, ...]
     scans: int
     buckets: int  # 0 where each scan holds whole units, and weighs them itself
+    buckets_per_task: int = 1
     batch_size: int
     earlier: tuple[RunId, ...] = ()  # published runs of earlier periods whose DP output this run may use, latest first
 
@@ -69,7 +70,16 @@ class Plan(Record):
 
     @property
     def weigh_tasks(self) -> list[str]:
-        return [f"weigh-{number}" for number in range(self.buckets)]
+        return list(self.buckets_by_task)
+
+    @property
+    def buckets_by_task(self) -> dict[str, range]:
+        """A task of several buckets names its first and last, so that a worker that knows no such tasks refuses it."""
+        if self.buckets_per_task == 1:
+            return {f"weigh-{number}": range(number, number + 1) for number in range(self.buckets)}
+        firsts = range(0, self.buckets, self.buckets_per_task)
+        runs = (range(first, min(first + self.buckets_per_task, self.buckets)) for first in firsts)
+        return {f"weigh-{run[0]}-{run[-1]}": run for run in runs}
 
     @property
     def histogram_tasks(self) -> list[str]:
@@ -104,7 +114,7 @@ class Plan(Record):
 
     @property
     def task_count(self) -> int:
-        return self.scans + self.buckets + len(self.privatize_tasks) + 1
+        return self.scans + len(self.weigh_tasks) + len(self.privatize_tasks) + 1
 
     @property
     def draw_seconds(self) -> float:

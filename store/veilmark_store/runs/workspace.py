@@ -1,19 +1,20 @@
 """A plan's confidential scratch: what its tasks have made, and how their attempts went."""
 
 import secrets
+import tempfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Self
+from typing import IO, Self
 
 from veilmark_store.objects import Objects
 from veilmark_store.records import Record
 from veilmark_store.runs.identity import RunId
+from veilmark_store.runs.packs import PACK_BYTES, Output, Span, destination_of, read_spans
 from veilmark_store.runs.tasks import MAX_ATTEMPTS
 
-_PACK_BYTES = 16 * 2**20
-
-Span = tuple[str, int, int]  # an object's key, and a range of its bytes
+__all__ = ["Crash", "Done", "Output", "Progress", "Workspace"]
 
 
 class Done(Record):
@@ -38,35 +39,6 @@ class Progress:
 
     def attempts_left(self, request: int, task: str) -> int:
         return MAX_ATTEMPTS + self.excused[request, task] - self.attempts[request, task]
-
-
-class Output:
-    """One attempt's parts, packed into few objects."""
-
-    def __init__(self, objects: Objects, folder: str) -> None:
-        self._objects, self._folder = objects, folder
-        self._pack: list[bytes] = []
-        self._size = self._packs = 0
-        self.parts: dict[str, list[Span]] = {}
-        self.tally: Counter[str] = Counter()
-
-    def add(self, part: str, data: bytes) -> None:
-        """A part may be given in many pieces."""
-        self.parts.setdefault(part, []).append((self._key, self._size, self._size + len(data)))
-        self._pack.append(data)
-        self._size += len(data)
-        if self._size >= _PACK_BYTES:
-            self.flush()
-
-    def flush(self) -> None:
-        if self._size:
-            self._objects.create(self._key, b"".join(self._pack))
-            self._pack, self._size = [], 0
-            self._packs += 1
-
-    @property
-    def _key(self) -> str:
-        return f"{self._folder}-{self._packs}"
 
 
 class Workspace:
@@ -116,9 +88,26 @@ class Workspace:
         return [Done.decode(data, key) for key, data in zip(keys, self.objects.read_many(keys), strict=True)]
 
     def pieces(self, notes: Iterable[Done], part: str) -> Iterable[bytes]:
-        for note in notes:
-            for key, start, end in note.parts.get(part, ()):
-                yield self.objects.read(key, (start, end))
+        return read_spans(self.objects, (span for note in notes for span in note.parts.get(part, ())))
+
+    @contextmanager
+    def fetched(self, notes: Iterable[Done], destinations: Iterable[object] | None = None) -> Iterator["Workspace"]:
+        """This workspace, with a local copy of the notes' parts for these destinations, or of all their parts.
+
+        Fetching them together takes about one request for each note, however many parts and pieces there are.
+        """
+        if not self.objects.is_distant:
+            yield self
+            return
+        wanted = None if destinations is None else set(map(str, destinations))
+        parts = (each for note in notes for each in note.parts.items())
+        spans = sorted(span for part, own in parts if wanted is None or destination_of(part) in wanted for span in own)
+        with tempfile.SpooledTemporaryFile(PACK_BYTES) as copy:
+            starts = {}
+            for span, piece in zip(spans, read_spans(self.objects, spans), strict=True):
+                starts[span] = copy.tell()
+                copy.write(piece)
+            yield _Fetched(self, copy, starts)
 
     def holds_output_of(self, notes: Iterable[Done]) -> bool:
         named = {key for note in notes for spans in note.parts.values() for key, _, _ in spans}
@@ -138,3 +127,18 @@ class Workspace:
 
     def _note(self, *words: object) -> str:
         return f"{self.folder}/notes/{'.'.join(map(str, words))}"
+
+
+class _Fetched(Workspace):
+    def __init__(self, workspace: Workspace, copy: IO[bytes], starts: dict[Span, int]) -> None:
+        super().__init__(workspace.objects, workspace.folder)
+        self._copy, self._starts = copy, starts
+
+    def pieces(self, notes: Iterable[Done], part: str) -> Iterable[bytes]:
+        spans = [span for note in notes for span in note.parts.get(part, ())]
+        is_copied = all(span in self._starts for span in spans)
+        return map(self._copied, spans) if is_copied else read_spans(self.objects, spans)
+
+    def _copied(self, span: Span) -> bytes:
+        self._copy.seek(self._starts[span])
+        return self._copy.read(span[2] - span[1])

@@ -1,7 +1,8 @@
 """From rows to weighted histograms, with no noise.
 
 A scan task reads a group of files once for all statistics, and writes partial sums bucketed by unit. A weigh task
-finishes one bucket's sums, weighs its units and writes their histograms. A scan that holds whole units does both.
+takes a few buckets in turn: it finishes the sums, weighs the units and writes their histograms. A scan that holds
+whole units does both.
 Rows stream through in chunks, so memory follows neither the size of the input nor that of a unit.
 """
 
@@ -11,7 +12,7 @@ from veilmark_store.inputs.files import InputFile
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Output, Workspace
 from veilmark_worker.prepare.scan import partial_sums
-from veilmark_worker.prepare.shuffle import Bucket, gather, narrowed, scatter
+from veilmark_worker.prepare.shuffle import Bucket, check_same_hash, gather, narrowed, scatter
 from veilmark_worker.prepare.sum_groups import sum_groups_of
 from veilmark_worker.prepare.weigh import weigh
 from veilmark_worker.reading.source import Source
@@ -35,10 +36,14 @@ def scan_task(plan: Plan, files: Sequence[InputFile], output: Output) -> None:
         weigh(connection, plan, groups, held, output)
 
 
-def weigh_task(plan: Plan, bucket: int, workspace: Workspace, output: Output) -> None:
-    groups = sum_groups_of(plan.release)
-    with database() as (connection, folder):
-        held = Bucket(connection, folder)
-        for group, piece in gather(workspace, workspace.done(plan.scan_tasks), groups, bucket):
-            held.add(group, piece)
-        weigh(connection, plan, groups, held, output)
+def weigh_task(plan: Plan, task: str, workspace: Workspace, output: Output) -> None:
+    groups, buckets = sum_groups_of(plan.release), plan.buckets_by_task[task]
+    scans = workspace.done(plan.scan_tasks)
+    check_same_hash(workspace, scans)
+    with workspace.fetched(scans, buckets) as fetched:
+        for bucket in buckets:
+            with database() as (connection, folder):
+                held = Bucket(connection, folder)
+                for group, piece in gather(fetched, scans, groups, bucket):
+                    held.add(group, piece)
+                weigh(connection, plan, groups, held, output)

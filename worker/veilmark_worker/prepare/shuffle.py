@@ -52,9 +52,12 @@ def _narrowed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column
 
 
-def gather(workspace: Workspace, scans: list[Done], groups: list[SumGroup], bucket: int) -> Iterator[tuple[str, bytes]]:
+def check_same_hash(workspace: Workspace, scans: list[Done]) -> None:
     if len(set(workspace.pieces(scans, _HASH_PROBE))) > 1:
         raise VeilmarkError("workers run versions of DuckDB that hash differently, which would split units; align them")
+
+
+def gather(workspace: Workspace, scans: list[Done], groups: list[SumGroup], bucket: int) -> Iterator[tuple[str, bytes]]:
     for group in groups:
         for piece in workspace.pieces(scans, f"{group.name}/{bucket}"):
             yield group.name, piece

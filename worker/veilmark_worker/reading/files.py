@@ -1,6 +1,8 @@
-"""Opening one input file, whatever its format."""
+"""Opening input files, whatever their format."""
 
 import io
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import duckdb
@@ -9,9 +11,11 @@ import pyarrow as pa
 from veilmark_store.csv_text import delimiter_of
 from veilmark_store.errors import BadData
 from veilmark_store.inputs.files import InputFile
-from veilmark_store.inputs.storage import fetch
+from veilmark_store.locations import is_remote
+from veilmark_store.objects.overlap import REQUESTS_AT_ONCE, overlapped
 from veilmark_store.spec.dataset import CsvFormat
 from veilmark_worker.reading.csv_records import Dialect, Records
+from veilmark_worker.reading.fetching import fetch
 from veilmark_worker.reading.formats import Format, identify
 from veilmark_worker.reading.layout import Layout, OpenFile
 from veilmark_worker.reading.parquet import parquet_layout
@@ -20,14 +24,32 @@ from veilmark_worker.reading.sql import Connection
 _SNIFFED_CHARACTERS = 20_000
 
 
-def open_file(connection: Connection, file: InputFile, path: Path, csv: CsvFormat) -> OpenFile:
-    """Fetch the file to `path`, and find its columns."""
-    try:
-        fetch(file, path)
+def open_files(connection: Connection, files: Sequence[InputFile], folder: Path, csv: CsvFormat) -> list[OpenFile]:
+    """Fetch the files into `folder`, and find their columns."""
+    paths = [folder / f"input-{number}" for number in range(len(files))]
+
+    def fetched(number: int) -> int:
+        with _explaining_errors(files[number], paths[number], csv):
+            fetch(files[number], paths[number])
+        return number
+
+    at_once = REQUESTS_AT_ONCE if any(is_remote(file.location) for file in files) else 1
+    with closing(overlapped(fetched, range(len(files)), at_once)) as numbers:
+        return [_open(connection, files[number], paths[number], csv) for number in numbers]
+
+
+def _open(connection: Connection, file: InputFile, path: Path, csv: CsvFormat) -> OpenFile:
+    with _explaining_errors(file, path, csv):
         content = identify(file.location, path)
         if content.format is Format.PARQUET:
             return OpenFile(file, path, parquet_layout(connection, file, path))
         return _open_csv(file, path, content.compression, csv)
+
+
+@contextmanager
+def _explaining_errors(file: InputFile, path: Path, csv: CsvFormat) -> Iterator[None]:
+    try:
+        yield
     except UnicodeError:
         raise BadData(
             f"{file.location} is not {csv.encoding} text; state its encoding, "

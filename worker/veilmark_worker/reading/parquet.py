@@ -32,7 +32,7 @@ _PERIODS = {
 def parquet_layout(connection: Connection, file: InputFile, path: Path) -> Layout:
     relation, rows = connection.read_parquet(str(path), hive_partitioning=False), None
     if file.parts > 1:
-        rows = range(*(len(relation) * part // file.parts for part in (file.part, file.part + 1)))
+        rows = rows_of_part(file, len(relation))
     stored = zip(relation.columns, relation.types, strict=True)
     nested = [each for position, (name, type) in enumerate(stored) for each in _fields([name], f"c{position}", type)]
     footer = _Footer(path)
@@ -40,6 +40,11 @@ def parquet_layout(connection: Connection, file: InputFile, path: Path) -> Layou
     for names, column in sorted(nested, key=lambda each: len(each[0])):  # a column named a.b comes before a's field b
         columns.setdefault(column.name, footer.interpreted(column, names))
     return Layout(Format.PARQUET, len(relation.columns), tuple(columns.values()), rows=rows)
+
+
+def rows_of_part(file: InputFile, rows: int) -> range:
+    """Which of the file's rows this task reads."""
+    return range(rows * file.part // file.parts, rows * (file.part + 1) // file.parts)
 
 
 def _fields(names: list[str], sql: str, type: Any) -> Iterator[tuple[list[str], Column]]:

@@ -15,7 +15,7 @@ from veilmark_store.errors import BadData, SpecMismatch
 from veilmark_store.inputs.files import InputFile
 from veilmark_store.spec.dataset import CsvFormat
 from veilmark_store.spec.fields import folded
-from veilmark_worker.reading.files import open_file
+from veilmark_worker.reading.files import open_files
 from veilmark_worker.reading.formats import Format
 from veilmark_worker.reading.layout import Column, Layout, OpenFile
 from veilmark_worker.reading.sql import Connection, literal, literals, rows_at_once
@@ -28,8 +28,7 @@ class Source:
         connection.execute(f"SET TimeZone = {literal(csv.timezone)}")
         self._connection, self.csv = connection, csv
         self._aliases: dict[tuple[str, Kind, tuple[str, ...]], str] = {}
-        opened = (open_file(connection, file, folder / f"input-{number}", csv) for number, file in enumerate(files))
-        self._files = [file for file in opened if file.layout.columns]
+        self._files = [file for file in open_files(connection, files, folder, csv) if file.layout.columns]
         if not self._files:
             raise BadData(f"{files[0].location} is empty")
 

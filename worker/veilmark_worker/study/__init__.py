@@ -25,8 +25,8 @@ def work(task: Task, folder: StudyFolder, output: Output) -> None:
         case ["scan", group]:
             pins = Pins.decode(folder.objects.read(folder.pins_key), folder.pins_key)
             prepare.scan_task(study.scan_plan, pins.groups[int(group)], output)
-        case ["weigh", bucket]:
-            prepare.weigh_task(study.scan_plan, int(bucket), folder.workspace, output)
+        case ["weigh", *_]:
+            prepare.weigh_task(study.scan_plan, task.name, folder.workspace, output)
         case ["calibrate", step]:
             _check_noted(folder.objects, study, task.entry)
             calibrate_task(study, study.epsilon[int(step)], folder.workspace, output)
