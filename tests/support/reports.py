@@ -46,13 +46,15 @@ def data_of(page):
     return json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', page, re.DOTALL)[1])
 
 
-def made_up(tmp_path, statistic, regions, tables, **dataset):
+def made_up(tmp_path, statistic, regions, table, queries=None, **dataset):
     """The page for results that no mechanism drew."""
     terms = {"name": "d", "path": "d", "unit": "u", "budget": 1} | dataset
     release = parse_spec({"name": "r", "epsilon": 1, "dataset": terms, "statistic": [statistic]}, Path.cwd())
     plan = draft_plan(release, RunId("r", "all"), [])[0]
     plan = plan.model_copy(update={"region_map": RegionMap.of_values([f"R{number}" for number in range(regions)])})
-    (tmp_path / "report.html").write_bytes(Report(plan).page(Tier(0, {statistic["name"]: pa.table(tables)})))
+    tables = {statistic["name"]: table} | ({f"{statistic['name']}.queries": queries} if queries else {})
+    tier = Tier(0, {name: pa.table(columns) for name, columns in tables.items()})
+    (tmp_path / "report.html").write_bytes(Report(plan).page(tier))
     return tmp_path / "report.html"
 
 

@@ -60,7 +60,7 @@ class Draft:
         """Plain keys must stand before the statistic's own tables."""
         tables = {key: value for key, value in self.statistic_words.items() if isinstance(value, dict)}
         keys = tomli_w.dumps({key: value for key, value in self.statistic_words.items() if key not in tables})
-        text = self.statistic.replace("[[statistic]]\n", f"[[statistic]]\n{keys}", 1)
+        text = self.statistic.replace("\nkind = ", f"\n{keys}kind = ", 1)
         return f"{text}\n{tomli_w.dumps({'statistic': tables})}" if tables else text
 
     def _dataset(self) -> dict[str, Any]:

@@ -74,6 +74,7 @@ class Report:
                 epsilon=epsilon,
                 window=plan.months and (month_text(plan.months[0]), month_text(plan.months[1] - 1)),
                 statistics=statistics,
+                has_ranges=any("lows" in block for each in statistics for block in each.get("blocks", {}).values()),
                 tier=tier,
                 data={**about, **self._regions, "statistics": statistics},
             )

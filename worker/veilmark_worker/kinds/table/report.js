@@ -3,6 +3,7 @@ CHARTS.mwem = heatMaps;
 const ON_SCREEN = { rows: 60, columns: 30 }, ON_PAPER = { rows: 500, columns: 240 }, MOST_PRINTED_VIEWS = 6;
 const [OF_TABLE, OF_ROW, COUNTS] = range(3);
 const asPercent = numberFormat({ style: "percent", minimumFractionDigits: 1, maximumFractionDigits: 1 });
+const threeDecimals = numberFormat({ minimumFractionDigits: 3, maximumFractionDigits: 3 });
 const roundedUp = (format, step) => (margin) => format(Math.ceil(margin / step) * step);
 
 function heatMaps(statistic, controls, redraw) {
@@ -34,7 +35,10 @@ function heatMaps(statistic, controls, redraw) {
   function formats(each) {
     if (isShares(each)) return [asPercent, roundedUp(asPercent, 0.001)];
     const count = (value) => (Math.abs(value) < 1e5 ? whole(value) : short(value));
-    return each.view.isCount ? [count, roundedUp(count, 1)] : [(value) => units(value)];
+    if (each.view.isCount) return [count, roundedUp(count, 1)];
+    // Three decimals for all, where three digits of each would show far more than the margins allow.
+    const [low, high] = extent(each.view.values.filter((value) => value !== null)), size = Math.max(-low, high);
+    return [(value) => units(value, size >= 0.05 && size < 1 ? threeDecimals : short)];
   }
 
   // What the cells are, since paper shows no controls.

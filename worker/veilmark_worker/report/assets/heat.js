@@ -25,7 +25,7 @@ function heatCell(cell, { depth }, format, marginFormat = format) {
     cell.margin !== null && html("small", {}, `±${marginFormat(cell.margin)}`));
   const share = isNoise(cell) ? 0 : depth(cell.value);
   node.style.backgroundColor = isNoise(cell) ? GREY : shade(Math.abs(share), share < 0 ? ORANGES : TEALS);
-  if (Math.abs(share) > 0.6) node.style.color = "#fff";
+  if (Math.abs(share) > 0.55) node.style.color = "#fff";
   return node;
 }
 
