@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.peers import peer_python
-from benchmarks.wide.cases import SHARED, Case, adult, planted
+from benchmarks.wide.cases import SHARED, Case, adult, one_cause, planted
 
 HERE = Path(__file__).resolve().parent
 ADULT_RUNS = 5
@@ -78,11 +78,10 @@ def main() -> None:
             print_row(case, 'the same, with method="sample"', peer.sampled_error)
     else:
         print(f"Adult is skipped: {SHARED} does not hold it", file=sys.stderr)
-    for columns, delta in ((20, 0.0), (1000, 1e-9)):
-        case = planted(columns, delta)
+    for case in (planted(20, 0.0), planted(1000, 1e-9), one_cause(1000)):
         ours, baseline = compare(case)
         targets += [(f"{case.name}: error over independent columns'", ours.error / baseline, 0.5)]
-    targets += [(f"{case.name}: CPU s", ours.seconds, 120)]
+        targets += [(f"{case.name}: CPU s", ours.seconds, 120)]
 
     print("\n| target | at most | measured | |\n| --- | --- | --- | --- |")
     for name, measured, limit in targets:

@@ -60,3 +60,13 @@ def planted(columns: int, delta: float) -> Case:
             source = rows[:, column].astype(bool) if is_chain else source
         judged += map(list, pairwise(group) if is_chain else combinations(group, 2))
     return Case(f"{columns:,} binary columns", rows, [2] * columns, delta, 2, judged)
+
+
+def one_cause(columns: int) -> Case:
+    """Binary columns that all copy one hidden column, or its opposite, with 10% of flips. Random pairs are judged."""
+    random = np.random.default_rng(columns)  # simulation
+    rows, cause = np.empty((PLANTED_ROWS, columns), dtype=np.int8, order="F"), random.random(PLANTED_ROWS) < 0.4
+    for column in range(columns):
+        rows[:, column] = cause ^ (random.random(PLANTED_ROWS) < 0.1) ^ (random.random() < 0.5)
+    judged = random.permutation(columns).reshape(-1, 2).tolist()
+    return Case(f"{columns:,} columns with one cause", rows, [2] * columns, 1e-9, 2, judged)

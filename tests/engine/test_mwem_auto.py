@@ -4,28 +4,10 @@ from scipy import optimize, stats
 
 from benchmarks.tables.cases import MATCH_EFFECTS, SETTINGS, marginal_error, match_error, mobility_tables
 from tests.support.shared import shared
-from veilmark_engine import noise
 from veilmark_engine.accounting import Budget
 from veilmark_engine.mwem import Method, Query, Table, Workload, expected_margin, fit, synthetic_rows
 from veilmark_engine.mwem.fitting import project
 from veilmark_engine.weights import TICKS
-
-
-@pytest.fixture
-def simulated_noise(monkeypatch):
-    """Seeded noise of the same laws, so that tests of accuracy are quick and cannot fail by chance."""
-    simulation = np.random.default_rng(3)
-
-    def laplace(values, scale):
-        stop = -np.expm1(-1 / float(scale))
-        return values + simulation.geometric(stop, values.shape) - simulation.geometric(stop, values.shape)
-
-    def gaussian(values, sigma):
-        return values + np.rint(simulation.normal(0, float(sigma), values.shape)).astype(np.int64)
-
-    monkeypatch.setattr(noise, "add_laplace", laplace)
-    monkeypatch.setattr(noise, "add_gaussian", gaussian)
-    monkeypatch.setattr(noise, "softmax_choice", lambda logs: int(np.argmax(logs + simulation.gumbel(size=len(logs)))))
 
 
 def in_ticks(counts):

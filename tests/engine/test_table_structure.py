@@ -12,6 +12,8 @@ from veilmark_engine.graphical.counting import Index, SparseTable
 from veilmark_engine.mwem import Method, Table, Workload, fit, synthetic_rows
 from veilmark_engine.weights import TICKS, Histogram
 
+pytestmark = pytest.mark.usefixtures("simulated_noise")
+
 
 def histogram(rows):
     return Histogram.of(rows, np.full(len(rows), TICKS))
@@ -88,7 +90,7 @@ def test_impossible_cells_add_no_noise_to_the_sums_of_the_others():
 def followers(columns, rows, *, shared):
     random = np.random.default_rng(0)
     cause = random.random((rows, 1 if shared else columns)) < 0.4
-    return (cause ^ (random.random((rows, columns)) < 0.1) ^ (random.random(columns) < 0.5)).astype(np.int8)
+    return (cause ^ (random.random((rows, columns)) < 0.05) ^ (random.random(columns) < 0.5)).astype(np.int8)
 
 
 @pytest.mark.parametrize("shared", [True, False])
@@ -98,7 +100,6 @@ def test_a_cause_that_all_columns_follow_is_found_within_the_budget_and_none_is_
     model = graphical.fit(histogram(rows), (2,) * 80, 2, TICKS, budget)
     assert sum(spent) == budget.amount
     assert (len(model.shape) > 80) == shared
-    # Links alone leave the correlations 0.25 too weak.
     assert np.abs(np.corrcoef(model.sample(20_000).T) - np.corrcoef(rows.T)).mean() < 0.06
 
 

@@ -21,7 +21,7 @@ from veilmark_engine.weights import TICKS, Floats
 Steps = TableSteps[SparseTable]
 
 _MOST_CAUSES, _LEAST_COLUMNS, _MOST_CATEGORIES = 3, 64, 8_000
-_TRIALS, _SAMPLED_ROWS, _TAILS = 12, 20_000, 0.2
+_SAMPLED_ROWS, _TAILS = 20_000, 0.2
 _BINS, _LEVELS = 128, 6
 # Shares of what is left: to look for a cause, to learn which categories follow it, and to link the columns to it.
 _LOOK, _LEARN, _LINK = Fraction(1, 200), Fraction(1, 10), Fraction(1, 4)
@@ -50,7 +50,9 @@ def _with_index(steps: Steps, index: Index, share: Fraction) -> Steps:
 def _trial_that_spreads(steps: Steps, model: Model, sampled: Codes) -> Index | None:
     """Of some random indexes, one that puts clearly more rows in its tails than the model does, as a cause would."""
     random = np.random.default_rng()  # it chooses what to ask, and hides nothing
-    points = [random.integers(-100, 101, (size, _TRIALS), dtype=np.int32) for size in model.shape[: model.columns]]
+    # One trial in ten shows a cause among few columns, and one in four among many, where each takes longer.
+    trials = min(max(24_000 // model.columns, 24), 128)
+    points = [random.integers(-100, 101, (size, trials), dtype=np.int32) for size in model.shape[: model.columns]]
     for each in points:
         each[:, 0] = np.linspace(-100, 100, len(each))  # categories are often coded the same way round
     sums = add_points(points, sampled)
@@ -62,7 +64,7 @@ def _trial_that_spreads(steps: Steps, model: Model, sampled: Codes) -> Index | N
     best = steps.curator.select(excess, steps.sensitivity, share, monotone=True)
     found = float(steps.curator.measure(lambda table: excess(table)[best], steps.sensitivity, share)) / TICKS
     # Links among a few neighbours move the tails too, by less the more columns there are.
-    if found < 4 * steps.deviation(share) + model.total * _TAILS * 7 / math.sqrt(model.columns):
+    if found < 4 * steps.deviation(share) + model.total * _TAILS * 8 / math.sqrt(model.columns):
         return None
     return Index([each[:, best] for each in points], np.array([low[best], np.median(sums[:, best]), high[best]]))
 

@@ -72,8 +72,11 @@ class SparseTable:
 
     def ticks_outside(self, points: Sequence[NDArray[np.int32]], low: Floats, high: Floats) -> Ints:
         """For each of several sets of points, the ticks of the records whose sum is below `low` or above `high`."""
-        sums = add_points(points, self._columns)
-        return np.asarray(self._ticks @ ((sums < low) | (sums > high)))
+        outside = np.zeros(len(low), dtype=np.int64)
+        for start in range(0, len(self._ticks), _CHUNK_ROWS):
+            sums = add_points(points, self._columns[:, start : start + _CHUNK_ROWS])
+            outside += self._ticks[start : start + _CHUNK_ROWS] @ ((sums < low) | (sums > high))
+        return outside
 
     def _sum(self, axes: Axes) -> Ints:
         sums = np.zeros(cell_count(self._shape, axes), dtype=np.int64)

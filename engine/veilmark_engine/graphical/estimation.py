@@ -51,9 +51,9 @@ class Estimator:
         if expected is not None and len(axes) > 1:
             self._denoise(measurement, self._predicted.setdefault(axes, expected))
         if is_new:
-            floor = measurement.deviation * (
-                0.1 if expected is None or self._aims[axes] is not measurement.values else 1
-            )
+            # The many links of a hidden cause slow the fit, so they too must start near their aims.
+            is_trusted = expected is None or self._aims[axes] is not measurement.values or max(axes) >= self.columns
+            floor = measurement.deviation * (0.1 if is_trusted else 1)
             self._theta[axes] = np.log(np.maximum(self._aims[axes].ravel(), 0) + floor)
             if expected is not None:
                 self._theta[axes] -= np.log(expected.ravel() + floor)
