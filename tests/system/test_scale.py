@@ -43,6 +43,7 @@ def test_every_kind_gives_the_plain_figure_and_says_what_that_costs_large_units(
     assert manifest["guarantee"] == "scaled"
     assert TEN_TIMES in statement
     assert "count for less" not in statement
+    assert TEN_TIMES in " ".join(published(tmp_path, "1000000/report.html").split()).partition('id="statistic-')[0]
     store = load_spec(spec).dataset.store or tmp_path / "store"
     assert TEN_TIMES in veilmark("budget", "show", manifest["dataset"], "--store", store).out
 

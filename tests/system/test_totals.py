@@ -191,3 +191,12 @@ def test_adding_up_narrows_a_sums_interval(tmp_path):
         level: np.log(10) * 2**15 / float(share) for level, share in release.level_shares(release.statistics[0]).items()
     }
     assert ((table["high"] - table["value"]) < 0.97 * table["level"].map(own)).all()
+
+
+def test_an_infinite_value_is_no_value_unless_stated_bounds_clamp_it(tmp_path):
+    rows = sales(200)
+    infinite = pd.concat([rows, rows[:1].assign(brokerage=-1, state="CA", price=np.inf)])
+    stated = SUM | {"name": "clamped", "bounds": [0, 10**6]}
+    run = run_inline(spec_for(tmp_path, infinite, [*ALL_THREE, stated], epsilon=10**9))
+
+    assert_plain(run, plain(rows) | {"clamped": plain(rows)["total"] + [10**6, 0]})
