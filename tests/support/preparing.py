@@ -30,22 +30,29 @@ def in_small_pieces(values=60):
         yield
 
 
-def prepared(spec, period="all", buckets=0, cap=None):
-    """Ticks by (statistic, region, cell), and the tally. With `buckets`, each file is a scan task of its own.
-
-    A statistic with `max_weight = "auto"` is weighed as if its run had chosen `cap`.
-    """
+@contextmanager
+def preparation(spec, period="all", buckets=0):
+    """A plan, and a workspace that holds its histograms. With `buckets`, each file is a scan task of its own."""
     release = load_spec(spec)
     files = find_input(release, period).files
     plan, pins = draft_plan(release, RunId(release.name, period), files)
     if buckets:
         plan = plan.model_copy(update={"scans": len(files), "buckets": buckets})
         pins = Pins(groups=[[file] for file in files])
-    ticks = {}
     with tempfile.TemporaryDirectory() as folder:
         workspace = Workspace(open_objects(folder), "scratch")
         prepare_here(plan, pins, workspace)
-        notes = workspace.done(plan.histogram_tasks)
+        yield plan, workspace
+
+
+def prepared(spec, period="all", buckets=0, cap=None):
+    """Ticks by (statistic, region, cell), and the tally.
+
+    A statistic with `max_weight = "auto"` is weighed as if its run had chosen `cap`.
+    """
+    ticks = {}
+    with preparation(spec, period, buckets) as (plan, workspace):
+        release, notes = plan.release, workspace.done(plan.histogram_tasks)
         for statistic in release.statistics:
             for batch, members in plan.batches.items():
                 chosen = statistic.with_calibration(cap and Calibration(cap))
