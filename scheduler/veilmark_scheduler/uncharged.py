@@ -25,7 +25,8 @@ class ChargingMark:
     """One process's notice that it may be charging a plan."""
 
     def __init__(self, records: RunRecords, plan: str) -> None:
-        self._records, self._plan, self._name = records, plan, f"{plan}-{secrets.token_hex(8)}"
+        self._records, self._plan = records, plan
+        self._name = self._new_name()
 
     def place(self) -> bool:
         """Tell whether the plan may be charged."""
@@ -33,8 +34,13 @@ class ChargingMark:
         return not is_abandoned(self._records, self._plan)
 
     def lift(self) -> None:
-        """Say that this process has not charged the plan, and will not."""
-        self._records.settle(f"uncharged-{self._name}", Event())
+        """Say that this process has not charged the plan, and will not unless it places the mark again."""
+        # Renamed first, since a write that seems to fail may have happened, and a lifted name protects nothing.
+        lifted, self._name = self._name, self._new_name()
+        self._records.settle(f"uncharged-{lifted}", Event())
+
+    def _new_name(self) -> str:
+        return f"{self._plan}-{secrets.token_hex(8)}"
 
 
 def abandon(records: RunRecords, plan: str) -> None:

@@ -131,11 +131,16 @@ def test_a_run_that_loses_the_last_of_the_budget_keeps_no_histograms(folder):
     assert run_inline(spec, "2025-01").status == "published"
 
 
-def test_a_plan_is_never_both_swept_and_charged(folder):
+@pytest.mark.parametrize("was_refused_before", [False, True])
+def test_a_plan_is_never_both_swept_and_charged(folder, was_refused_before):
     spec, executor = write_spec(folder, {"budget": 1}), Inline()
 
     def another_process_starts_to_charge():
-        assert uncharged.ChargingMark(records, executor.sent[0].plan).place()
+        mark = uncharged.ChargingMark(records, executor.sent[0].plan)
+        if was_refused_before:
+            mark.place()
+            mark.lift()
+        assert mark.place()
 
     records, driver = reconciler(
         spec, "2025-01", executor=executor, observer=Rival(spec, another_process_starts_to_charge)
