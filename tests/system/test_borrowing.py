@@ -8,13 +8,15 @@ import pandas as pd
 import pytest
 
 from tests.support.in_process import command_line
-from tests.support.releases import HOMES, MIX, run_inline, write_months, write_spec
+from tests.support.releases import HOMES, MIX, Inline, reconciler, run_inline, write_months, write_spec
 from veilmark import BadInput
+from veilmark_steward.run.driving import poll
 from veilmark_steward.run.stores import release_and_store
 from veilmark_store.runs.identity import RunId
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.records import RunRecords
 from veilmark_store.spec import load_spec
+from veilmark_worker.kinds.totals import Mean
 from veilmark_worker.past import past_runs
 
 PRICE = {"name": "price", "kind": "quantiles", "value": "price", "bounds": [1000, 1e9], "borrow": True}
@@ -117,6 +119,45 @@ def test_the_past_is_the_same_tiers_rows_for_each_region_and_breakdown_with_thei
         assert past.own["region"].to_pylist() == [0] * 5 + [1] * 5
         assert past.own["value"].to_pylist() == table.loc[table["region"] == region, "value"].tolist()
         assert past.parents["value"].to_pylist() == parents["value"].tolist()
+
+
+def test_the_past_follows_the_categories_when_the_columns_of_by_change_places(folder):
+    by = {"type": ["house", "unit"], "zip": [1, 2, 3]}
+    january = run_inline(spec(folder, PRICE | {"by": by}), "2025-01").table("price")
+    path = spec(folder, PRICE | {"by": dict(reversed(by.items()))})
+    plan, _ = stored(path, "2025-02")
+    (past,) = past_of(path, "2025-02", str(plan.region_map.regions.index("Coast")))
+    coast = january.query("region == 'Coast' and quantile == 0.5").set_index(["zip", "type"])["value"]
+    assert past.own["value"].to_pylist()[2::5] == coast[plan.release.statistics[0].breakdowns].tolist()
+
+
+@pytest.mark.parametrize("fate", ["stands", "damaged", "deleted", "withdrawn"])
+def test_a_charged_run_is_published_whatever_becomes_of_the_run_that_it_pins(folder, capsys, monkeypatch, fate):
+    path = spec(folder, MEAN | {"bounds": "auto"})
+    manifest = file_of(run_inline(path, "2025-01"), "").parent / "manifest.json"
+    _, driver = reconciler(path, "2025-02", executor=(executor := Inline()))
+    store = release_and_store(path, None)[1].url
+    earlier, calibrate, send = [], Mean.calibrate, executor.send
+
+    def noting(self, pooled, budget, later, earlier_cap):
+        earlier.append(later.previous)
+        return calibrate(self, pooled, budget, later, earlier_cap)
+
+    def once_charged(task):
+        if task.name == "calibrate-0" and fate == "damaged":
+            manifest.write_bytes(b"damaged")
+        if task.name == "calibrate-0" and fate == "deleted":
+            manifest.unlink(missing_ok=True)
+        if task.name == "calibrate-0" and fate == "withdrawn":
+            command_line(capsys, monkeypatch)(
+                "withdraw", "prices", "--period", "2025-01", "--reason", "bad", "--store", store
+            )
+        send(task)
+
+    monkeypatch.setattr(Mean, "calibrate", noting)
+    monkeypatch.setattr(executor, "send", once_charged)
+    poll(driver.step, executor)
+    assert [each is not None for each in earlier] == [fate == "stands"]
 
 
 def test_a_plan_pins_no_withdrawn_or_later_run_and_the_statement_names_those_it_pins(folder, capsys, monkeypatch):

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pydantic import TypeAdapter
 
 from veilmark_engine.calibration.result import Calibration
-from veilmark_store.published import Published
 from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Output, Workspace
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_worker.kinds import kind_of
 from veilmark_worker.kinds.base import Earlier, Kind, LaterDraw
+from veilmark_worker.past import from_pinned
 from veilmark_worker.prepare.banded import read_pooled
 
 _STORED = TypeAdapter(dict[str, Calibration])
@@ -51,6 +51,6 @@ def _earlier_calibrations(plan: Plan, tier: int, workspace: Workspace) -> dict[s
     """What the same tier chose in the latest run that the plan pins. Another tier's choice was paid for by others."""
     if not plan.earlier:
         return {}
-    published = Published.of(workspace.objects, plan.earlier[0]).manifest.accuracy
+    published = from_pinned(workspace.objects, plan.earlier[0], lambda run: run.manifest.accuracy) or []
     same_tier = (each for each in published if each.epsilon == plan.release.epsilon[tier])
     return {each.statistic: each.calibration for each in same_tier if each.calibration}

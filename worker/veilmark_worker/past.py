@@ -1,6 +1,7 @@
 """What a statistic that borrows may use of the earlier runs that its plan pins: their same tier's published rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,8 @@ from veilmark_store.spec.regions import ALL, FINEST
 from veilmark_store.spec.statistic import OVERALL, Statistic
 from veilmark_worker.drawn import rows_of_groups, table_name
 from veilmark_worker.kinds.base import PastRun
+
+T = TypeVar("T")
 
 _SAME_REGION = 0.5  # the least part of its codes that a region must share with the earlier one of its name
 
@@ -63,7 +66,14 @@ def _rows(objects: Objects, run: RunId, now: Edition, tier: int, level: Level, g
     found = np.array(
         [positions[name] if name in positions and _is_same(level, name, then, now) else -1 for name in wanted]
     )
-    return rows_of_groups(table.set_column(0, "region", pa.array(by_group)), found * breakdowns + categories)
+    as_then = _earlier_positions(now.statistic, then.statistic)
+    return rows_of_groups(table.set_column(0, "region", pa.array(by_group)), found * breakdowns + as_then[categories])
+
+
+def _earlier_positions(now: Statistic, then: Statistic) -> Ints:
+    """Where each breakdown stood in the earlier run, whose `by` may list the same columns in another order."""
+    positions = np.arange(len(then.breakdowns)).reshape([len(each.labels) for each in then.by.values()])
+    return positions.transpose([list(then.by).index(name) for name in now.by]).ravel()
 
 
 def _is_same(level: Level, region: str, then: Edition, now: Edition) -> bool:
@@ -74,12 +84,19 @@ def _is_same(level: Level, region: str, then: Edition, now: Edition) -> bool:
 
 
 def _edition(objects: Objects, run: RunId, now: Edition, tier: int, name: str) -> Edition | None:
-    """None if the run lacks that tier or table, was withdrawn since, or is damaged. None may fail a charged run."""
     epsilon = now.plan.release.epsilon[tier]
+    return from_pinned(objects, run, lambda published: editions(published, name, [epsilon])[epsilon])
+
+
+def from_pinned(objects: Objects, run: RunId, read: Callable[[Published], T]) -> T | None:
+    """What `read` takes from an earlier run, or None if the run lacks it, is damaged, or was withdrawn since the plan.
+
+    None of these may fail the run that asks, which is charged.
+    """
     try:
-        found = editions(Published.of(objects, run), name, [epsilon])[epsilon]
+        published = Published.of(objects, run)
+        return None if published.withdrawal() else read(published)
     except Unavailable:
         raise
     except VeilmarkError:
         return None
-    return None if found.withdrawn else found
