@@ -1,6 +1,7 @@
 """The pages of the specs that `veilmark mobility` writes, and the margins of a table's sums."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from tests.support.in_process import command_line
 from tests.support.releases import run_inline, write_spec
 from tests.support.reports import downloaded, made_up
+from tests.support.served import write_zips_release
 from veilmark_steward.demo.panel import generate_panel
 
 GREY = "rgb(233, 235, 236)"
@@ -64,3 +66,13 @@ def test_a_mobility_report_explains_itself(tmp_path, visit, capsys, monkeypatch,
     text = page.inner_text("body")
     assert [each for each in words if each not in text] == []
     assert page.locator(".heatmap td small").count() == page.locator(".heatmap td").count() >= 100
+
+
+def test_flows_are_shown_for_a_state_and_a_region_of_one_name(tmp_path, visit):
+    (tmp_path / "nodes.csv").write_text("code\n1\n2\n3\n")
+    flows = {"name": "f", "kind": "flows", "origin": "agent", "destination": "rooms", "nodes": "nodes.csv"}
+    run = run_inline(write_zips_release(tmp_path, epsilon=900, statistic=[flows]), "2025-Q1")
+    page = visit(Path(run.location, "900/report.html"), "#region=Oregon")
+    leaving = run.table("f").query("origin == '1' and destination != '1' and region in ('Oregon', 'all')")
+    shown = [float(each.split()[0]) for each in page.locator(".cut b").all_inner_texts()]
+    assert shown[::-1] == pytest.approx(leaving.groupby("level", sort=False)["count"].sum().tolist(), abs=0.6)

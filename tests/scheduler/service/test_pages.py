@@ -90,6 +90,11 @@ def test_a_withdrawn_report_keeps_its_notice_in_view_and_leads_to_the_correction
     assert page.inner_text("body").startswith("This report was withdrawn")
     page.evaluate("scrollTo({top: 900, behavior: 'instant'})")
     assert (page.evaluate("scrollY"), page.locator("#withdrawn").bounding_box()["y"]) == (900, 0)
+    page.fill("#search", "94110")  # the page is sandboxed, and must still keep its address and offer downloads
+    assert page.url.endswith("?revision=1#region=94110")
+    assert page.locator("#search").bounding_box()["y"] >= page.locator("#withdrawn").bounding_box()["height"]
+    with page.expect_download():
+        page.get_by_text("Download CSV").first.click()
     page.get_by_text("Open revision 2").click()
     page.wait_for_url("**?revision=2")
     expect(page.locator("#withdrawn")).to_have_count(0)

@@ -35,8 +35,11 @@ const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const note = (...sentences) => html("p", { class: "note" }, sentences.filter(Boolean).join(" "));
 
 // Writes a figure with the spec's prefix and suffix.
-const unitsOf = ({ prefix, suffix }, factor = 1) => (value, format = short) =>
-  value === null ? "–" : `${value < 0 ? "-" : ""}${prefix}${format(Math.abs(value) * factor)}${suffix}`;
+const unitsOf = ({ prefix, suffix }, factor = 1) => (value, format = short) => {
+  if (value === null) return "–";
+  const [, sign, digits] = /^(-?)(.*)/.exec(format(value * factor));
+  return `${sign}${prefix}${digits}${suffix}`;
+};
 
 function chooser(label, options, chosen, onChange) {
   const select = html("select", { "aria-label": label }, options.map((option) => html("option", {}, option)));

@@ -111,6 +111,13 @@ addEventListener("afterprint", () => {
   for (const section of sections) section.draw();
 });
 
+// The server puts a notice that stays in view on a withdrawn run's page, and the search stays below it.
+const banner = byId("withdrawn"), makeRoom = () => document.documentElement.style.setProperty("--banner", `${banner.offsetHeight}px`);
+if (banner) {
+  makeRoom();
+  addEventListener("resize", makeRoom);
+}
+
 const listable = data.levels.filter((each) => each.name !== "all");
 if (listable.length > 1) {
   const onLevel = (index) => { level = listable[index]; showList(); };
