@@ -8,6 +8,7 @@ SUITES = (
     "scale",
     "boxplots",
     "plain",
+    "plain.totals",
     "tables",
     "wide",
     "census",

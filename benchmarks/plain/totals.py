@@ -149,7 +149,7 @@ def scaled(runs: int) -> pd.DataFrame:
     return pd.DataFrame(scores).T.rename_axis(["large_units", "max_weight", "ε"])
 
 
-def main(runs: int = 100) -> None:
+def main(runs: int = 30) -> None:
     for table in (against_plain, beside_opendp, scaled):
         print(table(runs).round(2).to_string(), end="\n\n", flush=True)
 
