@@ -9,6 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from tests.support.preparing import prepared
+from tests.support.releases import HOMES, write_spec
+from veilmark_scheduler import planner
 from veilmark_store.errors import BadData
 from veilmark_store.inputs.listing import list_input
 from veilmark_store.inputs.partitions import partition_months
@@ -197,3 +200,13 @@ def test_a_clean_number_or_date_can_still_be_missing_or_wrong(tmp_path):
     assert months(saved(tmp_path, "day\n1900-01-01\n1900-01-02\n"), missing=["1900-01-01"]) == [None, "1900-01"]
     with pytest.raises(BadData, match="holds '2016-02-30'"):
         months(saved(tmp_path, "day\n2016-02-30\n"))
+
+
+def test_csv_that_is_named_as_parquet_is_not_read_once_for_each_part(tmp_path, monkeypatch):
+    saved(tmp_path, gzip.compress(b"n\n" + b"1\n" * 100), "sales.parquet")
+    dataset = {"path": "sales.parquet", "unit": None, "one_row_per_unit": True, "time": None}
+    spec = write_spec(tmp_path, dataset, regions=None, statistic=[HOMES])
+    assert prepared(spec)[1].statistics["homes"]["counted"] == 100
+    monkeypatch.setattr(planner, "LEAST_SCAN_BYTES", 10)
+    with pytest.raises(BadData, match=r"sales\.parquet is CSV"):
+        prepared(spec)

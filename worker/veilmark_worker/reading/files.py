@@ -43,6 +43,8 @@ def _open(connection: Connection, file: InputFile, path: Path, csv: CsvFormat) -
         content = identify(file.location, path)
         if content.format is Format.PARQUET:
             return OpenFile(file, path, parquet_layout(connection, file, path))
+        if file.parts > 1:  # the plan split it by its name, and each part's task would count all of its rows
+            raise BadData(f"{file.location} is CSV, though it is named as Parquet; rename it")
         return _open_csv(file, path, content.compression, csv)
 
 
