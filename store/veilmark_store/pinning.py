@@ -1,5 +1,6 @@
 """A spec's `dataset.store`, which keeps a dataset from getting a second budget in a second store."""
 
+import os
 from pathlib import Path
 
 from veilmark_store.errors import BadInput
@@ -18,7 +19,14 @@ def check_pin(dataset: Dataset, store: str) -> str | None:
     if dataset.store is None or (pinned := resolve(dataset.store)) == resolve(store):
         return None
     clash = f"the spec keeps dataset {dataset.name} in the store {pinned}, not in {resolve(store)}"
-    is_default = not is_remote(pinned) and Path(pinned).name == DEFAULT_STORE
-    if not is_default or Path(pinned, "ledger", dataset.name).exists():
+    if is_remote(pinned) or Path(pinned).name != DEFAULT_STORE or _may_hold_a_ledger(Path(pinned), dataset.name):
         raise BadInput(f"{clash}; leave out --store and VEILMARK_STORE, or move the store and change dataset.store")
     return f"{clash}. Set dataset.store to the latter, or a run that names no store will open a second budget."
+
+
+def _may_hold_a_ledger(store: Path, dataset: str) -> bool:
+    """Also where nobody can tell from here: the folder around the store is absent, closed, or an empty mount point."""
+    try:
+        return not os.listdir(store.parent) or (store / "ledger" / dataset).exists()
+    except OSError:
+        return True

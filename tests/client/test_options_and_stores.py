@@ -65,6 +65,15 @@ def test_a_default_store_that_was_never_used_gives_way_with_a_warning(folder, dr
     assert "will open a second budget" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("mount_point_exists", [False, True])
+def test_a_store_that_is_not_mounted_here_does_not_give_way(veilmark, folder, mount_point_exists):
+    if mount_point_exists:
+        (folder / "volume").mkdir()
+    spec = write_spec(folder, {"store": "volume/veilmark-store"})
+    assert "dataset.store" in veilmark("run", spec, "--period", "2025-01", "--store", "other", code=2).err
+    assert not Path("other").exists()
+
+
 def test_a_drafted_spec_refuses_an_empty_period_before_the_charge(veilmark, folder, drafted):
     (folder / "sales/month=2025-04").mkdir()
     (folder / "sales/month=2025-04/part-0.parquet").hardlink_to(folder / "sales/month=2025-01/part-0.parquet")
