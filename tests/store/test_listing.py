@@ -49,8 +49,14 @@ def test_notes_backups_and_hidden_files_are_left_out_and_named(tmp_path):
     assert listed(tmp_path, [], kind="skipped") == sorted(others)
 
 
+def test_a_temporary_copy_is_hidden_though_its_name_has_an_equals_sign(tmp_path):
+    """rsync writes such a copy beside the file that it replaces, and leaves it there if it is killed."""
+    names = ["_day=1/a.csv", "day=2.csv"]
+    assert listed(tmp_path, [*names, ".day=2.csv.4Fk2Qx", "._day=2.csv", "._day=1.tmp/a.csv"]) == names
+
+
 @pytest.mark.parametrize(
-    "other", ["b.dat", "b.xlsx", "b.orc", "b.jsonl.gz", "b.csv.xz", "b.zip", "b.json", "b.csv.tmp"]
+    "other", ["b.dat", "b.xlsx", "b.orc", "b.jsonl.gz", "b.csv.xz", "b.zip", "b.json", "b.csv.tmp", "b.csv._COPYING_"]
 )
 def test_a_file_that_may_hold_rows_is_refused_by_name_until_a_glob_decides(tmp_path, other):
     with pytest.raises(BadData, match=f"may hold rows.*{other}.*glob"):

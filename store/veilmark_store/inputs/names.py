@@ -16,6 +16,7 @@ _DATA = re.compile(
     rf"{_COMPRESSION}",
     re.IGNORECASE | re.DOTALL,
 )
+_HALF_COPIED = "._COPYING_"  # Hadoop's ending for a file that it has not finished
 _COMPANION = re.compile(
     r"""(readme|license|licence|changelog|makefile|(md5|sha[0-9]*)sums)(\.txt)? | thumbs\.db | desktop\.ini
     | .*_\$folder\$ | [^.]*manifest | .*(manifest|schema|meta|metadata|config|datapackage)[^.]*\.json
@@ -55,8 +56,9 @@ class Selection:
         return True
 
     def hides(self, location: str) -> bool:
-        """Below the root, names that begin with _ or . are not data, as in Spark, Hive and Arrow."""
-        return any(part.startswith(("_", ".", "~$")) and "=" not in part for part in self._parts(location))
+        """As in Spark, names below the root that begin with _ or . are not data, except partitions such as _day=1."""
+        parts = self._parts(location)
+        return any(part.startswith((".", "~$")) or (part.startswith("_") and "=" not in part) for part in parts)
 
     def role(self, location: str) -> Role:
         """A file that the path names, whole or by its ending, is data whatever it is called."""
@@ -65,7 +67,7 @@ class Selection:
             return Role.DATA
         if _COMPANION.fullmatch(name):
             return Role.COMPANION
-        return Role.DATA if _DATA.fullmatch(name) else Role.UNKNOWN
+        return Role.DATA if _DATA.fullmatch(name) and not name.endswith(_HALF_COPIED) else Role.UNKNOWN
 
     def reads(self, location: str) -> bool:
         return self.takes(location) and not self.hides(location) and self.role(location) is Role.DATA
