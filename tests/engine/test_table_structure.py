@@ -89,8 +89,9 @@ def test_impossible_cells_add_no_noise_to_the_sums_of_the_others():
 
 def followers(columns, rows, *, shared):
     random = np.random.default_rng(0)
-    cause = random.random((rows, 1 if shared else columns)) < 0.4
-    return (cause ^ (random.random((rows, columns)) < 0.05) ^ (random.random(columns) < 0.5)).astype(np.int8)
+    group = columns if shared else 2
+    cause = np.repeat(random.random((rows, columns // group)) < 0.4, group, axis=1)
+    return (cause ^ (random.random((rows, columns)) < 0.05)).astype(np.int8)
 
 
 @pytest.mark.parametrize("shared", [True, False])

@@ -48,13 +48,14 @@ def _with_index(steps: Steps, index: Index, share: Fraction) -> Steps:
 
 
 def _trial_that_spreads(steps: Steps, model: Model, sampled: Codes) -> Index | None:
-    """Of some random indexes, one that puts clearly more rows in its tails than the model does, as a cause would."""
+    """Of some random indexes, one that puts clearly more rows in its tails than the model does, as a cause would.
+
+    The points have random signs, so that relations within small groups of columns cancel out.
+    """
     random = np.random.default_rng()  # it chooses what to ask, and hides nothing
     # One trial in ten shows a cause among few columns, and one in four among many, where each takes longer.
     trials = min(max(24_000 // model.columns, 24), 128)
     points = [random.integers(-100, 101, (size, trials), dtype=np.int32) for size in model.shape[: model.columns]]
-    for each in points:
-        each[:, 0] = np.linspace(-100, 100, len(each))  # categories are often coded the same way round
     sums = add_points(points, sampled)
     low, high = np.quantile(sums, [_TAILS / 2, 1 - _TAILS / 2], axis=0)
     in_model = (sums < low) | (sums > high)
