@@ -72,7 +72,8 @@ function placer(statistic, chart, style) {
     if (!ranked) return `${BASIS_NOTES[entry.basis]}.${entry.basis === "no_value" ? " Write it like 1250000, 1,250,000 or 1.25m." : ""}`;
     const where = entry.basis === "all_regions" ? "all regions together, since this region's own figures are withheld" : entry.group;
     const likely = entry.low === null ? "These figures have no margin." : `Likely range: ${rangeText(entry)}.`;
-    return `${style.units(entry.value, exact)} is higher than about ${rankText(entry)} in every 100 in ${where}. ${likely}`;
+    const caveat = entry.basis === "estimated" ? " Some of this region's figures are estimated." : "";
+    return `${style.units(entry.value, exact)} is higher than about ${rankText(entry)} in every 100 in ${where}. ${likely}${caveat}`;
   }
 
   function table(all, isPrinted) {
