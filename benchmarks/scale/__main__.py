@@ -3,10 +3,19 @@
 import argparse
 
 from benchmarks.boxplots.report import table
-from benchmarks.scale import contest, nation, service
+from benchmarks.scale import bucket, contest, nation, service
 
 PARTS = {
-    part.__name__: part for part in (contest.peers, nation.prepare, nation.growth, service.workers, service.latency)
+    part.__name__: part
+    for part in (
+        contest.peers,
+        contest.cpu,
+        nation.prepare,
+        nation.growth,
+        bucket.bucket,
+        service.workers,
+        service.latency,
+    )
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.scale")

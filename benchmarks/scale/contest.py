@@ -1,6 +1,7 @@
 """The whole `veilmark run` against OpenDP's Polars API and PipelineDP."""
 
 import json
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -16,6 +17,7 @@ from benchmarks.scale.measure import measure, run
 HERE = Path(__file__).parent
 PEERS = ("OpenDP", "PipelineDP")
 RUNS = {"Veilmark": 5, "OpenDP": 5, "PipelineDP": 1}  # the last takes minutes
+CPU_TURNS = 3
 CAPS = (2, 3, 4, 6, 8)  # rows kept of each unit, or `max_weight`
 
 
@@ -42,9 +44,42 @@ def peers(scale):
     time = cpu["Veilmark"] / min(cpu[name] for name in PEERS)
     error = errors["Veilmark"] / min(errors[name] for name in PEERS)
     return [
-        target("CPU time / the faster peer's", time, at_most=1 / 3),
+        target("CPU time / the faster peer's", time, at_most=1 / 5),
         target("CPU time / the faster peer's, as an aim", time, at_most=0.1),
         target("rank error / the better peer's", error, at_most=1 / 3),
+    ]
+
+
+def cpu(scale):
+    """The time alone, with the bounds that the pilots chose, and also with every feature that adds work."""
+    case = Contest(round(10_000_000 * scale), round(1000 * scale))
+
+    def everything():
+        with tempfile.TemporaryDirectory() as store:
+            return run(case.spec_with_everything(), store, "all")
+
+    runners = {
+        "Veilmark": lambda: run_ours(case, 4)[0],
+        "with `auto`, `borrow` and three levels": everything,
+        "OpenDP": lambda: drawn("OpenDP", case, [3])[0],
+    }
+    load = os.getloadavg()[0]
+    turns = [[runner() for runner in runners.values()] for _ in range(CPU_TURNS)]
+    seconds = np.array([[cost.cpu for cost in turn] for turn in turns]).T
+    peaks = np.max([[cost.megabytes for cost in turn] for turn in turns], axis=0)
+    table(
+        f"{case.rows:,} rows in {case.regions:,} regions, from a load of {load:.1f}",
+        ["run", "CPU s", "in each turn", "peak MB"],
+        [
+            [name, f"{each.mean():.1f}", ", ".join(f"{turn:.1f}" for turn in each), round(peak)]
+            for name, each, peak in zip(runners, seconds, peaks, strict=True)
+        ],
+    )
+    plain, full, peer = seconds.mean(axis=1)
+    return [
+        target("CPU time / OpenDP's", plain / peer, at_most=1 / 5),
+        target("CPU time with every feature / without", full / plain, at_most=1.5),
+        target("peak MB with every feature", peaks[1], at_most=750),
     ]
 
 

@@ -114,6 +114,16 @@ class Contest:
         folder = _made(f"contest-{self.rows}", self._write)
         return _spec(folder, {"unit": "unit"}, epsilon=self.epsilon, regions=regions, statistic=[statistic])
 
+    def spec_with_everything(self):
+        """The same with a chosen cap and bounds, borrowing, and two levels above the regions."""
+        folder = self.spec().parent
+        lines = (f"{code},{code},state {code % 50}\n" for code in range(self.regions))
+        (folder / "regions.csv").write_text("code,region,state\n" + "".join(lines))
+        statistic = {"name": "value", "kind": "quantiles", "value": "value", "max_margin": 100}
+        statistic |= {"bounds": "auto", "max_weight": "auto", "borrow": True}
+        regions = {"column": "region", "map": "regions.csv", "levels": ["all", "state"]}
+        return _spec(folder, {"unit": "unit"}, "all.toml", epsilon=self.epsilon, regions=regions, statistic=[statistic])
+
     def _write(self, folder):
         rng = np.random.default_rng(0)  # simulation only
         unit = rng.integers(0, self.rows // 3, self.rows)
@@ -133,7 +143,7 @@ def _made(name, write):
     return folder
 
 
-def _spec(folder, dataset, **settings):
+def _spec(folder, dataset, file="spec.toml", **settings):
     spec = {"name": "sales", "dataset": {"name": "sales", "path": "data/", "budget": 100} | dataset} | settings
-    (folder / "spec.toml").write_text(tomli_w.dumps(spec))
-    return folder / "spec.toml"
+    (folder / file).write_text(tomli_w.dumps(spec))
+    return folder / file

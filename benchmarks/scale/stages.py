@@ -50,7 +50,7 @@ def stages(spec):
         # The first batch holds the largest region, so this process's peak covers privatize too.
         privatize_task(plan, 0, "0", workspace, workspace.output("privatize"))
     sizes = {"input": sum(file.size for file in files), "scratch": sum(end - start for _, start, end in spans)}
-    return {"bare": min(before, after), "prepare": prepare, "tasks": plan.scans + plan.buckets} | sizes
+    return {"bare": min(before, after), "prepare": prepare, "tasks": plan.scans + len(plan.weigh_tasks)} | sizes
 
 
 if __name__ == "__main__":

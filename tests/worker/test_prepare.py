@@ -18,7 +18,7 @@ from veilmark_store.errors import BadData
 from veilmark_store.inputs.files import InputFile
 from veilmark_store.runs.identity import RunId
 from veilmark_store.spec import load_spec
-from veilmark_worker.cells import CELL_BITS, summed
+from veilmark_worker.cells import CELL_BITS, in_order, summed
 
 VOLUME = PRICE | {"name": "volume", "sum_per": "agent", "zeros": "drop", "max_weight": 2}
 AGENTS = HOMES | {"name": "agents", "per": "agent", "max_weight": 1}
@@ -201,6 +201,17 @@ def test_packed_sorting_adds_up_as_counting_does(cells):
         expected[key] += weight
     distinct, totals = summed(keys[:, None], ticks)
     assert list(zip(distinct[:, 0].tolist(), totals.tolist(), strict=True)) == sorted(expected.items())
+
+
+@pytest.mark.parametrize("rows", [1, 2, 1024, 1025])
+@pytest.mark.parametrize("widths", [(3,), (62,), (45, 40, 2), (1, 62, 20, 53, 54)])
+def test_rows_of_any_width_are_put_in_the_order_of_lexsort(rows, widths):
+    rng = np.random.default_rng(0)
+    keys = np.column_stack([rng.choice([0, 2**width - 1, *rng.integers(0, 2**width, 3)], rows) for width in widths])
+    ties = rng.integers(3, 200, rows).astype(np.uint8)
+    expected = np.lexsort([ties, *keys.T[::-1]])
+    ordered, positions = in_order(keys, np.arange(rows), ties)
+    assert (ordered.tolist(), positions.tolist()) == (keys[expected].tolist(), expected.tolist())
 
 
 @pytest.mark.parametrize(("regions", "expected"), [("A" * 12, {"A": 3}), ("ABC" * 4, {"A": 1, "B": 1, "C": 1})])

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
-import pyarrow.compute as pc
 
 from veilmark_engine.weights import Ints
 
 CELL_BITS = 40  # of each word; the first word holds the region above them
 CELL_MASK = 2**CELL_BITS - 1
-_DIGIT_BITS = 12  # Arrow sorts so few values by counting them, and its sorts are stable
 
 
 def places(shape: Sequence[int]) -> list[tuple[int, int]]:
@@ -38,7 +36,7 @@ def summed(keys: Ints, ticks: Ints, *, sorted_runs: bool = False) -> tuple[Ints,
         return keys, ticks
     if sorted_runs and keys.shape[1] == 1:
         order = np.argsort(keys[:, 0], kind="stable")  # which merges the runs
-        keys, ticks = keys[:, 0][order][:, None], ticks[order]
+        keys, ticks = keys.take(order, axis=0), ticks.take(order)
     else:
         keys, ticks = in_order(keys, ticks)
     ends = run_ends(*keys.T)
@@ -47,15 +45,9 @@ def summed(keys: Ints, ticks: Ints, *, sorted_runs: bool = False) -> tuple[Ints,
 
 def in_order(keys: Ints, values: Ints, ties: Ints | None = None) -> tuple[Ints, Ints]:
     """The rows of words, sorted, with their values. Equal rows are put in the order of `ties`, which are bytes."""
-    if keys.shape[1] > 1:
-        order = np.lexsort([*([] if ties is None else [ties]), *keys.T[::-1]])
-        return keys[order], values[order]
-    words = keys[:, 0]
-    if ties is not None:
-        order = pc.array_sort_indices(ties).to_numpy().view(np.int64)
-        words, values = words.take(order), values.take(order)
-    words, values = _sorted_by_digits(words, values)
-    return words[:, None], values
+    first, *others = keys.T
+    order = _stable_order([first >> CELL_BITS, first & CELL_MASK, *others, *([] if ties is None else [ties])])
+    return keys.take(order, axis=0), values.take(order)
 
 
 def run_ends(*columns: Ints) -> Ints:
@@ -68,13 +60,30 @@ def run_sums(values: Ints, ends: Ints) -> Ints:
     return np.diff(np.cumsum(values)[ends], prepend=0)
 
 
-def _sorted_by_digits(words: Ints, ticks: Ints) -> tuple[Ints, Ints]:
-    """A radix sort that skips the bits which all words share. It takes a third of the time of NumPy's sorts."""
-    varying = int(np.bitwise_or.reduce(words) ^ np.bitwise_and.reduce(words))
-    while varying:
-        shift = (varying & -varying).bit_length() - 1
-        digits = (words >> shift).astype(np.uint16) & (2**_DIGIT_BITS - 1)
-        order = pc.array_sort_indices(digits).to_numpy().view(np.int64)
-        words, ticks = words.take(order), ticks.take(order)
-        varying &= -1 << (shift + _DIGIT_BITS)
-    return words, ticks
+def _stable_order(columns: list[Ints]) -> Ints:
+    """As `np.lexsort`, with the first column the most significant. There must be a row.
+
+    NumPy sorts plain numbers ten times as fast as it finds their order. So each pass sorts numbers that hold a row's
+    position in their low bits, and above that as many columns as fit, beginning with the last.
+    """
+    rows = len(columns[0])
+    position_bits, order = (rows - 1).bit_length(), None
+    left = [(column, (int(column.max()) - int(column.min())).bit_length()) for column in columns]
+    while left:
+        packed, used = np.arange(rows, dtype=np.uint64), position_bits
+        if used + left[-1][1] > 64:
+            column, _ = left.pop()
+            step = np.argsort(column if order is None else column.take(order), kind="stable")
+        else:
+            while left and used + left[-1][1] <= 64:
+                column, bits = left.pop()
+                digits = np.subtract(column if order is None else column.take(order), column.min(), dtype=np.int64)
+                digits <<= used
+                packed |= digits.view(np.uint64)
+                used += bits
+            packed.sort()
+            packed &= np.uint64(2**position_bits - 1)
+            step = packed.view(np.int64)
+        order = step if order is None else order.take(step)
+    assert order is not None
+    return order

@@ -109,7 +109,7 @@ def attempt(task: Task, workspace: Workspace, work: Callable[[Output], None]) ->
 
 
 def _work(task: Task, plan: Plan, workspace: Workspace, output: Output) -> None:
-    from veilmark_worker import calibrate, prepare, privatize, publish
+    from veilmark_worker import calibrate, prepare, privatize
 
     match task.name.split("-"):
         case ["scan", group]:
@@ -124,6 +124,8 @@ def _work(task: Task, plan: Plan, workspace: Workspace, output: Output) -> None:
             _check_charged(workspace.objects, plan, task.entry)
             privatize.privatize_task(plan, int(tier), batch, workspace, output)
         case ["publish"]:
+            from veilmark_worker import publish
+
             _check_charged(workspace.objects, plan, task.entry)
             publish.publish_task(plan, task.entry, workspace)
         case _:

@@ -5,9 +5,10 @@ It strays more often the fewer nats of weight it must pass, and it then leaves a
 wider a gap, the more nats must lie beyond it for the points there to be believed. The constants were set by simulation.
 """
 
+from statistics import NormalDist
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from veilmark_engine.quantiles.grid import Grid
 from veilmark_engine.quantiles.prior import Prior
@@ -43,7 +44,7 @@ def strays(grid: Grid, prior: Prior, quantiles: Floats, cells: Ints, nats: float
 
 def _widths(grid: Grid, prior: Prior, quantiles: Floats, cells: Ints) -> Floats:
     """The width of each gap between two points, as a multiple of the usual."""
-    values, steps = grid.values(cells), np.diff(ndtri(quantiles))
+    values, steps = grid.values(cells), np.diff([NormalDist().inv_cdf(each) for each in quantiles])
     log_ratios = np.where(values[:-1] == values[1:], 0.0, np.inf)  # a gap that reaches zero has no finite ratio
     one_sign = np.sign(values[:-1]) * np.sign(values[1:]) > 0
     log_ratios[one_sign] = np.abs(np.log(values[1:][one_sign] / values[:-1][one_sign]))

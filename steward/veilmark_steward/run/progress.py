@@ -1,14 +1,14 @@
 """What the steward sees of a run while it goes."""
 
 import sys
-from typing import Self
-
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from typing import TYPE_CHECKING, Self
 
 from veilmark_steward.run.driving import LedgerNotice
 from veilmark_steward.terminal import notice
 from veilmark_store.runs.tally import Tally
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 _STAGES = {"scan": "Reading", "weigh": "Weighing", "privatize": "Drawing", "publish": "Publishing"}
 _FATES = {
@@ -29,28 +29,35 @@ class TerminalObserver(LedgerNotice):
 
     def __init__(self, store: str) -> None:
         super().__init__(store)
-        self._on_terminal = sys.stderr.isatty()
-        columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-        self._progress = Progress(
-            *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, disable=not self._on_terminal
-        )
-        self._bar = self._progress.add_task("Planning", total=None)
+        self._progress = _progress_bar() if sys.stderr.isatty() else None
 
     def __enter__(self) -> Self:
-        if self._on_terminal:
+        if self._progress is not None:
             self._progress.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._on_terminal:
+        if self._progress is not None:
             self._progress.stop()
 
     def progressed(self, stage: str, done: int, tasks: int) -> None:
-        self._progress.update(self._bar, description=_STAGES.get(stage, stage), completed=done, total=tasks)
+        if self._progress is not None:
+            (bar,) = self._progress.task_ids
+            self._progress.update(bar, description=_STAGES.get(stage, stage), completed=done, total=tasks)
 
     def prepared(self, tally: Tally) -> None:
-        if self._on_terminal:
+        if self._progress is not None:
             notice("\n".join([*tally_lines(tally), *tally_warnings(tally)]))
+
+
+def _progress_bar() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    progress = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    progress.add_task("Planning", total=None)
+    return progress
 
 
 def tally_lines(tally: Tally) -> list[str]:

@@ -1,12 +1,14 @@
 """Tasks in processes on this machine."""
 
+import gc
 import os
 import signal
 import sys
 import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import BrokenExecutor, Future, wait
+from importlib import import_module
 from typing import Self
 
 # Unlike multiprocessing, loky neither forks a threaded process nor runs the caller's script again.
@@ -22,6 +24,7 @@ from veilmark_worker.tasks import perform
 
 MAX_PROCESSES = 8
 _SECONDS_WORTH_SHARING = 1.0  # about what a process costs to start
+_LEAST_BUSY_WAIT_SECONDS = 0.5
 # Tasks are the unit of parallel work.
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 # Prepare fills and frees large arrays, and huge pages spare it most page faults. Other C libraries ignore the setting.
@@ -61,10 +64,11 @@ class PoolExecutor:
 
     def wait(self, seconds: float) -> None:
         running = [future for future in self._futures.values() if not future.done()]
-        if len(running) > self._processes or not running:
-            time.sleep(seconds)
+        if running:
+            # A stage ends with its last task. Until then, a look only finds failed tasks and moves the bar.
+            wait(running, timeout=max(seconds, _LEAST_BUSY_WAIT_SECONDS))
         else:
-            wait(running, timeout=seconds, return_when=FIRST_COMPLETED)
+            time.sleep(seconds)
 
     def _stop(self) -> None:
         if self._pool is not None:
@@ -75,14 +79,23 @@ class PoolExecutor:
 
 
 def _processes_for(task: Task) -> int:
-    plan = None if task.is_study else RunRecords(open_objects(task.store), task.run).get(f"plan-{task.plan}", Plan)
-    is_small = plan is not None and plan.scans == 1 and plan.draw_seconds < _SECONDS_WORTH_SHARING
-    return 1 if is_small else min(MAX_PROCESSES, int(loky.cpu_count()))
+    objects, cores = open_objects(task.store), int(loky.cpu_count())
+    plan = None if task.is_study else RunRecords(objects, task.run).get(f"plan-{task.plan}", Plan)
+    if plan is not None and plan.scans == 1 and plan.draw_seconds < _SECONDS_WORTH_SHARING:
+        return 1
+    # While one process waits for a bucket, another can use its core.
+    return min(MAX_PROCESSES, 2 * cores if objects.is_distant else cores)
 
 
 def _start(parent: int) -> None:
     follow_parent(parent)
+    # What is imported stays for good, so the garbage collector need never look at it, now or at exit.
+    gc.disable()
     _spare_pandas()
+    for module in ("prepare", "privatize"):
+        import_module(f"veilmark_worker.{module}")
+    gc.freeze()
+    gc.enable()
 
 
 def _spare_pandas() -> None:

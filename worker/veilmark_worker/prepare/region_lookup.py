@@ -1,5 +1,7 @@
 """Which region each row's code belongs to."""
 
+from functools import cached_property
+
 import pyarrow as pa
 
 from veilmark_store.region_map import RegionMap
@@ -17,7 +19,7 @@ class Placer:
 
     def __init__(self, region_map: RegionMap, missing: tuple[str, ...], decimal: str | None = None) -> None:
         self._map, self._missing = region_map, set(map(canonical, missing))
-        self._labels = Labels(list(region_map.codes), decimal)
+        self._decimal = decimal
         self._positions = {region: number for number, region in enumerate(region_map.regions)}
         self._codes, self._regions = Numbering(), pa.array([], pa.int32())
 
@@ -28,6 +30,10 @@ class Placer:
         found = pa.array(map(self._position, self._codes.values[len(self._regions) :].to_pylist()), pa.int32())
         self._regions = pa.concat_arrays([self._regions, found])
         return self._regions.take(numbers)
+
+    @cached_property
+    def _labels(self) -> Labels:
+        return Labels(list(self._map.codes), self._decimal)
 
     def _position(self, code: str | int | None) -> int:
         text = "" if code is None else canonical(str(code).strip(SPACES))

@@ -48,7 +48,8 @@ def publish_task(plan: Plan, entry: int, workspace: Workspace) -> None:
     # Decided before any file is written, so that a cancelled run leaves nothing in releases/.
     if not RunRecords(objects, run).settle("outcome", Outcome(published=True)).published:
         return
-    hashes = {path: digest(objects.settle(f"{run.published}/{path}", data)) for path, data in files.items()}
+    stored = objects.each(lambda path: objects.settle(f"{run.published}/{path}", files[path]), files)
+    hashes = dict(zip(files, map(digest, stored), strict=True))
     _, charge = account.charges[str(run)]
     manifest = Manifest(
         release=run.release,

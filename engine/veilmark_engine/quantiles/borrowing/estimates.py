@@ -1,8 +1,8 @@
 """Drawing with a borrowed prior, and turning each draw into published figures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -59,8 +59,10 @@ class BorrowedQuantiles:
 
         estimates = []
         for region, drawn in enumerate(joint.draw(histograms, offer)):
-            estimate = self._drawn_alone if drawn.large or drawn.count >= self.alone_from else self._selected
-            estimates.append(estimate(drawn, guess(region, drawn.count)))
+            if drawn.large or drawn.count >= self.alone_from:
+                estimates.append(self._drawn_alone(drawn, partial(guess, region, drawn.count)))
+            else:
+                estimates.append(self._selected(drawn, guess(region, drawn.count)))
         return estimates
 
     @cached_property
@@ -80,11 +82,11 @@ class BorrowedQuantiles:
         margins, estimated = errors.margins(self._levels, nats, error), self._to_nearer_end * nats < USUAL_NATS
         return Estimate(values, margins, np.minimum(low, values), np.maximum(high, values), estimated)
 
-    def _drawn_alone(self, drawn: Draw, guess: Guess | None) -> Estimate:
+    def _drawn_alone(self, drawn: Draw, guess: Callable[[], Guess | None]) -> Estimate:
         joint = self.mechanism
-        values, (margins, doubtful) = joint.grid.values(drawn.points.cells), Margins(joint).of_draw(drawn)
+        values, (margins, doubtful) = joint.grid.values(drawn.points.cells), self._margins.of_draw(drawn)
         if doubtful.any():
-            values = self._pulled_in(values, doubtful, guess)
+            values = self._pulled_in(values, doubtful, guess())
         gap_ranks = ndtr(ndtri(self._levels) + self._gaps(drawn) * [[-1], [1]]) - self._levels
         below, above = np.hypot(margins, 100 * gap_ranks)
         low, high = value_intervals(joint.grid, joint.quantiles, values, below, above, self._spread)
@@ -111,6 +113,10 @@ class BorrowedQuantiles:
     @property
     def _spread(self) -> float:
         return (self.calibration and self.calibration.spread) or USUAL_SPREAD
+
+    @cached_property
+    def _margins(self) -> Margins:
+        return Margins(self.mechanism)
 
     @cached_property
     def _levels(self) -> Floats:

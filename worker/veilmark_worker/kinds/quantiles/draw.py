@@ -1,4 +1,7 @@
-"""Box plots: from a spec's quantile statistic to its mechanism, and on to the published table."""
+"""Box plots: from a spec's quantile statistic to its mechanism, and on to the published table.
+
+Intervals and borrowing are imported where they are used, since SciPy would add a third to the start of each process.
+"""
 
 from collections.abc import Sequence
 
@@ -6,15 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from veilmark_engine.accounting import Budget
-from veilmark_engine.calibration.quantiles import quantile_intervals
 from veilmark_engine.calibration.result import Calibration
-from veilmark_engine.quantiles.borrowing.estimates import BorrowedQuantiles
 from veilmark_engine.quantiles.margins import Margins
 from veilmark_engine.quantiles.sampled import SampledQuantiles
 from veilmark_engine.weights import TICKS, Floats, Histogram
 from veilmark_store.spec.quantile import QuantileStatistic, Sampler
 from veilmark_worker.kinds.base import Earlier, Tables
-from veilmark_worker.kinds.quantiles.borrowing import DRAWN, known_of
 
 Columns = dict[str, Floats]  # each with a row for every region and a column for every quantile
 
@@ -43,6 +43,8 @@ def _joint(
             margins[region, doubtful] = np.maximum(margins[region], limits)[doubtful]
     columns = {"value": np.where(margins >= limits, np.nan, values), "margin": margins}
     if statistic.has_intervals:
+        from veilmark_engine.calibration.quantiles import quantile_intervals
+
         ends = quantile_intervals(joint.grid, statistic.quantiles, columns["value"], margins, calibration)
         columns |= dict(zip(("low", "high"), ends, strict=True))
     return _table(statistic, columns, "ok")
@@ -51,6 +53,9 @@ def _joint(
 def _borrowed(
     statistic: QuantileStatistic, histograms: Sequence[Histogram], budget: Budget, earlier: Earlier
 ) -> Tables:
+    from veilmark_engine.quantiles.borrowing.estimates import BorrowedQuantiles
+    from veilmark_worker.kinds.quantiles.borrowing import DRAWN, known_of
+
     joint = statistic.joint(budget, earlier.calibration.likely if earlier.calibration else None)
     mechanism = BorrowedQuantiles(joint, earlier.weighed, earlier.calibration)
     estimates = np.array(mechanism.draw(histograms, known_of(earlier, len(histograms))), dtype=np.float64)

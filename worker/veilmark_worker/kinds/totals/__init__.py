@@ -28,7 +28,6 @@ from veilmark_store.spec.totals import (
     unit_margin,
 )
 from veilmark_worker.kinds.base import DrawnLevel, Kind, LaterDraw, Section, Tables
-from veilmark_worker.kinds.totals.borrowing import Borrower, with_past
 from veilmark_worker.kinds.totals.tables import drawn_table, finished
 from veilmark_worker.page_data import group_figures
 from veilmark_worker.reading.fixed_point import FixedPoint
@@ -79,6 +78,8 @@ class Total(Kind[Spec]):
         """From a row for each part. Each of these figures covers so many `groups` of the finest level, on average."""
 
     def finish(self, levels: list[DrawnLevel]) -> list[Tables]:
+        from veilmark_worker.kinds.totals.borrowing import Borrower  # not at the top, since it imports SciPy
+
         statistic, breakdowns = self.statistic, len(self.statistic.breakdowns)
         least = 0.0 if all(low >= 0 for _, (low, _) in statistic.columns) else -np.inf
         borrow = Borrower(self.figures, breakdowns, self.calibration.gap, least) if statistic.borrow else None
@@ -86,7 +87,11 @@ class Total(Kind[Spec]):
 
     def _drawn(self, parts: Floats, margin: float) -> Tables:
         table = drawn_table(parts, margin)
-        return with_past(table, self.earlier.past) if self.statistic.borrow else table
+        if not self.statistic.borrow:
+            return table
+        from veilmark_worker.kinds.totals.borrowing import with_past
+
+        return with_past(table, self.earlier.past)
 
     def report(self, tables: Tables, regions: int, room: int) -> Section:
         return group_figures(self.statistic, tables, regions, room)

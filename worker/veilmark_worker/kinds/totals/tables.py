@@ -1,6 +1,7 @@
 """A draw's table of noisy parts, and the published tables that a whole tier's parts become."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,9 @@ from veilmark_engine.totals.figures import Figures
 from veilmark_engine.weights import Floats
 from veilmark_worker.kinds.adding_up import added_up, with_totals
 from veilmark_worker.kinds.base import DrawnLevel, Tables
-from veilmark_worker.kinds.totals.borrowing import Borrower
+
+if TYPE_CHECKING:
+    from veilmark_worker.kinds.totals.borrowing import Borrower
 
 _PARTS = ("first", "second")
 
@@ -31,7 +34,7 @@ def finished(
     breakdowns: int,
     *,
     adds_up: bool,
-    borrow: Borrower | None = None,
+    borrow: "Borrower | None" = None,
 ) -> list[Tables]:
     """Each part is first made to add up across levels and breakdowns, which narrows its margin."""
     finest = levels[-1].tables[""]
