@@ -45,13 +45,11 @@ def read_series(runs: list[Published], name: str, selection: Selection) -> "pa.T
 
 def series_ending_with(
     objects: Objects, plan: Plan, tier: int, name: str, table: "pa.Table", cap: float | None = None
-) -> "pa.Table":
+) -> "pa.Table | None":
     """The series in one tier, over the earlier periods of the same length and the run that will publish `table`.
 
-    `cap` is that of the run's calibration, if the statistic has one.
+    None if there is no such earlier period. `cap` is that of the run's calibration, if the statistic has one.
     """
-    from veilmark_store.series.table import long_table
-
     own, epsilon = calendar_period(plan.run.period), plan.release.epsilon[tier]
 
     def is_earlier(label: str) -> bool:
@@ -63,4 +61,8 @@ def series_ending_with(
         for run in newest_runs(objects, plan.run.release, is_earlier)
         if epsilon in run.manifest.tiers and name in run.table_names
     ]
+    if not earlier:
+        return None
+    from veilmark_store.series.table import long_table
+
     return long_table([*earlier, Edition(plan, name, table, cap)])

@@ -27,7 +27,8 @@ def trend_section(
     if len(table) > MOST_ROWS or periods < 2:
         return {}
     try:
-        return _by_period(series_ending_with(objects, plan, tier, name, table, cap), table, rows, periods)
+        series = series_ending_with(objects, plan, tier, name, table, cap)
+        return None if series is None else _by_period(series, table, rows, periods)
     except Unavailable:
         raise
     except Exception as error:  # the run is charged, so a damaged earlier one must not fail it
