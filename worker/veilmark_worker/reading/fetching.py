@@ -48,7 +48,8 @@ def _bytes_of_part(file: InputFile, footer: pq.FileMetaData) -> Iterator[range]:
     """The row groups that hold the part's rows, in one range. DuckDB skips the others by their row numbers."""
     groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
     rows, first_row = rows_of_part(file, sum(group.num_rows for group in groups)), 0
-    wanted, others = [], []
+    wanted: list[list[int]] = []
+    others: list[list[int]] = []
     for group in groups:
         if group.num_rows:
             overlaps = first_row < rows.stop and rows.start < first_row + group.num_rows
