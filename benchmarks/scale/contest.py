@@ -64,7 +64,10 @@ def cpu(scale):
         "OpenDP": lambda: drawn("OpenDP", case, [3])[0],
     }
     load = os.getloadavg()[0]
-    turns = [[runner() for runner in runners.values()] for _ in range(CPU_TURNS)]
+    turns = []
+    for _ in range(CPU_TURNS):
+        turns.append([runner() for runner in runners.values()])
+        print(*(f"{cost.cpu:.1f} s, {cost.megabytes:.0f} MB" for cost in turns[-1]), sep="; ", file=sys.stderr)
     seconds = np.array([[cost.cpu for cost in turn] for turn in turns]).T
     peaks = np.max([[cost.megabytes for cost in turn] for turn in turns], axis=0)
     table(

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from veilmark_engine.accounting import Budget
 from veilmark_engine.calibration.result import Calibration
-from veilmark_engine.calibration.totals import total_intervals
 from veilmark_engine.curator import Curator
 from veilmark_engine.weights import TICKS, Histogram, Ints
 from veilmark_store.spec.count import CountStatistic
@@ -29,6 +28,8 @@ def draw(statistic: CountStatistic, histograms: Sequence[Histogram], budget: Bud
 
 def with_intervals(table: pa.Table, calibration: Calibration) -> pa.Table:
     """The finished counts, with `low` and `high` for the plain ones before `status`."""
+    from veilmark_engine.calibration.totals import total_intervals  # not at the top, since it imports SciPy
+
     low, high = total_intervals(table["count"].to_numpy(), table["margin"].to_numpy(), calibration)
     place = table.column_names.index("status")
     return table.add_column(place, "low", pa.array(low)).add_column(place + 1, "high", pa.array(high))
