@@ -19,6 +19,8 @@ _DIFFERENCE_ODDS = -0.5 * (np.log(_DIFFERENCES / 0.2) / 1.2) ** 2
 # One region's own difference, and one figure's own noise, as multiples of the usual deviation; and their chances.
 _OWN_DIFFERENCE, _OWN_DIFFERENCE_CHANCES = np.array([0.8, 1.8, 5.0, 20.0]), np.array([0.8, 0.17, 0.025, 0.005])
 _OWN_NOISE, _OWN_NOISE_CHANCES = np.array([0.5, 1.1, 2.1]), np.array([0.45, 0.45, 0.1])
+# A figure that leans on its prior has few rows, and so differs by this part more than those that show the differences.
+_FEW_ROWS = 0.55
 _MOST_TO_LEARN_FROM = 2000
 _COMMON_MOVEMENT, _OWN_MOVEMENT = 0.15, 0.1  # from one run to the next, as parts of a figure's size
 
@@ -88,7 +90,11 @@ def _posterior(own: Noisy, prior: Noisy) -> tuple[Floats, Floats, Floats]:
         moments += chance * (softmax(log_chances, axis=1) * np.array([believed, believed**2, typical])).sum(axis=2)
     believed, squared, variance = moments
     deviation = np.sqrt(variance + np.maximum(squared - believed**2, 0) * offsets**2)
-    return prior.value + size * believed * offsets, _NORMAL_90 * size * deviation, 1 - believed
+    return (
+        prior.value + size * believed * offsets,
+        _NORMAL_90 * size * deviation * (1 + _FEW_ROWS * (1 - believed)),
+        1 - believed,
+    )
 
 
 def _mixture(offsets: Floats, noise: Floats, doubt: Floats, difference: float) -> tuple[Floats, Floats, Floats]:
