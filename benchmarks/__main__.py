@@ -7,6 +7,7 @@ import sys
 SUITES = (
     "scale",
     "boxplots",
+    "borrowing",
     "plain",
     "plain.totals",
     "tables",

@@ -17,7 +17,7 @@ from benchmarks.borrowing.runs import (
     release,
 )
 from benchmarks.boxplots.report import table, target
-from benchmarks.plain.data import demo_offices
+from benchmarks.boxplots.units import demo
 
 HEADER = ["ε", "prior", "rank error", "error in the median, %", "estimated, %", "held by the interval, %"]
 HEADER += ["times as wide as needed", "over twice the largest or under half the smallest, %"]
@@ -75,12 +75,12 @@ def melbourne():
 
 def seven_offices():
     """The demo's offices, seven of one region to a cluster. Every period has the same rows."""
-    offices = demo_offices()
-    rows = offices.rows.sample(frac=1, random_state=0).sort_values("region", kind="stable")
+    box, rows = next((box, rows) for box, rows in demo()[1] if box.sum_per == "office_id")
+    rows = rows.sample(frac=1, random_state=0).sort_values("region", kind="stable")
     clusters = np.random.default_rng(0).permutation(len(rows) // 7 + 1)  # it orders sample data, and adds no noise
     rows = rows.assign(region=clusters[np.arange(len(rows)) // 7])
     options = {"weighed": True, "repeats": 1, "first_periods": [rows] * 8}
-    return compared("Clusters of seven offices", [rows] * 8, 80, offices.bounds, **options)[1]
+    return compared("Clusters of seven offices", [rows] * 8, 80, box.bounds, **options)[1]
 
 
 def _generated(sizes, medians, seed=0):
