@@ -82,6 +82,16 @@ def test_a_spec_that_says_how_ids_are_read_is_never_refused_for_their_spelling(t
         prepared(spec_for(tmp_path, content, statistic=homes), buckets=buckets)
 
 
+@pytest.mark.parametrize("buckets", [0, 5])
+@pytest.mark.parametrize("ids", [("+447700900123", "447700900123"), ("-007", "-7")])
+def test_a_sign_does_not_hide_that_two_ids_spell_one_number(tmp_path, ids, buckets):
+    """A data frame reads the phone number +44… as a whole number, and writes it back without its plus."""
+    homes = [HOMES | {"max_weight": 1}]
+    with pytest.raises(BadData, match='unit_ids = "numbers"'):
+        prepared(spec_for(tmp_path, "brokerage\n{}\n{}\n".format(*ids), statistic=homes), buckets=buckets)
+    assert weights(spec_for(tmp_path, "brokerage\n-7\n+7\n", statistic=homes), buckets=buckets) == {("all", 0): 2}
+
+
 @pytest.mark.parametrize(("reading", "is_disclosed"), [(None, True), ("numbers", False)])
 def test_the_statement_discloses_the_refusal_of_respelled_ids_where_it_could_happen(tmp_path, reading, is_disclosed):
     spec = spec_for(tmp_path, "brokerage\n7\n", {"unit_ids": reading})

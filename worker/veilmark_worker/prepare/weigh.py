@@ -51,8 +51,10 @@ def _levels_weighed_together(plan: Plan, group: SumGroup) -> list[list[Level]]:
 
 def _refuse_respelled_numbers(connection: Connection, plan: Plan, rows: str) -> None:
     """007 and 7 may be two units, or one that a file spells otherwise. Either guess, if wrong, doubles its loss."""
-    numbers = f"SELECT unit FROM (SELECT DISTINCT unit FROM {rows} WHERE unit < ':') WHERE unit SIMILAR TO '[0-9.,]+'"
-    number = f"CASE WHEN contains(unit, '.') THEN rtrim({BARE_UNIT}, '0') ELSE {BARE_UNIT} END"
+    candidates = f"SELECT DISTINCT unit FROM {rows} WHERE unit < ':'"
+    numbers = f"SELECT unit FROM ({candidates}) WHERE unit SIMILAR TO '[+-]?[0-9.,]+'"
+    digits = f"ltrim({BARE_UNIT}, '+-0')"
+    number = f"starts_with(unit, '-'), CASE WHEN contains(unit, '.') THEN rtrim({digits}, '0') ELSE {digits} END"
     query = f"SELECT min(unit), max(unit) FROM ({numbers}) GROUP BY {number} HAVING count(*) > 1"
     if pair := connection.execute(f"{query} LIMIT 1").fetchone():
         raise BadData(
