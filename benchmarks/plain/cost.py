@@ -19,15 +19,15 @@ from veilmark_store.runs.identity import RunId
 from veilmark_store.runs.workspace import Workspace
 from veilmark_store.spec import parse_spec
 
-ROWS, REGIONS, REPEATS = 4_000_000, 300, 3
-_BOX_PLOT = {"kind": "quantiles", "value": "value", "bounds": [1000, 1e9]}
+ROWS, REGIONS = 3_000_000, 300
+_BOX_PLOT = {"kind": "quantiles", "value": "price", "bounds": [1000, 1e9]}
 _AUTO = {"max_weight": "auto"}
 _CASES = {
     "box plots": (_BOX_PLOT, _AUTO),
     "box plots, with auto bounds": (_BOX_PLOT, _AUTO | {"bounds": "auto"}),
     "sums per agent, with auto bounds": (_BOX_PLOT | {"sum_per": "agent"}, _AUTO | {"bounds": "auto"}),
     "counts": ({"kind": "count"}, _AUTO),
-    "a table": ({"kind": "mwem", "columns": {"value": {"edges": list(range(10**5, 10**6, 10**4))}}}, _AUTO),
+    "a table": ({"kind": "mwem", "columns": {"price": {"edges": list(range(10**5, 10**6, 10**4))}}}, _AUTO),
 }
 
 
@@ -36,8 +36,7 @@ def cost(seed):
     with tempfile.TemporaryDirectory() as folder:
         _apart(_write, Path(folder), seed)
         for name, (keys, auto) in _CASES.items():
-            runs = [[_apart(_prepare, Path(folder), each) for each in (keys, keys | auto)] for _ in range(REPEATS)]
-            stated, chosen = np.min(runs, axis=0)
+            stated, chosen = np.array([_apart(_prepare, Path(folder), each) for each in (keys, keys | auto)])
             rows.append([name, f"{stated[0]:.2f}", f"{chosen[0]:.2f}", f"{stated[1]:.0f}", f"{chosen[1]:.0f}"])
             for measure, ratio in zip(("time", "memory"), chosen / stated, strict=True):
                 targets.append(target(f"{name}: {measure} of prepare, times that without auto", ratio, at_most=1.5))
@@ -55,7 +54,7 @@ def _write(folder, seed):
     random = np.random.default_rng(seed)  # it makes sample data, and no privacy noise
     unit = (200_000 ** random.random(ROWS)).astype(np.int64)
     columns = {"unit": unit, "agent": unit * 4 + random.integers(4, size=ROWS), "region": unit % REGIONS}
-    pd.DataFrame(columns | {"value": random.lognormal(13, 0.6, ROWS).round()}).to_parquet(folder / "rows.parquet")
+    pd.DataFrame(columns | {"price": random.lognormal(13, 0.6, ROWS).round()}).to_parquet(folder / "rows.parquet")
 
 
 def _prepare(folder, keys):
