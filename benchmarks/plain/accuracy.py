@@ -121,7 +121,7 @@ def _count_error(drawn, plain):
 
 def _intervals(drawn, figure, truth):
     """The share that hold the plain figure, and how far all could shrink about their figure and still hold 85%."""
-    if drawn.empty:
+    if len(drawn) < FIRST_ROUNDS:
         return np.nan, np.nan
     errors = truth - drawn[figure].to_numpy()
     room = np.where(errors > 0, drawn["high"] - drawn[figure], drawn[figure] - drawn["low"])
@@ -131,7 +131,7 @@ def _intervals(drawn, figure, truth):
 
 def _interval_cells(held, width, found):
     warned = f"{np.mean([each.dominated for each in found]):.0%}"
-    return ["all withheld", "", warned] if np.isnan(held) else [f"{held:.0%}", f"{width:.1f}", warned]
+    return ["withheld", "", warned] if np.isnan(held) else [f"{held:.0%}", f"{width:.1f}", warned]
 
 
 def _interval_targets(name, held, width):

@@ -99,7 +99,7 @@ def _with_gap(guesses: Scenarios, cap: float, noise: float) -> Calibration:
     kept, weight = guesses.kept(cap), max(float(np.median(guesses.weights(cap).sum(axis=1))), cap)
     above = float(np.quantile((guesses.units * (guesses.sizes > cap)).sum(axis=1), 0.85))
     unseen = min(min(_CAPS_LOST * above, _MOST_TIMES_THE_NOISE * noise) * cap / weight, _MOST_UNSEEN)
-    most = max(1 / float(np.quantile(kept, 0.3)) - 1, unseen)
+    most = max(1 / float(np.quantile(kept, 0.15)) - 1, unseen)
     dominated = bool(np.median(kept) < 1 - _DOMINATED)
     return Calibration(cap, (0.0, most), float(np.median(kept)), dominated, "low" if dominated else None)
 

@@ -84,4 +84,4 @@ class Quantiles(Kind[QuantileStatistic]):
     def comparison(self, variant: QuantileStatistic) -> "Comparison":
         from veilmark_worker.kinds.quantiles.study import BoxPlots
 
-        return BoxPlots(variant)
+        return BoxPlots(variant, self.earlier)

@@ -7,6 +7,7 @@ import numpy as np
 from veilmark_engine.accounting import Budget
 from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
 from veilmark_store.spec.quantile import QuantileStatistic
+from veilmark_worker.kinds.base import Earlier
 from veilmark_worker.kinds.quantiles.draw import draw
 from veilmark_worker.study.comparison import Comparison, Layout, Truth
 
@@ -30,7 +31,8 @@ class BoxPlots(Comparison):
         example_regions=5,
     )
 
-    def __init__(self, statistic: QuantileStatistic) -> None:
+    def __init__(self, statistic: QuantileStatistic, earlier: Earlier) -> None:
+        self._earlier = earlier
         self._statistic, self._grid, self._levels = statistic, statistic.grid(), np.array(statistic.quantiles)
         self._middle = int(np.abs(self._levels - 0.5).argmin())
         # Withheld values are measured too. Otherwise a smaller ε could look better, for publishing less.
@@ -76,7 +78,7 @@ class BoxPlots(Comparison):
         return [("Five draws beside the truth", charts.boxes(example["methods"]))]
 
     def _draws(self, truth: Truth, budget: Budget, runs: int) -> tuple[Floats, Any]:
-        table = draw(self._open, [truth.weighted] * runs, budget)[""]
+        table = draw(self._open, [truth.weighted] * runs, budget, self._earlier)[""]
         values, margins = (table[name].to_numpy().reshape(runs, -1) for name in ("value", "margin"))
         return values, margins >= np.array(self._statistic.margin_limits)
 
