@@ -126,15 +126,24 @@ def year_effects(curator: Curator[JobYears], stayers: Floats, share: Fraction) -
     def changes(panel: JobYears) -> Terms:
         return Terms(panel.worker[panel.stays], panel.year[panel.stays], panel.change[panel.stays])
 
-    bound = choose_bound(curator, changes, share / 4, usual=len(stayers) / 4, passing=0.02)
-    sums = measure_sums(curator, changes, len(stayers), bound, share * 3 / 4)
-    counts, totals = np.maximum(stayers[1:], 1), sums.values[1:]
-    trend = totals.sum() / max(counts.sum(), sums.deviation * np.sqrt(len(counts)) / bound, 1)
-    growth = trend + shrunk_means(totals - trend * counts, counts, sums.deviation)
+    def whole_changes(panel: JobYears) -> Terms:
+        """A worker's yearly shocks cancel over a job, so the trend needs a far smaller bound than the single years."""
+        terms = changes(panel)
+        return Terms(terms.unit, 0 * terms.cell, terms.value).merged()
+
+    counts, years = np.maximum(stayers[1:], 1), len(stayers)
+    bound = choose_bound(curator, whole_changes, share / 6, usual=np.sqrt(years) / 3, passing=0.02)
+    whole = measure_sums(curator, whole_changes, 1, bound, share / 3)
+    trend = whole.values[0] / max(counts.sum(), whole.deviation / bound)
+    bound = choose_bound(curator, changes, share / 6, usual=years / 4, passing=0.02)
+    yearly = measure_sums(curator, changes, years, bound, share / 3)
+    beyond = yearly.values[1:] - counts * (yearly.values[1:].sum() / max(counts.sum(), 1))
+    growth = trend + shrunk_means(beyond, counts, yearly.deviation)
     return np.cumsum(np.append(0, np.clip(growth, -bound, bound)))
 
 
 def shrunk_means(sums: Floats, counts: Floats, deviation: float) -> Floats:
     """Means from noisy sums, pulled towards 0 as far as the noise explains their spread."""
-    spread = max(float((sums**2 - deviation**2).sum()), 0) / max(float((counts**2).sum()), 1e-9)
+    doubt = 1.5 * deviation**2 * np.sqrt(5 * sums.size)  # 1.5 standard errors of the sum below, under Laplace noise
+    spread = max(float((sums**2 - deviation**2).sum() - doubt), 0) / max(float((counts**2).sum()), 1e-9)
     return np.asarray(sums * counts * spread / (counts**2 * spread + deviation**2 + 1e-300))
