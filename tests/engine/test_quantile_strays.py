@@ -33,6 +33,7 @@ def judged(values, count, bounds=(1000, 1e10), quantiles=BOX_PLOT, step=None):
         ([0, *OFFICES[1:]], 350, (0, 1e10), [0]),
         ([0, 0, 0, 9000, 4e4], 350, (0, 1e9), []),
         ([*OFFICES[:3], 2e9, 3e9], 90, (1000, 1e10), [0, 3, 4]),
+        ([5, 25, 50, 75, 95], 350, (0, 100), []),
         ([36.3, 36.7, 37, 37.3, 45], 350, (0, 1000), [4]),
         ([-9e5, -1.2e4, -2000, 8000, 2.2e4], 600, (-1e6, 1e6), [0]),
     ],
@@ -41,8 +42,8 @@ def test_a_value_beyond_a_very_wide_gap_is_believed_only_in_a_large_enough_regio
     assert judged(values, count, bounds)[1] == strays
 
 
-def test_a_gap_of_one_step_is_never_wide():
-    assert judged([1, 2, 4, 5, 5], 270, (1, 5), step=Fraction(1))[1] == []
+def test_ratings_never_look_stray():
+    assert judged([1, 3, 4, 5, 5], 270, (1, 5), step=Fraction(1))[1] == []
 
 
 def test_a_lone_quantile_needs_a_larger_region_since_no_gap_can_show_that_it_strayed():

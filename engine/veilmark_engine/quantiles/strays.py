@@ -19,6 +19,7 @@ SURE_NATS = 34.0  # suffice beyond a gap of any width
 _NATS_PER_LOG_WIDTH = 18.0
 # A count below this many nats may be mostly noise, and half of the shortfall is added to the nats that are needed.
 _SURE_COUNT_NATS = 50.0
+_FEW_CELLS = 11  # on a scale of ratings every gap looks wide, and there is hardly any room beyond the data
 
 # A gap is wider than usual if it both holds this part of the prior and spans this difference of logarithms,
 _USUAL_MASS, _USUAL_LOG_RATIO = 0.08, 0.5
@@ -30,9 +31,9 @@ _QUARTILE_TO_MEDIAN = 0.67  # in normal scores. The gaps of closer quantiles are
 def strays(grid: Grid, prior: Prior, quantiles: Floats, cells: Ints, nats: float) -> NDArray[np.bool_]:
     """Which of one region's drawn cells not to believe. `nats` is its noisy count times the rate of the draw."""
     found = np.zeros(len(cells), dtype=np.bool_)
-    if len(cells) == 1 or nats * min(quantiles[0], 1 - quantiles[-1]) >= SURE_NATS:
+    if len(cells) == 1 or grid.size <= _FEW_CELLS or nats * min(quantiles[0], 1 - quantiles[-1]) >= SURE_NATS:
         return found
-    widths = _widths(grid, prior, quantiles, cells)
+    widths = _widths(grid, prior, quantiles, cells, nats)
     shortfall = max(0.0, _SURE_COUNT_NATS - nats)
     with np.errstate(divide="ignore"):
         needed = np.minimum(SURE_NATS, USUAL_NATS + _NATS_PER_LOG_WIDTH * np.log(widths) + shortfall / 2)
@@ -42,13 +43,16 @@ def strays(grid: Grid, prior: Prior, quantiles: Floats, cells: Ints, nats: float
     return found
 
 
-def _widths(grid: Grid, prior: Prior, quantiles: Floats, cells: Ints) -> Floats:
+def _widths(grid: Grid, prior: Prior, quantiles: Floats, cells: Ints, nats: float) -> Floats:
     """The width of each gap between two points, as a multiple of the usual."""
     values, steps = grid.values(cells), np.diff([NormalDist().inv_cdf(each) for each in quantiles])
     log_ratios = np.where(values[:-1] == values[1:], 0.0, np.inf)  # a gap that reaches zero has no finite ratio
     one_sign = np.sign(values[:-1]) * np.sign(values[1:]) > 0
     log_ratios[one_sign] = np.abs(np.log(values[1:][one_sign] / values[:-1][one_sign]))
-    wide = np.minimum(_prior_masses(grid, prior, cells, values) / _USUAL_MASS, log_ratios / _USUAL_LOG_RATIO)
+    masses, sure = _prior_masses(grid, prior, cells, values), np.minimum(quantiles, 1 - quantiles) * nats >= SURE_NATS
+    # Where the data fill their bounds, the gaps between sure points show that a larger mass is usual.
+    usual_mass = masses[sure[:-1] & sure[1:] & one_sign].max(initial=_USUAL_MASS)
+    wide = np.minimum(masses / usual_mass, log_ratios / _USUAL_LOG_RATIO)
     slopes = (np.diff(values) if values[0] < 0 < values[-1] else log_ratios) / steps
     finite = slopes[(slopes > 0) & (slopes < np.inf)]
     typical = np.quantile(finite, 0.5, method="lower") if len(finite) else np.finfo(np.float64).max
