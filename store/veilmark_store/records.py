@@ -5,16 +5,15 @@ import json
 from datetime import UTC, datetime
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import ValidationError
 
 from veilmark_store.errors import VeilmarkError
+from veilmark_store.frozen import Frozen
 
 FORMAT = 1
 
 
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+class Record(Frozen):
     format: int = FORMAT
 
     def encode(self) -> bytes:

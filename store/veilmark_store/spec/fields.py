@@ -8,7 +8,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
@@ -18,6 +17,7 @@ from pydantic import (
 )
 
 from veilmark_store.errors import BadInput
+from veilmark_store.frozen import Frozen
 
 NAME_PATTERN = r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,78}[A-Za-z0-9])?"
 NAME_RULE = "use up to 80 letters, digits, '.', '_' or '-', beginning and ending with a letter or digit"
@@ -26,10 +26,10 @@ RESERVED_COLUMNS = frozenset({"region", "epsilon", "quantile", "value", "count",
 POINT_ZERO = r"^(-?[0-9]+)\.0*$"
 
 
-class Section(BaseModel):
+class Section(Frozen):
     """A table of a spec. It is stored with each run as JSON, so every field must survive that round trip."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
 def is_name(text: str) -> bool:
