@@ -73,6 +73,18 @@ def test_a_run_about_to_be_published_gets_the_series_that_readers_will(publish, 
     assert later.query("period == '2025-Q1'")["change"].isna().all()
 
 
+def test_a_runs_own_series_holds_no_figure_that_its_guarantee_does_not_cover(tmp_path):
+    write_months(tmp_path / "sales", sales())
+    price = {key: value for key, value in PRICE.items() if key != "max_margin"}
+    for month, method in zip(MONTHS, ("joint", "sampled", "joint"), strict=True):
+        run_inline(write_spec(tmp_path, {"allow_random_dp": True}, statistic=[price | {"method": method}]), month)
+    run = Published.find(open_objects(str(tmp_path / "veilmark-store")), "prices", MONTHS[2])
+    plan = RunRecords(run.objects, run.run).read(f"plan-{run.manifest.plan}", Plan)
+    found = series_ending_with(run.objects, plan, 0, "price", run.table("price"))
+    assert run.manifest.guarantee == "pure"
+    assert found["period"].unique().to_pylist() == [MONTHS[0], MONTHS[2]]
+
+
 def test_the_newest_revision_counts_and_a_withdrawn_one_is_marked_and_left_out(publish, veilmark):
     publish("2025-01", "2025-03")
     without = api.series("prices", "homes")

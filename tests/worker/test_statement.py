@@ -20,6 +20,7 @@ def test_the_statement_gives_the_unit_the_spending_the_mechanism_and_the_limits(
         "This tier spent ε = 1.",
         "together spent ε = 3.",
         "ε = 6 in total",
+        "it repeats what this tier published for earlier periods",
         "joint_quantiles/v2",
         "min(1, 5/m)",
         "1,000 and 100,000,000",

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 from veilmark_store.errors import BadInput, NotFound
 from veilmark_store.objects import Objects
-from veilmark_store.published import Published
+from veilmark_store.published import Manifest, Published
 from veilmark_store.runs.plan import Plan
 from veilmark_store.series.history import Edition, calendar_period, editions, newest_runs
 from veilmark_store.series.selection import Selection
+from veilmark_store.spec.statistic import weakest
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -49,6 +50,8 @@ def series_ending_with(
     """The series in one tier, over the earlier periods of the same length and the run that will publish `table`.
 
     None if there is no such earlier period. `cap` is that of the run's calibration, if the statistic has one.
+    The series goes into the run's own files, so it leaves out the runs that its statement cannot speak for: those
+    of another dataset, and those with a weaker guarantee.
     """
     own, epsilon = calendar_period(plan.run.period), plan.release.epsilon[tier]
 
@@ -56,10 +59,14 @@ def series_ending_with(
         period = calendar_period(label)
         return bool(own and period and period.length == own.length and period.first_month < own.first_month)
 
+    def is_covered(manifest: Manifest) -> bool:
+        guarantee = plan.release.guarantee
+        return manifest.dataset == plan.release.dataset.name and weakest(guarantee, manifest.guarantee) == guarantee
+
     earlier = [
         editions(run, name, [epsilon])[epsilon]
         for run in newest_runs(objects, plan.run.release, is_earlier)
-        if epsilon in run.manifest.tiers and name in run.table_names
+        if epsilon in run.manifest.tiers and name in run.table_names and is_covered(run.manifest)
     ]
     if not earlier:
         return None

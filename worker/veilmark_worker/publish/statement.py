@@ -7,6 +7,7 @@ from veilmark_engine.calibration.result import Calibration
 from veilmark_store.ledger import Account
 from veilmark_store.periods import month_text
 from veilmark_store.runs.plan import Plan
+from veilmark_store.series.history import calendar_period
 from veilmark_store.spec.fields import Condition, decimal_text
 from veilmark_store.spec.scaling import scaling_words
 from veilmark_worker.publish.borrowing import borrowing_sentences
@@ -79,6 +80,11 @@ def _spent(plan: Plan, tier: int, account: Account) -> Iterator[str]:
         yield (
             f"The {len(release.epsilon)} tiers of this run together spent {amount(charge.amount)}. "
             "That is the figure that holds against a reader who sees them all."
+        )
+    if calendar_period(plan.run.period):
+        yield (
+            "Where the report shows a trend, it repeats what this tier published for earlier periods. "
+            "Against a reader of the report, the figure that holds is then this tier's total over those runs too."
         )
     yield f"Up to and including this run, the dataset has spent {amount(account.lifetime)} in total."
     if release.dataset.budget_scope == "month":
