@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from veilmark_engine.accounting import Budget
+from veilmark_engine.calibration.pooled import widest_grid
 from veilmark_engine.quantiles.borrowing.candidates import candidates
 from veilmark_engine.quantiles.borrowing.estimates import BorrowedQuantiles
 from veilmark_engine.quantiles.borrowing.guess import Figures, Known, Past, guess_from
@@ -91,3 +92,23 @@ def test_the_weight_for_a_margin_is_the_least_that_gives_it(margin):
     margins = BorrowedMargins(JOINT)
     weight = margins.weight_for(margin)
     assert margins.expected(1.01 * weight).max() <= margin < margins.expected(0.95 * weight).max()
+
+
+def sought(rows, likely, known):
+    grid = widest_grid(6)
+    joint, values = JointQuantiles(grid, JOINT.quantiles, 1, Budget.of(1), likely), figures(5e5).values
+    histogram = Histogram.of(grid.cells(np.geomspace(values[0], values[-1], rows)), np.full(rows, TICKS))
+    drawn = BorrowedQuantiles(joint, weighed=False, sought_range=True).draw([histogram] * 30, [known] * 30)
+    values, _, _, _, estimated = np.array(drawn, dtype=float).swapaxes(0, 1)
+    return values[:, 2], estimated[:, 2]
+
+
+def test_with_no_range_found_and_nothing_to_borrow_a_small_region_is_withheld_and_not_guessed():
+    assert np.isnan(sought(5, None, Known())[0]).mean() > 0.6
+    assert np.median(sought(5, None, Known(figures(5e5)))[0]) == pytest.approx(5e5, rel=0.7)
+    assert np.median(sought(1000, None, Known())[0]) == pytest.approx(5e5, rel=0.1)
+
+
+def test_a_choice_among_candidates_from_a_range_that_may_be_wrong_is_never_called_the_regions_own():
+    # Most of these counts fall below `alone_from`, and would otherwise be enough for a figure of the region's own.
+    assert sought(36, (0.0, 1e18), Known())[1].mean() > 0.55

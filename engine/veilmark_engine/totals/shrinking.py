@@ -105,5 +105,5 @@ def _mixture(offsets: Floats, noise: Floats, doubt: Floats, difference: float) -
     return (
         np.log(chances) - (np.log(total) + offsets[:, None] ** 2 / total) / 2,
         of_truth / total,
-        of_truth * of_noise / total,
+        of_truth / total * of_noise,
     )

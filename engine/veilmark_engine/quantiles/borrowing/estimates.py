@@ -31,7 +31,7 @@ _NEARLY_ALL = 0.95  # a selection that is believed this much is left alone, so t
 
 
 class Estimate(NamedTuple):
-    """One region's result, with one entry for each quantile."""
+    """One region's result, with one entry for each quantile. A value that is withheld is NaN."""
 
     values: Floats
     margins: Floats
@@ -47,19 +47,25 @@ class BorrowedQuantiles:
     mechanism: JointQuantiles
     weighed: bool = True  # whether any row can weigh less than 1
     calibration: Calibration | None = None
+    # Whether the range of the values was sought in the data. It may then be missing or wrong, so the grid's prior
+    # alone is nothing to rest a figure on.
+    sought_range: bool = False
 
     def draw(self, histograms: Regions, known: Sequence[Known]) -> list[Estimate]:
         joint = self.mechanism
         guess = cache(lambda region, count: guess_from(known[region], joint.grid, self._levels, count, self._spread))
 
+        def is_alone(region: int, count: float) -> bool:
+            return count >= self.alone_from or self._has_no_prior(guess(region, count))
+
         def offer(region: int, count: float) -> Candidates | None:
-            if count >= self.alone_from:
+            if is_alone(region, count):
                 return None
             return candidates(joint.grid, joint.likely, joint.quantiles, guess(region, count), count * self._rate)
 
         estimates = []
         for region, drawn in enumerate(joint.draw(histograms, offer)):
-            if drawn.large or drawn.count >= self.alone_from:
+            if drawn.large or is_alone(region, drawn.count):
                 estimates.append(self._drawn_alone(drawn, partial(guess, region, drawn.count)))
             else:
                 estimates.append(self._selected(drawn, guess(region, drawn.count)))
@@ -69,6 +75,10 @@ class BorrowedQuantiles:
     def alone_from(self) -> float:
         """The noisy count from which a region is drawn as it would be without borrowing."""
         return _ALONE_NATS / float(self._to_nearer_end.max()) / self._rate
+
+    def _has_no_prior(self, guess: Guess | None) -> bool:
+        """Candidates would then lie anywhere within the widest bounds, and hardly ever near the data."""
+        return guess is None and self.sought_range and self.mechanism.likely is None
 
     def _selected(self, drawn: Draw, guess: Guess | None) -> Estimate:
         grid, nats, scores = self.mechanism.grid, drawn.count * self._rate, ndtri(self._levels)
@@ -80,12 +90,15 @@ class BorrowedQuantiles:
         curve = Curve(scores, scale.logs(values), self._spread)
         low, high = self._on_grid(scale, curve.at(scores - below)), self._on_grid(scale, curve.at(scores + above))
         margins, estimated = errors.margins(self._levels, nats, error), self._to_nearer_end * nats < USUAL_NATS
+        estimated |= guess is None and self.sought_range
         return Estimate(values, margins, np.minimum(low, values), np.maximum(high, values), estimated)
 
     def _drawn_alone(self, drawn: Draw, guess: Callable[[], Guess | None]) -> Estimate:
         joint = self.mechanism
         values, (margins, doubtful) = joint.grid.values(drawn.points.cells), self._margins.of_draw(drawn)
-        if doubtful.any():
+        if doubtful.any() and self._has_no_prior(guess()):
+            values = np.where(doubtful, np.nan, values)
+        elif doubtful.any():
             values = self._pulled_in(values, doubtful, guess())
         gap_ranks = ndtr(ndtri(self._levels) + self._gaps(drawn) * [[-1], [1]]) - self._levels
         below, above = np.hypot(margins, 100 * gap_ranks)

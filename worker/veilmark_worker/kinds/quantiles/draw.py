@@ -57,7 +57,7 @@ def _borrowed(
     from veilmark_worker.kinds.quantiles.borrowing import DRAWN, known_of
 
     joint = statistic.joint(budget, earlier.calibration.likely if earlier.calibration else None)
-    mechanism = BorrowedQuantiles(joint, earlier.weighed, earlier.calibration)
+    mechanism = BorrowedQuantiles(joint, earlier.weighed, earlier.calibration, statistic.finds_bounds)
     estimates = np.array(mechanism.draw(histograms, known_of(earlier, len(histograms))), dtype=np.float64)
     values, margins, low, high, estimated = estimates.reshape(-1, 5, len(joint.quantiles)).swapaxes(0, 1)
     columns: Columns = {"value": values, "margin": margins, "low": low, "high": high}
