@@ -40,7 +40,7 @@ from veilmark_store.spec.load import MAX_SPEC_BYTES
         ({"statistic": [PRICE, HOMES | {"share": 1e-9}]}, "'homes': its share of ε is under the limit"),
         ({"statistic": [PRICE, PRICE]}, "'price' is named twice"),
         ({"statistic": [HOMES | {"name": f"s{n}"} for n in range(65)]}, "at most 64"),
-        ({"statistic": [PRICE | {"kind": "mean"}]}, "statistic 'price': kind must be one of"),
+        ({"statistic": [PRICE | {"kind": "average"}]}, "statistic 'price': kind must be one of"),
         ({"statistic": [PRICE | {"bound": [0, 1]}]}, "statistic 'price': unknown key bound"),
         ({"statistic": [PRICE | {"max_weight": 0}]}, "max_weight"),
         ({"statistic": [PRICE | {"max_weight": 2}], "dataset": {"unit": None, "one_row_per_unit": True}}, "always 1"),
