@@ -104,6 +104,15 @@ def test_a_cause_that_all_columns_follow_is_found_within_the_budget_and_none_is_
     assert np.abs(np.corrcoef(model.sample(20_000).T) - np.corrcoef(rows.T)).mean() < 0.06
 
 
+def test_a_hidden_cause_goes_with_rules():
+    rows, never = followers(80, 20_000, shared=True), [{0: np.array([False, True]), 1: np.array([True, False])}]
+    rows = rows[rows[:, 0] <= rows[:, 1]]
+    model = graphical.fit(histogram(rows), (2,) * 80, 2, TICKS, Budget.of(2, 1e-9), never=never)
+    drawn = model.sample(20_000)
+    assert len(model.shape) > 80
+    assert (drawn[:, 0] <= drawn[:, 1]).all()
+
+
 def test_a_rows_index_depends_on_that_row_alone():
     random = np.random.default_rng(0)
     rows, points = random.integers(0, 3, (500, 9)), list(random.integers(-50, 50, (9, 3), dtype=np.int32))

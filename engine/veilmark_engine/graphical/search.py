@@ -21,7 +21,7 @@ from veilmark_engine.mwem.answers import Reading
 from veilmark_engine.mwem.confidential import Candidate, Measurement, TableSteps
 from veilmark_engine.mwem.queries import Axes, Query, Shape
 from veilmark_engine.mwem.required import Required, measure_required
-from veilmark_engine.mwem.rules import NOTHING_POSSIBLE, Rule, possible_cells, rule_axes
+from veilmark_engine.mwem.rules import NOTHING_POSSIBLE, Mask, Rule, possible_cells, rule_axes
 from veilmark_engine.weights import TICKS, Histogram
 
 SIZE_LIMIT = SizeLimit(cells=100_000, clique_cells=100_000)
@@ -51,9 +51,12 @@ def fit(
     """Fit a model to a histogram of which one unit holds at most `sensitivity` ticks. It spends all of `budget`."""
     check_workload(shape, workload)
     curator = Curator(SparseTable(histogram, shape), budget)
-    steps = TableSteps(
-        curator, sensitivity, TICKS, lambda axes: possible_cells(shape, axes, never) if never else None, first_version
-    )
+
+    def possible(axes: Axes) -> Mask | None:
+        """A hidden cause is a column beyond `shape`, of which the rules say nothing."""
+        return possible_cells(shape, axes, never) if never and all(axis < len(shape) for axis in axes) else None
+
+    steps = TableSteps(curator, sensitivity, TICKS, possible, first_version)
     queries = () if first_version else queries
     candidates, estimator = Candidates.of(shape, workload, budget.zcdp), Estimator(shape, never)
     required, direct = Required(shape, queries, measure), {}
