@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -71,6 +73,36 @@ def test_without_groups_a_hidden_community_is_not_modelled_away(quick):
     half = np.arange(500) < 250
     cut = flows.fit(histogram(origin, destination), np.zeros(500, int), 1, Budget.of(1)).cut(half, ~half)
     assert abs(cut.count) < 4 * cut.margin < 2500  # a model would put 7,500 moves there
+
+
+def test_a_margin_holds_for_a_community_that_is_hidden_within_a_group(quick):
+    rng, nodes = np.random.default_rng(0), np.arange(1100)
+    origin = rng.integers(1100, size=40_000)
+    network = flows.fit(
+        histogram(origin, origin // 50 * 50 + rng.integers(50, size=40_000)), nodes // 100, 1, Budget.of(1)
+    )
+    cut = network.cut(nodes < 50, nodes // 50 == 1)  # nobody moves so
+    assert cut.count < cut.margin + 400  # the noise has a deviation of 73, and the pull is about 800
+
+
+def test_a_margin_holds_for_many_nodes_that_only_receive(quick):
+    origin, destination = 2 * np.random.default_rng(0).integers(4000, size=(2, 12_000))
+    nodes = np.arange(8000)
+    network = flows.fit(histogram(origin, destination + 1), nodes // 2, 1, Budget.of(1))
+    cut = network.cut(nodes % 2 == 1, nodes >= 0)
+    assert cut.count < cut.margin + 1000  # the noise has a deviation of 200, and the pull is about 4,000
+    counts, margins = network.totals(outgoing=False)
+    own = network.cut(nodes >= 0, nodes == 5)
+    assert (own.count, own.margin) == pytest.approx((counts[5], margins[5]))
+
+
+@pytest.mark.parametrize("apart", [0, 1])
+def test_many_nodes_in_one_group_take_little_memory(quick, apart):
+    tracemalloc.start()
+    flows.fit(histogram([0], [1]), (np.arange(20_000) < apart).astype(int), 1, Budget.of(1))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20_000**2 / 2
 
 
 def test_heavy_pairs_that_no_group_explains_are_measured(quick):

@@ -100,7 +100,13 @@ def test_the_report_answers_a_cut_as_python_does(published, epsilon):
     for ends, answer in zip(cuts, answers, strict=True):
         wanted = run.cut(*([f"n{at}" for at in end] for end in ends), epsilon=epsilon).iloc[0]
         assert answer["count"] == pytest.approx(wanted["count"], abs=0.2)
-        assert (answer["margin"] or np.nan) == pytest.approx(wanted["margin"], nan_ok=True)
+        assert (answer["margin"] or np.nan) == pytest.approx(wanted["margin"], abs=0.3, nan_ok=True)
+
+
+def test_the_cut_of_one_pair_has_that_pairs_margin(published):
+    run = published[2]
+    pair = run.table("flows", 1).set_index(["origin", "destination"]).loc["n12", "n15"]
+    assert run.cut("n12", "n15", epsilon=1).margin.item() == pytest.approx(pair.margin)
 
 
 def test_a_published_run_is_returned_again_whatever_its_list_has_become(published):

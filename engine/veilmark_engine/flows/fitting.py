@@ -73,7 +73,7 @@ def _measure_pairs(curator: Curator[Moves], origin: Ints, destination: Ints, sen
     """The counts are not clipped at 0, so that a cut's sum stays unbiased."""
     margin = margin_of(curator.deviation(sensitivity, curator.left) / TICKS)
     counts = curator.measure(lambda moves: moves.by_pair(origin, destination), sensitivity, curator.left) / TICKS
-    return Pairs(origin, destination, counts, np.full(len(counts), margin))
+    return Pairs(origin, destination, counts, np.full(len(counts), margin), np.zeros(len(counts)))
 
 
 def _shrunk(pairs: Pairs, group: Ints) -> Pairs:
@@ -92,7 +92,8 @@ def _shrunk(pairs: Pairs, group: Ints) -> Pairs:
         fitted = _ratio(*(sums(own, weights * each, len(group)) for each in (counts, sizes[other])))
         sizes = np.sqrt(sizes * np.maximum(fitted, sizes.mean() / 4))
     guess = sizes[pairs.origin] * sizes[pairs.destination]
-    return replace(pairs, count=with_total(shrink_counts(pairs.count, deviation, guess), pairs.count.sum()))
+    shrunk = with_total(shrink_counts(pairs.count, deviation, guess), pairs.count.sum())
+    return replace(pairs, count=shrunk, pull=shrunk - pairs.count)
 
 
 def _model(
@@ -119,7 +120,10 @@ def _model(
         blur = curator.deviation(sensitivity, groups_share) / TICKS
         between_groups[apart] = shrink_counts(between_groups[apart], blur, guess)
     origin_factors, destination_factors, affinity = _rake(layer, group, out, into, between_groups)
-    return Factors(origin_factors, destination_factors, margin_of(deviation)), affinity, out + into
+    leaving = origin_factors * reach(layer, group, affinity, destination_factors)
+    entering = destination_factors * reach(layer, group, None if affinity is None else affinity.T, origin_factors)
+    pulls = (leaving - noisy[0]) * paired, (entering - noisy[1]) * paired
+    return Factors(origin_factors, destination_factors, margin_of(deviation), *pulls), affinity, out + into
 
 
 def _rake(

@@ -31,8 +31,9 @@ def pairs_of(layer: int, group: Ints) -> tuple[Ints, Ints]:
     if layer == LOOPS:
         return nodes, nodes
     if layer == BETWEEN:
-        origin, destination = np.nonzero(group[:, None] != group)
-        return origin, destination
+        # Group by group, so that memory follows the layer's pairs and not the square of the nodes.
+        outside = [np.flatnonzero(group != each) for each in range(int(group.max()) + 1)]
+        return np.repeat(nodes, partners(layer, group)), np.concatenate([outside[each] for each in group])
     sizes, by_group = np.bincount(group), np.argsort(group, kind="stable")
     origin = np.repeat(nodes, sizes[group])
     place = np.arange(len(origin)) - (np.cumsum(sizes[group]) - sizes[group])[origin]

@@ -1,4 +1,8 @@
-"""A published network, and its cuts. Everything here is DP output."""
+"""A published network, and its cuts. Everything here is DP output.
+
+An estimate's *pull* is how far it lies above its raw measurement. Noise partly cancels in a sum, but pulls may all lean
+one way. So a sum's margin is that of its noise, plus the size of its summed pulls.
+"""
 
 import math
 from collections.abc import Iterable
@@ -18,29 +22,35 @@ _NORMAL_90 = 1.6449
 
 @dataclass(frozen=True)
 class Pairs:
-    """The pairs that were measured one by one, each with its 90% margin."""
+    """The pairs that were measured one by one, each with the 90% margin of its noise."""
 
     origin: Ints
     destination: Ints
     count: Floats
     margin: Floats
+    pull: Floats
 
     @classmethod
     def joined(cls, parts: "Iterable[Pairs]") -> "Pairs":
-        columns = zip(*((part.origin, part.destination, part.count, part.margin) for part in parts), strict=True)
-        return cls(*map(np.concatenate, columns))
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    @property
+    def whole_margin(self) -> Floats:
+        return np.asarray(self.margin + np.abs(self.pull))
 
 
 @dataclass(frozen=True)
 class Factors:
     """A layer that was not measured by pair: i sends j `out[i] × into[j]` moves, times their groups' affinity.
 
-    `margin` is that of all the moves out of one node, or into one, in this layer.
+    `margin` is that of the noise in all the moves out of one node, or into one, in this layer. The pulls are of those.
     """
 
     out: Floats
     into: Floats
     margin: float
+    out_pull: Floats
+    into_pull: Floats
 
 
 @dataclass(frozen=True)
@@ -67,10 +77,12 @@ class Network:
         crossing = origins[self.pairs.origin] & destinations[self.pairs.destination]
         count = float(self.pairs.count[crossing].sum())
         squares = float((self.pairs.margin[crossing] ** 2).sum())
+        pull = float(self.pairs.pull[crossing].sum())
         for layer, factors in self._modelled():
             count += float((factors.out * origins) @ self.reach(layer, factors.into * destinations))
-            squares += factors.margin**2 * self._totals_used(layer, origins, destinations)
-        return Cut(count, None if math.isnan(squares) else math.sqrt(squares))
+            used, pulled = self._totals_used(layer, factors, origins, destinations)
+            squares, pull = squares + factors.margin**2 * used, pull + pulled
+        return Cut(count, None if math.isnan(squares) else math.sqrt(squares) + abs(pull))
 
     def reach(self, layer: int, values: Floats) -> Floats:
         return reach(layer, self.group, self.affinity, values)
@@ -83,31 +95,38 @@ class Network:
             affinity = ~same if self.affinity is None else self.affinity[np.ix_(self.group, self.group)]
             counts += np.outer(factors.out, factors.into) * (same if layer == WITHIN else affinity)
         measured = self.pairs.origin, self.pairs.destination
-        counts[measured], margins[measured] = self.pairs.count, self.pairs.margin
+        counts[measured], margins[measured] = self.pairs.count, self.pairs.whole_margin
         return counts, margins
 
     def totals(self, *, outgoing: bool) -> tuple[Floats, Floats]:
         """The count and the margin of all the moves out of each node, or into it, those to itself included."""
         node, nodes = self.pairs.origin if outgoing else self.pairs.destination, len(self.group)
         counts, squares = sums(node, self.pairs.count, nodes), sums(node, self.pairs.margin**2, nodes)
+        pulls = sums(node, self.pairs.pull, nodes)
         affinity = self.affinity if outgoing or self.affinity is None else self.affinity.T
         for layer, factors in self._modelled():
             own, other = (factors.out, factors.into) if outgoing else (factors.into, factors.out)
             counts += own * reach(layer, self.group, affinity, other)
             squares += factors.margin**2 * (partners(layer, self.group) > 0)
-        return counts, np.sqrt(squares)
+            pulls += factors.out_pull if outgoing else factors.into_pull
+        return counts, np.sqrt(squares) + np.abs(pulls)
 
     def _modelled(self) -> list[tuple[int, Factors]]:
         return [(layer, factors) for layer, factors in ((WITHIN, self.within), (BETWEEN, self.between)) if factors]
 
-    def _totals_used(self, layer: int, origins: Members, destinations: Members) -> float:
-        """How many nodes' measured totals add up to the cut in a modelled layer, or NaN if no sum of them does."""
+    def _totals_used(
+        self, layer: int, factors: Factors, origins: Members, destinations: Members
+    ) -> tuple[float, float]:
+        """How many nodes' totals add up to the cut in a modelled layer, or NaN if none do, and their summed pulls."""
         used, everyone = [], partners(layer, self.group)
-        for own, other in ((origins, destinations), (destinations, origins)):
+        for own, other, pulls in (
+            (origins, destinations, factors.out_pull),
+            (destinations, origins, factors.into_pull),
+        ):
             reached = partners(layer, self.group, other.astype(np.int64))[own]
             if np.all((reached == 0) | (reached == everyone[own])):
-                used.append(int(np.count_nonzero(reached)))
-        return min(used, default=math.nan)
+                used.append((float(np.count_nonzero(reached)), float(pulls[own][reached > 0].sum())))
+        return min(used, key=lambda each: each[0], default=(math.nan, 0.0))
 
 
 def reach(layer: int, group: Ints, affinity: Floats | None, values: Floats) -> Floats:

@@ -16,34 +16,36 @@ function cutOf({ group, groups }, { layers, affinity }, origins, destinations) {
     return nodes.map((node) => (layer === WITHIN ? sums[group[node]] - values[node] : beyond[group[node]]));
   }
 
-  // How many nodes' measured totals add up to the cut in a modelled layer, or NaN if no sum of them does.
-  function totalsUsed(layer) {
+  // How many nodes' totals add up to the cut in a modelled layer, or NaN if none do, and their summed pulls.
+  function totalsUsed(layer, pulls) {
     const everyone = reach(layer, nodes.map(() => 1));
-    const used = [[origins, destinations], [destinations, origins]].map(([own, other]) => {
+    const [leaving, entering] = [[origins, destinations], [destinations, origins]].map(([own, other], end) => {
       const reached = reach(layer, other), counted = nodes.filter((node) => own[node] && reached[node] > 0);
-      return counted.every((node) => reached[node] === everyone[node]) ? counted.length : Infinity;
+      const addsUp = counted.every((node) => reached[node] === everyone[node]);
+      return [addsUp ? counted.length : NaN, total(counted.map((node) => pulls[end][node]))];
     });
-    return Number.isFinite(Math.min(...used)) ? Math.min(...used) : NaN;
+    return Number.isNaN(leaving[0]) || entering[0] < leaving[0] ? entering : leaving;
   }
 
-  let count = 0, squares = 0;
-  layers.forEach(({ counts, out, into, margin }, layer) => {
+  let count = 0, squares = 0, pull = 0;
+  layers.forEach(({ counts, out, into, margin, pulls }, layer) => {
     if (!counts) {
       const reached = reach(layer, into.map((factor, node) => factor * destinations[node]), layer === BETWEEN ? affinity : null);
       count += total(nodes.map((node) => origins[node] * out[node] * reached[node]));
-      squares += margin ** 2 * totalsUsed(layer);
+      const [used, pulled] = totalsUsed(layer, pulls);
+      [squares, pull] = [squares + margin ** 2 * used, pull + pulled];
       return;
     }
     let pair = 0;
     for (const from of counts.length ? nodes : []) {
       for (const to of layer === LOOPS ? [from] : layer === WITHIN ? members[group[from]] : nodes) {
         if (layer === WITHIN ? to === from : layer === BETWEEN && group[to] === group[from]) continue;
-        if (origins[from] && destinations[to]) [count, squares] = [count + counts[pair], squares + margin ** 2];
+        if (origins[from] && destinations[to]) [count, squares, pull] = [count + counts[pair], squares + margin ** 2, pull + (pulls[pair] ?? 0)];
         pair++;
       }
     }
   });
-  return { count, margin: Number.isNaN(squares) ? null : Math.sqrt(squares) };
+  return { count, margin: Number.isNaN(squares) ? null : Math.sqrt(squares) + Math.abs(pull) };
 }
 
 function flowCuts(statistic, controls, redraw) {

@@ -17,9 +17,8 @@ def networks(tables: Tables, regions: int, room: int) -> Section:
     section: Section = {"held": 0, "networks": [], "nodes": [], "groups": [], "group": []}
     for name in names:
         network, nodes = from_tables({suffix: table.filter(rows[suffix] == name) for suffix, table in tables.items()})
-        room -= (
-            len(network.pairs.count) + 4 * len(nodes.group) + (0 if network.affinity is None else network.affinity.size)
-        )
+        room -= len(network.pairs.count) + int(np.count_nonzero(network.pairs.pull)) + 6 * len(nodes.group)
+        room -= 0 if network.affinity is None else network.affinity.size
         if room < 0:
             break
         affinity = None if network.affinity is None else _digits(network.affinity)
@@ -40,10 +39,12 @@ def networks(tables: Tables, regions: int, room: int) -> Section:
 def _layer(network: Network, layer: int, factors: Factors | None) -> Section:
     """A layer's factors, or its pairs' counts in the order of their origins and then their destinations."""
     if factors:
-        return {"out": _digits(factors.out), "into": _digits(factors.into), "margin": factors.margin}
+        pulls = [listed(factors.out_pull, 2), listed(factors.into_pull, 2)]
+        return {"out": _digits(factors.out), "into": _digits(factors.into), "margin": factors.margin, "pulls": pulls}
     pairs = network.pairs
     own = layer_of(pairs.origin, pairs.destination, network.group) == layer
-    return {"counts": listed(pairs.count[own], 2), "margin": float(pairs.margin[own].max(initial=0))}
+    pulls = listed(pairs.pull[own], 2) if pairs.pull[own].any() else []
+    return {"counts": listed(pairs.count[own], 2), "margin": float(pairs.margin[own].max(initial=0)), "pulls": pulls}
 
 
 def _digits(values: Floats) -> list[float]:

@@ -12,10 +12,11 @@ from veilmark_store.spec.public_list import PublicList
 from veilmark_worker.kinds.base import Tables
 from veilmark_worker.page_data import numbers
 
-NODES, GROUPS, PAIRS = "nodes", "groups", "pairs"
+NODES, GROUPS, PAIRS, PULLS = "nodes", "groups", "pairs", "pulls"
 ONE_GROUP = "all"  # of nodes that were given none
 
 _LAYERS = ("within", "between")
+_PARTS = ("out", "in", "margin", "out_pull", "in_pull")  # of `Factors`, in its order
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,14 @@ def to_tables(network: Network, nodes: Nodes, lists_pairs: bool) -> dict[str, di
     count, pairs = len(nodes.group), network.pairs
     tables = {NODES: {"node": nodes.codes, "group": nodes.group_names.take(nodes.group)}}
     for name, factors in zip(_LAYERS, (network.within, network.between), strict=True):
-        columns = (
-            (factors.out, factors.into, np.full(count, factors.margin)) if factors else np.full((3, count), np.nan)
-        )
-        tables[NODES] |= {
-            f"{name}_{part}": _nullable(each) for part, each in zip(("out", "in", "margin"), columns, strict=True)
-        }
+        for part, each in zip(_PARTS, vars(factors).values() if factors else [np.nan] * len(_PARTS), strict=True):
+            tables[NODES][f"{name}_{part}"] = _nullable(np.full(count, each))
+    pulled = np.flatnonzero(pairs.pull)
+    tables[PULLS] = {
+        "origin": nodes.codes.take(pairs.origin[pulled]),
+        "destination": nodes.codes.take(pairs.destination[pulled]),
+        "pull": pa.array(pairs.pull[pulled]),
+    }
     affinity = np.zeros((0, 0)) if network.affinity is None else network.affinity
     origins, destinations = map(nodes.group_names.take, np.indices(affinity.shape).reshape(2, -1))
     tables[GROUPS] = {"origin": origins, "destination": destinations, "affinity": pa.array(affinity.ravel())}
@@ -54,7 +57,7 @@ def to_tables(network: Network, nodes: Nodes, lists_pairs: bool) -> dict[str, di
         return {"": _moves(nodes, origin, destination, counts.ravel(), margins.ravel())} | tables
     each, anywhere = np.arange(count), np.full(count, -1)
     totals = np.concatenate([network.totals(outgoing=True), network.totals(outgoing=False)], axis=1)
-    tables[PAIRS] = _moves(nodes, pairs.origin, pairs.destination, pairs.count, pairs.margin)
+    tables[PAIRS] = _moves(nodes, pairs.origin, pairs.destination, pairs.count, pairs.whole_margin)
     return {"": _moves(nodes, np.append(each, anywhere), np.append(anywhere, each), *totals)} | tables
 
 
@@ -63,14 +66,19 @@ def from_tables(tables: Tables) -> tuple[Network, Nodes]:
     listed, measured = tables[NODES], tables.get(PAIRS, tables[""])
     nodes = Nodes.named(listed["node"].combine_chunks(), listed["group"].combine_chunks())
     measured = measured.filter(measured["margin"].is_valid())
-    origin, destination = (
-        pc.index_in(measured[end], nodes.codes).to_numpy().astype(np.int64) for end in ("origin", "destination")
-    )
-    pairs = Pairs(origin, destination, numbers(measured["count"]), numbers(measured["margin"]))
+
+    def pair_numbers(table: pa.Table) -> Ints:
+        ends = (pc.index_in(table[end], nodes.codes).to_numpy().astype(np.int64) for end in ("origin", "destination"))
+        return np.asarray(next(ends) * len(nodes.codes) + next(ends))
+
+    numbered, pull = pair_numbers(measured), np.zeros(len(measured))
+    pull[pc.index_in(pair_numbers(tables[PULLS]), pa.array(numbered)).to_numpy()] = numbers(tables[PULLS]["pull"])
+    origin, destination = np.divmod(numbered, len(nodes.codes))
+    pairs = Pairs(origin, destination, numbers(measured["count"]), numbers(measured["margin"]) - np.abs(pull), pull)
 
     def factors(layer: str) -> Factors | None:
-        out, into, margin = (numbers(listed[f"{layer}_{part}"]) for part in ("out", "in", "margin"))
-        return None if np.isnan(margin[0]) else Factors(out, into, float(margin[0]))
+        out, into, margin, *pulls = (numbers(listed[f"{layer}_{part}"]) for part in _PARTS)
+        return None if np.isnan(margin[0]) else Factors(out, into, float(margin[0]), *pulls)
 
     affinity = numbers(tables[GROUPS]["affinity"]).reshape(len(nodes.group_names), -1) if len(tables[GROUPS]) else None
     return Network(nodes.group, pairs, factors(_LAYERS[0]), factors(_LAYERS[1]), affinity), nodes
