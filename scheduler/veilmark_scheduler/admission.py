@@ -26,6 +26,7 @@ def charged_plan(records: RunRecords, ledger: Ledger, release: Release) -> tuple
 
 
 def check_binding(records: RunRecords, binding: Binding, release: Release) -> None:
+    """Refuse a spec that names another dataset than the one that this run is charged to."""
     if binding.dataset != release.dataset.name:
         raise Conflict(f"{records.run} already belongs to dataset {binding.dataset}, not {release.dataset.name}")
 

@@ -28,7 +28,7 @@ class Dispatcher:
     def __init__(self, workspace: Workspace, executor: Executor) -> None:
         self._workspace, self._executor = workspace, executor
         self._troubles: Counter[str] = Counter()
-        self._false_starts: Counter[str] = Counter()
+        self._failed_starts: Counter[str] = Counter()
         self._retry_at: dict[tuple[str, int], float] = {}
         self._delays: dict[str, tuple[float, str]] = {}  # by task: when it last met passing trouble, and the cause
         self.done: set[str] = set()
@@ -36,7 +36,7 @@ class Dispatcher:
     def advance(self, template: Task, names: Sequence[str]) -> bool:
         """Send what is neither done nor under way, and tell whether all are done.
 
-        Raises `Delayed`, once all else is sent, while a task is held up by its surroundings.
+        Raises `Delayed`, once all else is sent, while a task is held up by an outage or a full disk.
         """
         missing = [name for name in names if name not in self.done]
         pending = [template.model_copy(update={"name": name}) for name in missing[:_MAX_ACTIVE]]
@@ -55,6 +55,7 @@ class Dispatcher:
         return self.done.issuperset(names)
 
     def _send(self, task: Task, progress: Progress) -> None:
+        """Send a task that is neither done nor under way, after a pause that doubles with each failure."""
         attempts, left = progress.attempts[task.request, task.name], progress.attempts_left(task.request, task.name)
         trouble = self._executor.trouble(task)
         self._troubles[task.name] += trouble is not None
@@ -64,9 +65,9 @@ class Dispatcher:
         if attempts:
             self._check_worth_retrying(task, attempts, left)
         if trouble and not trouble.passing:
-            self._false_starts[task.name] += 1
-            if self._false_starts[task.name] > MAX_ATTEMPTS:
-                del self._false_starts[task.name]
+            self._failed_starts[task.name] += 1
+            if self._failed_starts[task.name] > MAX_ATTEMPTS:
+                del self._failed_starts[task.name]
                 raise TaskCannotStart(f"task {task.name} cannot start: {trouble.cause}")
         setbacks = max(attempts, self._troubles[task.name])
         pause = min(_LONGEST_PAUSE_SECONDS, FIRST_PAUSE_SECONDS * 2 ** min(setbacks - 1, 16)) if setbacks else 0
@@ -74,6 +75,7 @@ class Dispatcher:
             self._executor.send(task)
 
     def _check_worth_retrying(self, task: Task, attempts: int, left: int) -> None:
+        """Raise the last attempt's error if the input caused it, or if no attempts are left."""
         crash = self._workspace.crash(task.name, task.request, attempts)
         if crash and crash.refused:
             is_plain = crash.cause == BadData.public_cause

@@ -40,7 +40,7 @@ def record_waiting(records: RunRecords, release: Release, request: Request, wait
 
 
 def record_failure(records: RunRecords, request: Request, error: VeilmarkError, origin: Origin) -> None:
-    """What may name a file or quote a value goes under `private/`, and the record only points there."""
+    """Record why the request failed. Text that may name a file or quote a value goes under `private/`."""
     cause, details = str(error), None
     if isinstance(error, BadData):
         details = records.keep_details(request.number, cause)

@@ -64,11 +64,15 @@ def _check_size(plan: Plan, statistic: Statistic) -> None:
 
 
 def with_plan_id(plan: Plan, pins: Pins, salt: bytes) -> Plan:
-    """Equal plans get equal ids, so that racing and resumed runs share their work."""
+    """Give the plan an id, from a salted hash of it and its input files.
+
+    Equal plans get equal ids, so that racing and resumed runs share their work.
+    """
     return plan.model_copy(update={"id": digest(salt + plan.encode() + pins.encode())[:32]})
 
 
 def _scan_groups(files: list[InputFile]) -> list[list[InputFile]]:
+    """Divide the files among scan tasks of about equal size. A large Parquet file is split into parts."""
     target = min(MOST_SCAN_BYTES, max(LEAST_SCAN_BYTES, sum(file.size for file in files) // _ENOUGH_SCANS))
     groups: list[list[InputFile]] = []
     room = 0

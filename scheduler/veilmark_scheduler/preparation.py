@@ -88,12 +88,12 @@ class Preparation:
 
     def drop(self) -> None:
         """Discard this plan and its scratch, unless another process has approved it and may be charging it."""
-        if not self._settle(sealed=False):
+        if not self._record_verdict(sealed=False):
             self.workspace.sweep()
 
     def commit(self) -> bool:
         """Charge the run unless it is charged or this plan is dropped, and tell whether that opened a new ledger."""
-        if not self._settle(sealed=True):
+        if not self._record_verdict(sealed=True):
             return False
         dataset = self._release.dataset
         check_not_cancelled(self._records)
@@ -111,7 +111,10 @@ class Preparation:
         return opened
 
     def _most_rows(self, statistic: Statistic) -> int:
-        """Synthetic rows are about as many as the real ones, and must fit in memory after the charge."""
+        """The most input rows that the statistic may have.
+
+        Synthetic rows are about as many as the real ones, and must fit in memory after the charge.
+        """
         most_synthetic = len(self.plan.region_map.regions) * statistic.synthetic_rows_per_region
         return MAX_RESULT_ROWS if most_synthetic > MAX_RESULT_ROWS else MAX_ROWS
 
@@ -119,7 +122,8 @@ class Preparation:
         started = f"{numbered('started', self._request)}-"
         return sum(name.startswith(started) for name in self._records.names()) >= MAX_PLANS
 
-    def _settle(self, *, sealed: bool) -> bool:
+    def _record_verdict(self, *, sealed: bool) -> bool:
+        """Approve or discard this plan, unless that is already decided. Return whether it stands approved."""
         return self._records.settle(f"verdict-{self.plan.id}", Verdict(sealed=sealed)).sealed
 
     def _is_dropped(self, plan: Plan) -> bool:
@@ -128,6 +132,7 @@ class Preparation:
         return refused or is_abandoned(self._records, plan.id)
 
     def _first_not_dropped(self, draft: Plan) -> Plan:
+        """Give the draft the first of its sequence of ids that has not been discarded."""
         salt = self._records.objects.settle(f"{self._records.run.scratch}/salt", secrets.token_bytes(32))
         plans = (with_plan_id(draft, self._pins, salt + str(generation).encode()) for generation in itertools.count())
         return next(plan for plan in plans if not self._is_dropped(plan))

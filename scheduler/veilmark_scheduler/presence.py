@@ -20,7 +20,7 @@ def settings_digest(release: Release) -> str:
 
 
 def spec_digest(release: Release) -> str:
-    """Equal for two specs only if they have the same settings and read the same places."""
+    """A hash that is equal for two specs only if they have the same settings and read the same places."""
     places = [release.dataset.path, release.dataset.ready, release.regions and release.regions.map]
     return digest(json.dumps([settings_digest(release), *places]).encode())
 
@@ -31,12 +31,16 @@ class Presence:
         self._last = request.at.timestamp()
 
     def pulse(self) -> None:
-        """Call it before each step, whose end sweeps the pulses with the rest of the scratch."""
+        """Record that the command is still alive, at most once in `PULSE_SECONDS`.
+
+        Call it before a step and not after, since the last step sweeps the pulses with the rest of the scratch.
+        """
         if time.time() - self._last >= PULSE_SECONDS:
             self._last = time.time()
             self._records.objects.create(f"{_pulses(self._records, self._request)}/{int(self._last):012}", b"")
 
     def leave(self) -> None:
+        """Record that the command has stopped driving this request."""
         with suppress(Unavailable):
             self._records.settle(numbered("left", self._request.number), Event())
 

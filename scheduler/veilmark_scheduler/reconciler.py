@@ -89,6 +89,7 @@ class Reconciler:
                 self._dispatch(plan, "publish", ["publish"], entry)
 
     def _find_charge(self) -> bool:
+        """Look for the run's charge, whoever made it, and return whether there is one."""
         if self._charged is None:
             self._charged = charged_plan(self._records, self._ledger, self._release)
             if self._charged:
@@ -96,6 +97,7 @@ class Reconciler:
         return self._charged is not None
 
     def _prepare(self) -> None:
+        """Advance the scan and weigh tasks. Once they are done, check what they read and charge the run."""
         if self._preparation is None or self._preparation.is_dropped():
             self._preparation = Preparation(self._records, self._ledger, self._release, self._request)
         preparation, plan = self._preparation, self._preparation.plan
@@ -119,6 +121,7 @@ class Reconciler:
         self._find_charge()
 
     def _dispatch(self, plan: Plan, stage: str, names: Sequence[str], entry: int = 0) -> bool:
+        """Send those of the named tasks that are missing, and return whether all are done."""
         objects, run, request = self._records.objects, self._records.run, self._request.number
         if plan.id not in self._dispatchers:
             self._records.settle(

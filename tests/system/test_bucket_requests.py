@@ -21,7 +21,7 @@ from veilmark_store.spec.dataset import CsvFormat
 from veilmark_worker.reading import fetching
 from veilmark_worker.reading.source import Source
 from veilmark_worker.reading.sql import database
-from veilmark_worker.reading.values import Kind
+from veilmark_worker.reading.values import CellType
 
 REGIONS = 60
 
@@ -119,7 +119,7 @@ def test_packs_that_were_written_in_any_order_are_read_from_a_bucket(tmp_path, b
 def numbers_in(file):
     with database() as (connection, folder):
         source = Source(connection, folder, [file], CsvFormat())
-        columns = {"number": source.column("number", Kind.NUMBER), "text": source.column("text", Kind.ID)}
+        columns = {"number": source.column("number", CellType.NUMBER), "text": source.column("text", CellType.ID)}
         return [number for rows in source.batches(columns) for number in rows["number"].to_pylist()]
 
 

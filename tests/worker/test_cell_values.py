@@ -18,7 +18,7 @@ from veilmark_store.spec.labels import Labels
 from veilmark_worker.reading.conditions import label_position
 from veilmark_worker.reading.source import Source
 from veilmark_worker.reading.sql import database
-from veilmark_worker.reading.values import Kind
+from veilmark_worker.reading.values import CellType
 
 TERMS = {"name": "cells", "path": "-", "unit": "x", "budget": 1}
 PACIFIC = {"timezone": "America/Los_Angeles"}
@@ -26,7 +26,7 @@ PACIFIC = {"timezone": "America/Los_Angeles"}
 
 @pytest.fixture
 def read(tmp_path):
-    """Store cells as Parquet, and read them as a `Kind` or as positions among labels."""
+    """Store cells as Parquet, and read them as a `CellType` or as positions among labels."""
 
     def read(cells, how, name="x", writer=None, metadata=None, **settings):
         table = pa.table(pd.DataFrame({"x": cells}) if isinstance(cells, pd.Index) else {"x": cells})
@@ -34,9 +34,9 @@ def read(tmp_path):
         pq.write_table(table, tmp_path / "cells.parquet", **(writer or {}))
         with database() as (connection, folder):
             source = Source(connection, folder, list_input(str(tmp_path)).files, Dataset(**TERMS, **settings))
-            sql = source.column(name, how) if isinstance(how, Kind) else label_position(source, name, how)
+            sql = source.column(name, how) if isinstance(how, CellType) else label_position(source, name, how)
             found = [cell for batch in source.batches({"x": sql}) for cell in batch["x"].to_pylist()]
-        return [cell and month_text(cell) for cell in found] if how is Kind.MONTH else found
+        return [cell and month_text(cell) for cell in found] if how is CellType.MONTH else found
 
     return read
 
@@ -47,15 +47,15 @@ def test_a_time_with_a_zone_falls_in_the_month_of_the_datasets_zone(read):
     march += ["20250401T030000Z", "2025/4/1 3:00 +0200", "2025-04-01 12:30 AM +00:00", "2025-04-01T06:59:59.9999999Z"]
     april = ["2025-04-01 03:00:00", "2025-04-01 00:00 PDT", "2025-03-31 11:30 PM -08:00", "2025-04-01T12:30+0530"]
     april += ["2025-04-01 3:00 PM", "20250401030000", "2025-03-31 23:00:00 Pacific/Honolulu", "202504"]
-    assert read(march + april, Kind.MONTH, **PACIFIC) == ["2025-03"] * len(march) + ["2025-04"] * len(april)
+    assert read(march + april, CellType.MONTH, **PACIFIC) == ["2025-03"] * len(march) + ["2025-04"] * len(april)
     stated = PACIFIC | {"date_format": "%d/%m/%Y %H:%MZ"}
-    assert read(["01/04/2025 03:00Z"], Kind.MONTH, **stated) == ["2025-03"]
+    assert read(["01/04/2025 03:00Z"], CellType.MONTH, **stated) == ["2025-03"]
 
 
 @pytest.mark.parametrize("zone", ["IST", "Mars/Olympus", "or so"])
 def test_a_zone_that_is_unknown_or_has_several_meanings_is_refused(read, zone):
     with pytest.raises(BadData, match=f"holds '2025-04-01 03:00 {zone}'.*timezone"):
-        read(["2025-04-01 03:00 Europe/Berlin", f"2025-04-01 03:00 {zone}"], Kind.MONTH, **PACIFIC)
+        read(["2025-04-01 03:00 Europe/Berlin", f"2025-04-01 03:00 {zone}"], CellType.MONTH, **PACIFIC)
 
 
 @pytest.mark.parametrize(
@@ -63,33 +63,33 @@ def test_a_zone_that_is_unknown_or_has_several_meanings_is_refused(read, zone):
 )
 def test_int96_timestamps_are_instants_unless_the_writer_says_otherwise(read, zone, by_arrow, month):
     writer = {"use_deprecated_int96_timestamps": True, "store_schema": by_arrow}
-    assert read([datetime(2025, 4, 1, 3, tzinfo=zone)], Kind.MONTH, writer=writer, **PACIFIC) == [month]
+    assert read([datetime(2025, 4, 1, 3, tzinfo=zone)], CellType.MONTH, writer=writer, **PACIFIC) == [month]
 
 
 def test_pandas_periods_are_read_as_they_print(read):
     for frequency in "MDh":
-        assert read(pd.PeriodIndex(["2025-03-31", None], freq=frequency), Kind.MONTH) == ["2025-03", None]
-    assert read(pd.PeriodIndex(["2025-03", "1969-12"], freq="Q"), Kind.KEY) == ["2025Q1", "1969Q4"]
-    assert read(pd.PeriodIndex(["2025"], freq="Y"), Kind.KEY) == ["2025"]
+        assert read(pd.PeriodIndex(["2025-03-31", None], freq=frequency), CellType.MONTH) == ["2025-03", None]
+    assert read(pd.PeriodIndex(["2025-03", "1969-12"], freq="Q"), CellType.KEY) == ["2025Q1", "1969Q4"]
+    assert read(pd.PeriodIndex(["2025"], freq="Y"), CellType.KEY) == ["2025"]
     with pytest.raises(BadData, match="pandas periods of frequency W-SUN"):
-        read(pd.PeriodIndex(["2025-03-31"], freq="W"), Kind.MONTH)
+        read(pd.PeriodIndex(["2025-03-31"], freq="W"), CellType.MONTH)
 
 
 def test_a_duration_is_counted_in_the_stated_unit_or_refused(read):
     stored = [pa.array([timedelta(days=10, hours=12)], pa.duration(unit)) for unit in ("s", "ms", "us", "ns")]
     for cells in [*stored, ["10 days 12:00:00"], ["252:00:00"]]:
-        assert read(cells, Kind.NUMBER, duration_unit="days") == [10.5]
+        assert read(cells, CellType.NUMBER, duration_unit="days") == [10.5]
         with pytest.raises(BadData, match="duration_unit"):
-            read(cells, Kind.NUMBER)
+            read(cells, CellType.NUMBER)
     spark = json.dumps({"fields": [{"name": "x", "type": "interval day to second"}]})
     notes = {"org.apache.spark.sql.parquet.row.metadata": spark}
-    assert read([7_200_000_000], Kind.NUMBER, metadata=notes, duration_unit="hours") == [2]
+    assert read([7_200_000_000], CellType.NUMBER, metadata=notes, duration_unit="hours") == [2]
 
 
 def test_a_nested_field_is_a_column(read):
     cells = [{"zip": "02134", "geo": {"lat": 1.5}, "tags": ["a"]}, None]
-    assert read(cells, Kind.KEY, "x.ZIP") == ["02134", None]
-    assert read(cells, Kind.NUMBER, "x.geo.lat") == [1.5, None]
+    assert read(cells, CellType.KEY, "x.ZIP") == ["02134", None]
+    assert read(cells, CellType.NUMBER, "x.geo.lat") == [1.5, None]
     for name in ("x", "x.tags"):
         with pytest.raises(BadData, match="several values"):
             read(cells, ["a"], name)
@@ -99,7 +99,7 @@ def test_a_nested_field_is_a_column(read):
 def test_a_number_is_the_one_that_it_prints_as(read, type):
     texts = ["2.1", "2.3", "0.07", "1234567.5", "3"]
     cells = pa.array(texts).cast(type)
-    assert read(cells, Kind.NUMBER) == list(map(float, texts))
+    assert read(cells, CellType.NUMBER) == list(map(float, texts))
     assert read(cells, texts) == [0, 1, 2, 3, 4]
 
 
@@ -125,23 +125,23 @@ def test_a_cell_is_the_label_that_it_equals_or_respells_in_sql_and_in_python(rea
 def test_numeric_ids_have_one_spelling(read):
     spellings = {"007": "7", "+7": "7", " 07.0": "7", "1,007": "1007", "1 007": "1007", "7.10": "7.1", "000": "0"}
     spellings |= {"-07": "-7", "0A": "0A", "0" + "1" * 30: "1" * 30, "100": "100", "07,0": "7"}
-    assert read(list(spellings), Kind.ID, unit_ids="numbers") == list(spellings.values())
-    assert read(["1.000", "7,10"], Kind.ID, unit_ids="numbers", decimal=",") == ["1000", "7.1"]
-    assert read([Decimal("0.50"), Decimal("0.00")], Kind.ID, unit_ids="numbers") == ["0.5", "0"]
+    assert read(list(spellings), CellType.ID, unit_ids="numbers") == list(spellings.values())
+    assert read(["1.000", "7,10"], CellType.ID, unit_ids="numbers", decimal=",") == ["1000", "7.1"]
+    assert read([Decimal("0.50"), Decimal("0.00")], CellType.ID, unit_ids="numbers") == ["0.5", "0"]
 
 
 def test_both_unicode_forms_of_an_accent_are_one_key(read):
-    assert read(["Zoe\u0308", " Zo\u00eb", "\u00eb\0a"], Kind.ID) == ["Zo\u00eb", "Zo\u00eb", "\u00eb␀a"]
+    assert read(["Zoe\u0308", " Zo\u00eb", "\u00eb\0a"], CellType.ID) == ["Zo\u00eb", "Zo\u00eb", "\u00eb␀a"]
     assert canonical("Zoe\u0308") == "Zo\u00eb"
 
 
 def test_the_first_float_that_two_ids_round_to_is_refused(read):
     with pytest.raises(BadData, match="too large for a float"):
-        read([float(2**53 + 1)], Kind.ID)
+        read([float(2**53 + 1)], CellType.ID)
 
 
 def test_no_value_may_be_declared_for_one_column_and_in_any_spelling_of_its_number(read):
-    assert read(["N", "-999.0", "5"], Kind.NUMBER, missing=["-999"], missing_in={"X": ["N"]}) == [None, None, 5]
+    assert read(["N", "-999.0", "5"], CellType.NUMBER, missing=["-999"], missing_in={"X": ["N"]}) == [None, None, 5]
     assert read(["N"], ["N"], missing_in={"other": ["N"]}) == [0]
     with pytest.raises(BadData, match=r'missing_in = \{ "x" = '):
-        read(["N"], Kind.NUMBER)
+        read(["N"], CellType.NUMBER)

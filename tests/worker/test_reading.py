@@ -21,7 +21,7 @@ from veilmark_store.spec.fields import canonical
 from veilmark_worker.reading import read_columns
 from veilmark_worker.reading.source import Source
 from veilmark_worker.reading.sql import database
-from veilmark_worker.reading.values import Kind
+from veilmark_worker.reading.values import CellType
 
 CLEAN = [{"zip": "02134", "price": 1234.5}, {"zip": "é", "price": None}]
 
@@ -35,10 +35,10 @@ def saved(folder, content, name="sales.csv"):
     return folder / name
 
 
-def months(path, kind=Kind.MONTH, **settings):
+def months(path, cell_type=CellType.MONTH, **settings):
     with database() as (connection, folder):
         source = Source(connection, folder, list_input(str(path)).files, CsvFormat(**settings))
-        source.column("day", kind)
+        source.column("day", cell_type)
         with source.explaining_errors():
             return [month and month_text(month) for (month,) in connection.execute(source.sql()).fetchall()]
 
@@ -118,7 +118,7 @@ def test_no_other_date_is_guessed(tmp_path, day, settings):
 
 
 def test_a_bare_year_serves_only_whole_years(tmp_path):
-    assert months(saved(tmp_path, "day\n2016\n"), Kind.YEAR_OR_MONTH) == ["2016-01"]
+    assert months(saved(tmp_path, "day\n2016\n"), CellType.YEAR_OR_MONTH) == ["2016-01"]
     with pytest.raises(BadData, match="bare year"):
         months(tmp_path)
 

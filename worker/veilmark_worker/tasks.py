@@ -83,6 +83,7 @@ def log_fields(task: Task) -> dict[str, object]:
 
 
 def attempt(task: Task, workspace: Workspace, work: Callable[[Output], None]) -> None:
+    """Run `work` and record its output or its crash, unless the task is done or has no attempts left."""
     if workspace.is_done(task.name) or (number := workspace.start(task.name, task.request)) is None:
         return
     context = log_fields(task) | {"attempt": number}

@@ -1,4 +1,4 @@
-"""Telling trouble in a task's surroundings from a fault in its input or its code."""
+"""Telling an outage or a full disk, which will pass, from a fault in a task's input or code."""
 
 import errno
 import os
@@ -29,7 +29,10 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _means_a_full_disk(error: BaseException) -> bool:
-    """DuckDB gives no error number, and Arrow passes its messages on. No cell's text can begin such a message."""
+    """Whether the error reports a full disk.
+
+    DuckDB gives no error number, so its message is matched. No cell's text can begin such a message.
+    """
     if isinstance(error, OSError) and error.errno in _FULL:
         return True
     line = str(error).partition("\n")[0]

@@ -15,7 +15,7 @@ from veilmark_worker.prepare.scan import scanned_columns
 from veilmark_worker.prepare.sum_groups import sum_groups_of
 from veilmark_worker.reading.source import Source
 from veilmark_worker.reading.sql import database
-from veilmark_worker.reading.values import Kind
+from veilmark_worker.reading.values import CellType
 
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 5, 12
 
@@ -48,12 +48,14 @@ def first_rows(plan: Plan, pins: Pins) -> list[dict[str, object]]:
         with source.explaining_errors():
             rows = connection.execute(f"{source.sql()} LIMIT {_SAMPLE_ROWS}").fetchall()
     shown = list(source.asked.values())[:_SAMPLE_COLUMNS]
-    return [{name: _readable(cell, kind) for (name, kind), cell in zip(shown, row, strict=False)} for row in rows]
+    return [
+        {name: _readable(cell, cell_type) for (name, cell_type), cell in zip(shown, row, strict=False)} for row in rows
+    ]
 
 
-def _readable(cell: object, kind: Kind) -> object:
-    if isinstance(cell, int) and kind in (Kind.MONTH, Kind.YEAR_OR_MONTH):
+def _readable(cell: object, cell_type: CellType) -> object:
+    if isinstance(cell, int) and cell_type in (CellType.MONTH, CellType.YEAR_OR_MONTH):
         return month_text(cell)
-    if cell is not None and kind in (Kind.ID, Kind.CODE):
+    if cell is not None and cell_type in (CellType.ID, CellType.CODE):
         return canonical(str(cell))
     return str(cell) if isinstance(cell, float) and not math.isfinite(cell) else cell

@@ -8,7 +8,7 @@ from veilmark_store.runs.plan import Pins
 from veilmark_store.spec import Release
 from veilmark_worker.reading.source import Source
 from veilmark_worker.reading.sql import Connection, database, literal, literals
-from veilmark_worker.reading.values import Kind
+from veilmark_worker.reading.values import CellType
 
 _LIKE_NO_VALUE = r"na n/a #n/a #na <na> nan nat null (null) <null> none nil \n \\n - -- . ? unknown missing".split()  # noqa: SIM905
 _EXAMPLES = 3
@@ -30,7 +30,7 @@ def key_warnings(release: Release, pins: Pins) -> list[str]:
 
 def _collect(connection: Connection, source: Source, names: list[str]) -> None:
     """Keep every unit, and those entities that look like no value."""
-    keys = [f"{source.column(name, Kind.ID)}::VARCHAR" for name in names]
+    keys = [f"{source.column(name, CellType.ID)}::VARCHAR" for name in names]
     with source.explaining_errors():
         connection.execute(f"""INSERT INTO keys SELECT DISTINCT name, key FROM (
                 SELECT unnest({literals(names)}) AS name, unnest([{", ".join(keys)}]) AS key FROM ({source.sql()}))

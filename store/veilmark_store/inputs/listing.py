@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from veilmark_store.errors import BadData
-from veilmark_store.inputs.files import InputFile as InputFile
+from veilmark_store.inputs.files import InputFile
 from veilmark_store.inputs.names import Role, Selection, stem
 from veilmark_store.inputs.storage import below, pin, target
 from veilmark_store.inputs.tables import LOG_FOLDERS, Tables

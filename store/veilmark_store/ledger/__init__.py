@@ -1,4 +1,8 @@
-"""A dataset's ledger: read, look for this run, check the cap, create the next number, and on a conflict start again."""
+"""A dataset's ledger of charges.
+
+A writer reads it, looks for its own run, checks the budget and creates the next numbered entry. If another writer took
+that number first, it starts again.
+"""
 
 from collections.abc import Callable
 from fractions import Fraction
@@ -15,7 +19,7 @@ __all__ = ["Account", "Charge", "Ledger", "datasets"]
 
 
 class Ledger:
-    """Keep one to read only new entries on each call. It is not safe to share between threads."""
+    """Reads and appends one dataset's entries. It caches what it has read, and is not safe to share between threads."""
 
     def __init__(self, objects: Objects, dataset: str) -> None:
         if not is_name(dataset):
@@ -27,11 +31,12 @@ class Ledger:
         self._applied = 0
 
     def account(self) -> Account:
-        """The standing now. It may not be open yet."""
+        """The account as of the latest entry. It has no terms until the dataset's first run."""
         self.chain.refresh()
-        return self._caught_up()
+        return self._updated_account()
 
     def open_account(self) -> Account:
+        """The current account. Raises `NotFound` if the dataset has had no run yet."""
         account = self.account()
         if not account.is_open:
             studies = f"; its data has been studied {len(account.studies)} times" if account.studies else ""
@@ -39,7 +44,7 @@ class Ledger:
         return account
 
     def account_for(self, dataset: Dataset) -> Account:
-        """The standing that a run of this spec would meet: the ledger's, or a new one on the spec's terms."""
+        """The account that a run of this spec would be charged to: the ledger's, or a new one on the spec's terms."""
         account = self.account()
         if not account.is_open:
             return Account(dataset.name, Terms.of(dataset))
@@ -47,7 +52,7 @@ class Ledger:
         return account
 
     def account_after(self, number: int) -> Account:
-        """The standing as that entry left it, which no later entry changes."""
+        """The account as it was just after entry `number`, which no later entry changes."""
         self.chain.refresh()
         account = Account(self._account.dataset)
         for entry in self.chain.links[:number]:
@@ -56,28 +61,28 @@ class Ledger:
 
     def register(self, dataset: Dataset) -> bool:
         """Fix the dataset's terms at first use, and tell whether this call did."""
-        opened = self._append(lambda: None if self._caught_up().is_open else Entry(event=Terms.of(dataset)))
-        self._caught_up().check_terms(dataset)
+        opened = self._append(lambda: None if self._updated_account().is_open else Entry(event=Terms.of(dataset)))
+        self._updated_account().check_terms(dataset)
         return opened
 
     def charge(self, charge: Charge) -> tuple[int, Charge]:
-        """The run's one charge and its number: this one, or the one that was there first."""
+        """Charge the run unless it is already charged. Return the number and content of the charge that counts."""
 
         def decide() -> Entry | None:
-            account = self._caught_up()
+            account = self._updated_account()
             if charge.run in account.charges:
                 return None
             account.check_fits(charge)
             return Entry(event=charge)
 
         self._append(decide)
-        number, first = self._caught_up().charges[charge.run]
+        number, first = self._updated_account().charges[charge.run]
         self._objects.create(f"{self._receipts}/{number:09}", b"")
         return number, first
 
     def set_budget(self, budget: Fraction, reserve: Fraction | None, reason: str | None) -> Account:
         def decide() -> Entry:
-            account = self._caught_up()
+            account = self._updated_account()
             kept = account.reserve if reserve is None else reserve
             if budget <= 0 or not 0 <= kept <= budget:
                 raise BadInput("the budget must be above 0, and the reserve between 0 and the budget")
@@ -89,10 +94,10 @@ class Ledger:
 
         self.open_account()
         self._append(decide)
-        return self._caught_up()
+        return self._updated_account()
 
     def note_study(self, release: str, period: str) -> None:
-        """A study may come before the first run, and fixes no terms."""
+        """Record that real data was studied. This may come before the first run, and fixes no terms."""
         self._append(lambda: Entry(event=Study(release=release, period=period)))
 
     def _append(self, decide: Callable[[], Entry | None]) -> bool:
@@ -100,14 +105,17 @@ class Ledger:
         return self.chain.extend(decide)
 
     def _check_not_cut_short(self) -> None:
-        """A hash chain cannot show that its end is gone, but receipts that are kept elsewhere can."""
+        """Refuse a ledger that has lost its newest charges.
+
+        A hash chain cannot show that its end is gone, so each charge also leaves a receipt under `private/`.
+        """
         self.chain.refresh()
         if later := self._objects.keys(self._receipts, after=f"{self._receipts}/{len(self.chain.links):09}"):
             self.chain.refresh()
             if (last := int(later[-1].rpartition("/")[2])) > len(self.chain.links):
                 raise VeilmarkError(f"{self.chain.key(last)} was written but is gone; restore the ledger from a backup")
 
-    def _caught_up(self) -> Account:
+    def _updated_account(self) -> Account:
         for entry in self.chain.links[self._applied :]:
             self._account.apply(entry)
         self._applied = len(self.chain.links)

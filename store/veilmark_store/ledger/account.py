@@ -1,4 +1,4 @@
-"""A dataset's standing, derived from its ledger's entries."""
+"""What a dataset has spent and has left, derived from its ledger's entries."""
 
 import math
 from collections import defaultdict
@@ -19,7 +19,7 @@ _SHOWN_STEP = Fraction(1, 10**6)
 
 
 class Account:
-    """Amounts are ε, or ρ where the dataset has a delta."""
+    """A dataset's terms and running totals. Amounts are ε, or ρ where the dataset has a delta."""
 
     def __init__(self, dataset: str, terms: Terms | None = None) -> None:
         self.dataset = dataset
@@ -57,6 +57,7 @@ class Account:
 
     @property
     def is_open(self) -> bool:
+        """Whether the dataset's terms are registered, which its first run does."""
         return self._terms is not None
 
     @property
@@ -115,6 +116,7 @@ class Account:
                 )
 
     def check_fits(self, charge: Charge) -> None:
+        """Raise `OverBudget` unless the charge fits in what is left. A scheduled run may not spend the reserve."""
         reserve = self.reserve if charge.scheduled else Fraction(0)
         wanted, spent, subject = charge.amount, self.lifetime, f"dataset {self.dataset}"
         month = None

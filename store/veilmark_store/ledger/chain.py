@@ -1,4 +1,4 @@
-"""A numbered, hash-chained sequence of create-only objects: the only lock that a store needs."""
+"""A numbered, hash-chained sequence of create-only objects. Only one writer can create a number, so none locks."""
 
 import secrets
 from collections.abc import Callable
@@ -37,12 +37,14 @@ class Chain(Generic[L]):
         """Read what is new. A gap or a broken hash is an error, since it could hide spending."""
         if use_packs and not self.links:
             for pack in self._objects.read_many(self._objects.keys(f"{self._folder}/packs")):
-                self._accept(pack.split(b"\n"))
+                self._check_and_add(pack.split(b"\n"))
         later = self._objects.keys(self._folder, after=self.key(len(self.links)))
         numbers = (key.removeprefix(f"{self._folder}/").removesuffix(".json") for key in later)
         last = max((int(number) for number in numbers if number.isdecimal()), default=0)
         # Every number up to the last is read, as a listing may miss a link that is being written.
-        self._accept(self._objects.read_many([self.key(number) for number in range(len(self.links) + 1, last + 1)]))
+        self._check_and_add(
+            self._objects.read_many([self.key(number) for number in range(len(self.links) + 1, last + 1)])
+        )
 
     def extend(self, decide: Callable[[], L | None]) -> bool:
         """Append the link, if any, that `decide` makes from the chain; ask again if another writer wins."""
@@ -53,15 +55,15 @@ class Chain(Generic[L]):
             placed = link.model_copy(update={"number": number, "previous": self.hash(number - 1), "writer": writer})
             data = placed.encode()
             self._link_type.model_validate_json(data)  # a link that could not be read back would end the chain
-            self._accept([self._objects.settle(self.key(number), data)])
+            self._check_and_add([self._objects.settle(self.key(number), data)])
             if self.links[-1].writer == writer:
-                self._pack()
+                self._write_packs()
                 return True
             self.refresh()
         return False
 
     def read(self, number: int) -> L:
-        """One link by itself."""
+        """Read one link, without checking the chain that leads to it."""
         return self._link_type.decode(self._objects.read(self.key(number)), self.key(number))
 
     def key(self, number: int) -> str:
@@ -70,7 +72,7 @@ class Chain(Generic[L]):
     def hash(self, number: int) -> str:
         return digest(self._stored[number - 1]) if number else ""
 
-    def _accept(self, stored: list[bytes]) -> None:
+    def _check_and_add(self, stored: list[bytes]) -> None:
         for data in stored:
             number = len(self.links) + 1
             link = self._link_type.decode(data, self.key(number))
@@ -79,7 +81,7 @@ class Chain(Generic[L]):
             self._stored.append(data)
             self.links.append(link)
 
-    def _pack(self) -> None:
+    def _write_packs(self) -> None:
         if len(self.links) < PACK:
             return
         packed = len(self._objects.keys(f"{self._folder}/packs")) * PACK

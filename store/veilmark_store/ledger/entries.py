@@ -32,7 +32,7 @@ class Terms(Event):
 
     @property
     def guarantee(self) -> Guarantee:
-        """The best that a run on these terms can have."""
+        """The strongest guarantee that a run on these terms can have."""
         return "scaled" if self.large_units == "scale" else "zcdp" if self.delta else "pure"
 
     @classmethod
@@ -71,7 +71,10 @@ class Charge(Event):
 
     @property
     def amount_per_month(self) -> Fraction:
-        """Removing one month of several moves the unit's other sums and weights too: twice as far, so 2ε or 4ρ."""
+        """What each month that was read is charged: the amount, or 2ε or 4ρ if the run read several.
+
+        Removing one month of several also changes the unit's other sums and weights, so it moves them twice as far.
+        """
         if self.months is None or len(range(*self.months)) == 1:
             return self.amount
         return self.amount * (2 if self.rho is None else 4)

@@ -30,16 +30,18 @@ class Sources:
         self._locations = listed | self._targets
 
     def check(self) -> None:
+        """Raise `Conflict` if these files belong to another dataset. Writes nothing."""
         self._chain.refresh()
         self._new_claim()
 
     def claim(self) -> None:
+        """Record that these files belong to this dataset, or raise `Conflict` if they belong to another."""
         self._chain.extend(self._new_claim)
 
     def _new_claim(self) -> Claim | None:
         name, path = self._dataset.name, self._dataset.path
         for claim in self._chain.links:
-            if claim.dataset != name and self._overlaps(claim) and not self._was_here_before(claim):
+            if claim.dataset != name and self._overlaps(claim) and not self._claimed_first(claim):
                 raise Conflict(
                     f"the files at this path already belong to dataset {claim.dataset}; "
                     f"calling them {name} would give them a second budget, so use that name"
@@ -59,8 +61,11 @@ class Sources:
         named = any(respelled(path, like=ours) == ours or covers(path, self._locations) for path in paths)
         return named or not self._locations.isdisjoint(respelled(each, like=ours) for each in claim.targets)
 
-    def _was_here_before(self, claim: Claim) -> bool:
-        """An older store may hold claims on two spellings of one place. The dataset that claimed it first goes on."""
+    def _claimed_first(self, claim: Claim) -> bool:
+        """Whether this dataset claimed its path before `claim` named the same place in another spelling.
+
+        An older store may hold both claims, and the dataset that came first may go on running.
+        """
         name, path = self._dataset.name, self._dataset.path
         earlier = self._chain.links[: claim.number - 1]
         is_other_spelling = respelled(claim.path, like=path) != claim.path

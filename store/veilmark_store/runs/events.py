@@ -15,7 +15,7 @@ class Event(Record):
 
 
 class Request(Event):
-    """One go at a run. A failed run is tried again under the next number, with fresh attempts for its tasks."""
+    """One try at a run. A failed run is tried again under the next number, with fresh attempts for its tasks."""
 
     number: int
     trigger: Trigger
@@ -42,7 +42,7 @@ class Failure(Event):
 
 
 class Verdict(Event):
-    """A sealed plan may be charged and a dropped one may be swept. Only one of the two is ever recorded."""
+    """Whether a plan is approved for charging (`sealed`) or discarded. Only the first verdict is recorded."""
 
     sealed: bool
 

@@ -5,7 +5,7 @@ from fractions import Fraction
 from functools import cached_property
 
 from veilmark_engine.accounting import Budget, epsilon_for
-from veilmark_store.inputs.listing import InputFile
+from veilmark_store.inputs.files import InputFile
 from veilmark_store.ledger import Charge
 from veilmark_store.records import Record
 from veilmark_store.region_map import RegionMap

@@ -39,7 +39,7 @@ class RunRecords:
         return kind.decode(self.objects.read(self.key(name)), self.key(name))
 
     def settle(self, name: str, record: R) -> R:
-        """Offer a record, and return the one that was first."""
+        """Store the record unless one of that name exists, and return whichever is stored."""
         return type(record).decode(self.objects.settle(self.key(name), record.encode()), self.key(name))
 
     def request(self, trigger: Trigger, reason: str | None, spec: str | None = None) -> tuple[Request, bool]:
@@ -57,7 +57,7 @@ class RunRecords:
                 return request, True
 
     def request_after(self, last: int, trigger: Trigger, reason: str | None, spec: str | None = None) -> Request | None:
-        """The request that follows number `last`, unless someone else has made it."""
+        """Create the request that follows number `last`. Return None if someone else created it first."""
         offer = Request(number=last + 1, trigger=trigger, reason=reason, writer=secrets.token_hex(8), spec=spec)
         return offer if self.settle(numbered("request", last + 1), offer).writer == offer.writer else None
 

@@ -17,7 +17,7 @@ from veilmark_store.runs.workspace import Workspace
 State = Literal["queued", "waiting", "overdue", "running", "published", "withdrawn", "failed", "cancelled"]
 OPEN_STATES: tuple[State, ...] = ("queued", "waiting", "overdue", "running")
 PUBLISHED_STATES: tuple[State, ...] = ("published", "withdrawn")
-_WAIT = "Complete the input, or cancel the run."  # what a record of an earlier version, with no next step, stands for
+_WAIT = "Complete the input, or cancel the run."  # the next step for older records, which name none
 R = TypeVar("R", bound=Record)
 
 
@@ -57,7 +57,7 @@ def newest_of(statuses: list[RunStatus], release: str, period: str, revision: in
 
 
 class StatusReader:
-    """Records never change, so a reader that is kept reads each of them once."""
+    """Derives runs' states from the store. Records never change, so it caches each one that it reads."""
 
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
@@ -67,18 +67,18 @@ class StatusReader:
     def all(self, release: str | None = None, period: str | None = None) -> list[RunStatus]:
         scope = [name for name in (release, period if release else None) if name is not None]
         check_names(*scope)
-        listed = self._listed(scope)
-        found = (self._of(folder, listed[folder]) for folder in listed if last_request(listed[folder]))
+        listed = self._record_names(scope)
+        found = (self._cached_status(folder, listed[folder]) for folder in listed if last_request(listed[folder]))
         return sorted((status for status in found if period in (None, status.run.period)), key=lambda each: each.run)
 
     def readable(self) -> tuple[list[RunStatus], list[str]]:
         """Every run that can be read, and what is wrong with the others."""
-        statuses, problems, listed = [], [], self._listed([])
+        statuses, problems, listed = [], [], self._record_names([])
         self._read_ahead(listed)
         for folder, names in listed.items():
             try:
                 if last_request(names):
-                    statuses.append(self._of(folder, names))
+                    statuses.append(self._cached_status(folder, names))
             except Unavailable:
                 raise
             except VeilmarkError as error:
@@ -91,7 +91,7 @@ class StatusReader:
         """That revision, or else the newest."""
         return newest_of(self.all(release, period), release, period, revision)
 
-    def _listed(self, scope: list[str]) -> dict[str, list[str]]:
+    def _record_names(self, scope: list[str]) -> dict[str, list[str]]:
         names: dict[str, list[str]] = defaultdict(list)
         for key in self._objects.keys("/".join(["runs", *scope])):
             folder, _, name = key.removeprefix("runs/").rpartition("/")
@@ -109,7 +109,7 @@ class StatusReader:
             for key, data in zip(wanted, self._objects.read_many([f"runs/{key}.json" for key in wanted]), strict=True):
                 self._known[key] = wanted[key].decode(data, key)
 
-    def _of(self, folder: str, names: list[str]) -> RunStatus:
+    def _cached_status(self, folder: str, names: list[str]) -> RunStatus:
         status = self._ended.get(folder)
         if status is None or status.records != tuple(names):
             status = replace(self._status(RunId.parse(folder), names), records=tuple(names))

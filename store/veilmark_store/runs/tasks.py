@@ -11,7 +11,7 @@ STUDY_PREFIX = "study-"  # begins the id of a study's plan, and never that of a 
 
 
 class Task(Record):
-    """Keys only: a worker finds all else in the store."""
+    """The message that asks for one task. It holds only keys, and a worker finds all else in the store."""
 
     store: str
     run: RunId
@@ -36,10 +36,10 @@ class Task(Record):
 
 
 class Trouble(Record):
-    """Why a delivery left no outcome in the store."""
+    """The error that kept a worker from recording a task's outcome in the store."""
 
     cause: str  # fit for logs
-    passing: bool = False  # the surroundings are at fault, so the task is tried again for as long as it takes
+    passing: bool = False  # an outage or a full disk, so the task is tried again for as long as it takes
 
 
 def stage_of(name: str) -> str:
@@ -55,7 +55,7 @@ class Executor(Protocol):
     def send(self, task: Task) -> None: ...
 
     def trouble(self, task: Task) -> Trouble | None:
-        """Return and clear the trouble that the task's last delivery met, if any."""
+        """Return and clear the error that kept a worker from recording this task, if any."""
 
     def wait(self, seconds: float) -> None:
         """Pause for up to that long, or less if a task is known to have ended."""

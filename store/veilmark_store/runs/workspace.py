@@ -18,7 +18,7 @@ __all__ = ["Crash", "Done", "Output", "Progress", "Workspace"]
 
 
 class Done(Record):
-    """Names the output of the one attempt that counts. Other attempts' output is never read."""
+    """A finished task's note. It names the output of the one attempt that counts; no other attempt's is read."""
 
     parts: dict[str, list[Span]]
     seconds: float
@@ -35,7 +35,7 @@ class Crash(Record):
 class Progress:
     done: set[str]
     attempts: Counter[tuple[int, str]]  # by request and task
-    excused: Counter[tuple[int, str]]  # those of the attempts that met trouble in their surroundings
+    excused: Counter[tuple[int, str]]  # those of the attempts that an outage or a full disk cut short
 
     def attempts_left(self, request: int, task: str) -> int:
         return MAX_ATTEMPTS + self.excused[request, task] - self.attempts[request, task]
@@ -67,7 +67,7 @@ class Workspace:
         return next((n for n in numbers if self.objects.create(self._note("start", task, request, n), b"")), None)
 
     def excuse(self, task: str, request: int, attempt: int) -> bool:
-        """Give back an attempt that its surroundings cut short, and tell whether this call did so."""
+        """Stop counting an attempt that an outage or a full disk cut short. Return whether this call did so."""
         is_own_fault = self.crash(task, request, attempt) is not None
         return not is_own_fault and self.objects.create(self._note("excused", task, request, attempt), b"")
 
@@ -83,7 +83,7 @@ class Workspace:
         return self.objects.exists(self._note("done", task))
 
     def done(self, tasks: Iterable[str]) -> list[Done]:
-        """A missing note is an error: it must never pass for a task that found no rows."""
+        """The notes of finished tasks. A missing one is an error, so that it cannot pass for a task with no rows."""
         keys = [self._note("done", task) for task in tasks]
         return [Done.decode(data, key) for key, data in zip(keys, self.objects.read_many(keys), strict=True)]
 
@@ -117,7 +117,7 @@ class Workspace:
         self.objects.create(self._note("crash", task, request, attempt), crash.encode())
 
     def crash(self, task: str, request: int, attempt: int) -> Crash | None:
-        """None also where the attempt's process was killed."""
+        """The recorded crash of this attempt, or None. A process that was killed records none."""
         key = self._note("crash", task, request, attempt)
         data = self.objects.get(key)
         return None if data is None else Crash.decode(data, key)

@@ -78,7 +78,7 @@ def celery_app(broker: str) -> Celery:
     return app
 
 
-class _Seen(threading.local):
+class _QueueCache(threading.local):
     queued: Turns | None = None  # the queue, read at most once after each `active`
 
 
@@ -89,7 +89,7 @@ class CeleryExecutor:
         self.redis = connect(broker)
         self._leases = Leases(self.redis)
         self._app = celery_app(broker)
-        self._seen = _Seen()
+        self._cache = _QueueCache()
 
     def __enter__(self) -> Self:
         with reaching_broker():
@@ -101,13 +101,13 @@ class CeleryExecutor:
         self.redis.close()
 
     def active(self, tasks: Sequence[Task]) -> set[str]:
-        self._seen.queued = None
+        self._cache.queued = None
         with reaching_broker():
             return self._leases.active([task.id for task in tasks])
 
     def send(self, task: Task) -> None:
         with reaching_broker(OperationalError):
-            queued = self._seen.queued = self._seen.queued or Turns(self._leases.queued())
+            queued = self._cache.queued = self._cache.queued or Turns(self._leases.queued())
             # A message that still waits for a worker is marked afresh, and not sent twice.
             if self._leases.mark_sent(task.id) and task.id not in queued.ids:
                 turn = queued.take(task)

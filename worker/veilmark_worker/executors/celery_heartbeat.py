@@ -1,4 +1,4 @@
-"""A worker's heartbeat, and the watch that notices when it has gone deaf."""
+"""A worker's heartbeat, which also restarts a worker that has stopped receiving messages."""
 
 import logging
 import os
@@ -19,10 +19,10 @@ _STOP_SECONDS = 20
 
 
 class Heartbeat:
-    """A restart of Redis can leave Celery connected but no longer listening.
+    """Tells Redis that the worker is alive, and notices if it is deaf: connected, but receiving no messages.
 
-    A worker that listens and has nothing to do takes a message at once. So one that stays idle beside a queue that
-    is not empty is deaf, and starts afresh. Being idle, it loses no work.
+    A restart of Redis can leave Celery so. A healthy idle worker takes a message at once, so one that stays idle while
+    messages wait is restarted. Being idle, it loses no work.
     """
 
     def __init__(self, leases: Leases, worker: str) -> None:
@@ -37,7 +37,7 @@ class Heartbeat:
         self._thread.start()
 
     def stop(self) -> None:
-        """Safe in a signal handler. A worker that was told to stop does not start afresh."""
+        """Stop beating, and cancel any restart. Safe in a signal handler."""
         self.deaf = False
         self._stopped.set()
 
@@ -61,9 +61,9 @@ class Heartbeat:
         log.warning("worker_deaf")
         self.deaf, state.should_stop = True, 0
         if not self._stopped.wait(_STOP_SECONDS):
-            start_afresh()
+            restart_process()
 
 
-def start_afresh() -> NoReturn:
-    """The same command in the same process, so that no supervisor is needed."""
+def restart_process() -> NoReturn:
+    """Replace this process with a new run of its own command, so that no supervisor is needed."""
     os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])

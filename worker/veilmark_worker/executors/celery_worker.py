@@ -17,14 +17,14 @@ from veilmark_store.leases import Leases
 from veilmark_store.logs import log_as_json
 from veilmark_store.runs.tasks import Task
 from veilmark_worker.executors.celery_app import PERFORM, celery_app
-from veilmark_worker.executors.celery_heartbeat import Heartbeat, start_afresh
+from veilmark_worker.executors.celery_heartbeat import Heartbeat, restart_process
 from veilmark_worker.executors.delivery import deliver
 from veilmark_worker.executors.pool import ONE_THREAD
 from veilmark_worker.tasks import log, log_fields, perform
 
 
 def run_worker(broker: str, store: str | None, processes: int | None, time_limit: float) -> int:
-    """With a `store`, the worker uses no other, whatever a message says. Returns its exit code."""
+    """Run a worker until it is stopped, and return its exit code. Given a `store`, it uses no other."""
     _log_only_json()
     os.environ.update(ONE_THREAD)
     # Imported before the children are forked, so that no task pays for it.
@@ -59,7 +59,7 @@ def run_worker(broker: str, store: str | None, processes: int | None, time_limit
     worker.start()
     heartbeat.retire()
     if heartbeat.deaf:
-        start_afresh()
+        restart_process()
     log.info("worker_stopped")
     return int(worker.exitcode or 0)
 
@@ -75,6 +75,6 @@ def _log_only_json() -> None:
 
 
 def _log_lost(args: list[Any], exception: BaseException, **_: object) -> None:
-    """Celery's own line names neither the run nor the task."""
+    """Log a task whose process was killed. Celery's own line names neither the run nor the task."""
     if isinstance(exception, WorkerLostError):
         log.warning("task_lost", extra=log_fields(Task.model_validate(args[0])) | {"cause": "its process was killed"})

@@ -50,7 +50,9 @@ class PoolExecutor:
         if self._pool is None:
             self._processes = self._processes or _processes_for(task)
             env = ONE_THREAD | {"GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", _HUGE_PAGES)}
-            self._pool = loky.ProcessPoolExecutor(self._processes, initializer=_start, initargs=(os.getpid(),), env=env)
+            self._pool = loky.ProcessPoolExecutor(
+                self._processes, initializer=_initialize_process, initargs=(os.getpid(),), env=env
+            )
         try:
             self._futures[task.id] = self._pool.submit(deliver, perform, task)
         except BrokenExecutor:
@@ -65,7 +67,7 @@ class PoolExecutor:
     def wait(self, seconds: float) -> None:
         running = [future for future in self._futures.values() if not future.done()]
         if running:
-            # A stage ends with its last task. Until then, a look only finds failed tasks and moves the bar.
+            # A stage ends with its last task. Until then, checking only finds failed tasks and moves the bar.
             wait(running, timeout=max(seconds, _LEAST_BUSY_WAIT_SECONDS))
         else:
             time.sleep(seconds)
@@ -87,19 +89,22 @@ def _processes_for(task: Task) -> int:
     return min(MAX_PROCESSES, 2 * cores if objects.is_distant else cores)
 
 
-def _start(parent: int) -> None:
+def _initialize_process(parent: int) -> None:
     follow_parent(parent)
     # What is imported stays for good, so the garbage collector need never look at it, now or at exit.
     gc.disable()
-    _spare_pandas()
+    _keep_arrow_from_importing_pandas()
     for module in ("prepare", "privatize"):
         import_module(f"veilmark_worker.{module}")
     gc.freeze()
     gc.enable()
 
 
-def _spare_pandas() -> None:
-    """Arrow imports pandas to make its first array, a third of a process's start. It will try again if it must."""
+def _keep_arrow_from_importing_pandas() -> None:
+    """Make Arrow's first array while pandas is hidden.
+
+    Arrow would import pandas for it, which is a third of a process's start. It still does so later if it needs to.
+    """
     import pyarrow as pa
 
     sys.meta_path.insert(0, finder := _WithoutPandas())

@@ -1,4 +1,4 @@
-"""A task's temporary files hold confidential rows, and a process that is killed cannot remove its own."""
+"""Temporary folders for tasks. They hold confidential rows, so those left by killed processes are removed too."""
 
 import fcntl
 import os
@@ -29,7 +29,7 @@ def own_temporary_folder() -> Iterator[None]:
 
 
 def remove_own_folder() -> None:
-    """For a process that is about to end inside `own_temporary_folder`."""
+    """Remove this process's folder now, since it is about to exit without leaving `own_temporary_folder`."""
     if (folder := Path(tempfile.gettempdir())).name.startswith(_PREFIX):
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -42,7 +42,7 @@ def remove_abandoned_folders() -> None:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """The lock ends with its process. Raises `OSError` while another holds it."""
+    """Lock the folder until the block or the process ends. Raises `OSError` while another process holds the lock."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

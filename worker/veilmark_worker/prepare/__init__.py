@@ -1,9 +1,12 @@
 """From rows to weighted histograms, with no noise.
 
-A scan task reads a group of files once for all statistics, and writes partial sums bucketed by unit. A weigh task
+A scan task reads some files once for all statistics, and writes partial sums bucketed by unit. A weigh task
 takes a few buckets in turn: it finishes the sums, weighs the units and writes their histograms. A scan that holds
 whole units does both.
 Rows stream through in chunks, so memory follows neither the size of the input nor that of a unit.
+
+A *group* is a region and a breakdown, and has one histogram. A *sum group* is a set of statistics that share their
+partial sums.
 """
 
 from collections.abc import Sequence
@@ -23,27 +26,27 @@ from veilmark_worker.tables import to_bytes
 def scan_task(plan: Plan, files: Sequence[InputFile], output: Output) -> None:
     if not files:
         return
-    groups = sum_groups_of(plan.release)
+    sum_groups = sum_groups_of(plan.release)
     with database() as (connection, folder):
         source = Source(connection, folder, files, plan.release.dataset)
-        partials = partial_sums(connection, source, plan, groups, output.tally)
+        partials = partial_sums(connection, source, plan, sum_groups, output.tally)
         if plan.buckets:
             scatter(connection, partials, plan.buckets, output)
             return
         held = Bucket(connection, folder)
-        for group, piece in partials:
-            held.add(group, to_bytes(narrowed(piece), compress=False))
-        weigh(connection, plan, groups, held, output)
+        for sum_group_name, piece in partials:
+            held.add(sum_group_name, to_bytes(narrowed(piece), compress=False))
+        weigh(connection, plan, sum_groups, held, output)
 
 
 def weigh_task(plan: Plan, task: str, workspace: Workspace, output: Output) -> None:
-    groups, buckets = sum_groups_of(plan.release), plan.buckets_by_task[task]
+    sum_groups, buckets = sum_groups_of(plan.release), plan.buckets_by_task[task]
     scans = workspace.done(plan.scan_tasks)
     check_same_hash(workspace, scans)
     with workspace.fetched(scans, buckets) as fetched:
         for bucket in buckets:
             with database() as (connection, folder):
                 held = Bucket(connection, folder)
-                for group, piece in gather(fetched, scans, groups, bucket):
-                    held.add(group, piece)
-                weigh(connection, plan, groups, held, output)
+                for sum_group_name, piece in gather(fetched, scans, sum_groups, bucket):
+                    held.add(sum_group_name, piece)
+                weigh(connection, plan, sum_groups, held, output)

@@ -59,7 +59,7 @@ def write_amounts(
     codes: Ints,
     rows_of_unit: Ints,
 ) -> None:
-    """The same for a statistic that `caps_amounts`. No cap is applied yet: `codes` name the units' sizes."""
+    """As `write_histograms`, for a statistic that `caps_amounts`. No cap is applied yet: `codes` name units' sizes."""
     cells, ticks = cells_and_ticks(amounts, codes)
     for level, holders in _holders(plan, statistic, levels, groups):
         rows = np.bincount(holders)
@@ -100,7 +100,10 @@ def write_rows(output: Output, statistic: AnyStatistic, rows: pa.Table) -> None:
 def read_histograms(
     workspace: Workspace, notes: list[Done], plan: Plan, statistic: AnyStatistic, batch: str
 ) -> list[Histogram]:
-    """One for each group of the batch, in order, at the statistic's cap. `notes` are the `histogram_tasks`'."""
+    """One histogram for each group of the batch, in order, at the statistic's cap.
+
+    `notes` are the done notes of the plan's `histogram_tasks`.
+    """
     kind = kind_of(statistic)
     if statistic.sees_whole_units:
         return [kind.whole_units(list(map(from_bytes, workspace.pieces(notes, f"{statistic.name}/rows"))))]
@@ -114,7 +117,7 @@ def read_histograms(
 
 
 def _merged(pieces: Iterable[bytes], words: int, cap: int) -> tuple[Ints, Ints]:
-    """Added up as they are read, so that memory follows the occupied cells and not the rows."""
+    """Add pieces up as they are read, so that memory follows the occupied cells and not the rows."""
     keys, ticks = [np.empty((0, words), np.int64)], [np.empty(0, np.int64)]
     unmerged = 0
 

@@ -14,8 +14,8 @@ NOWHERE = -1
 REMEMBERED_CODES = 250_000
 
 
-class Placer:
-    """Asks the map once for each spelling of a code."""
+class RegionLookup:
+    """Turns codes into the positions of their regions, or `NOWHERE`. Each spelling is looked up only once."""
 
     def __init__(self, region_map: RegionMap, missing: tuple[str, ...], decimal: str | None = None) -> None:
         self._map, self._missing = region_map, set(map(canonical, missing))

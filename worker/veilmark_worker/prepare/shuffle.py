@@ -27,20 +27,21 @@ _HASH_OF_TEXT = f"""CASE WHEN unit >= ':' THEN hash(unit)
 
 
 def scatter(connection: Connection, partials: Iterable[tuple[str, pa.Table]], buckets: int, output: Output) -> None:
+    """Write each partial sum to the bucket that its unit's id hashes to."""
     with connection.cursor() as cursor:
         probe = cursor.execute("SELECT hash('unit'), hash('a unit with a long name'), hash(-2026::BIGINT)").fetchall()
         output.add(_HASH_PROBE, str(probe).encode())
-        for group, piece in partials:
+        for sum_group, piece in partials:
             hashed = "hash(unit)" if piece["unit"].type == pa.int64() else _HASH_OF_TEXT
             chosen = cursor.from_arrow(piece).select(f"({hashed} % {buckets})::SMALLINT").to_arrow_table()[0].to_numpy()
             ordered = narrowed(piece).take(pc.array_sort_indices(chosen))
             for bucket, (start, stop) in enumerate(pairwise([0, *np.bincount(chosen).cumsum()])):
                 if start < stop:
-                    output.add(f"{group}/{bucket}", to_bytes(ordered[start:stop], compress=False))
+                    output.add(f"{sum_group}/{bucket}", to_bytes(ordered[start:stop], compress=False))
 
 
 def narrowed(piece: pa.Table) -> pa.Table:
-    """Each column of whole numbers in the fewest bits that hold it. Sums have 128, and seldom need them."""
+    """Store each column of whole numbers in the fewest bits that hold it. Sums have 128, and seldom need them."""
     return pa.table(list(map(_narrowed, piece.columns)), names=piece.column_names)
 
 
@@ -53,18 +54,22 @@ def _narrowed(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def check_same_hash(workspace: Workspace, scans: list[Done]) -> None:
+    """Refuse scans that hashed ids differently, since one unit's rows would then lie in several buckets."""
     if len(set(workspace.pieces(scans, _HASH_PROBE))) > 1:
         raise VeilmarkError("workers run versions of DuckDB that hash differently, which would split units; align them")
 
 
-def gather(workspace: Workspace, scans: list[Done], groups: list[SumGroup], bucket: int) -> Iterator[tuple[str, bytes]]:
-    for group in groups:
-        for piece in workspace.pieces(scans, f"{group.name}/{bucket}"):
-            yield group.name, piece
+def gather(
+    workspace: Workspace, scans: list[Done], sum_groups: list[SumGroup], bucket: int
+) -> Iterator[tuple[str, bytes]]:
+    """Yield what all the scans wrote to one bucket, each piece with its sum group's name."""
+    for sum_group in sum_groups:
+        for piece in workspace.pieces(scans, f"{sum_group.name}/{bucket}"):
+            yield sum_group.name, piece
 
 
 class Bucket:
-    """The partial sums of some whole units, by group. Those beyond `HELD_BYTES` wait on the task's own disk."""
+    """The partial sums of some whole units, by sum group. Those beyond `HELD_BYTES` wait on the task's disk."""
 
     def __init__(self, connection: Connection, folder: Path) -> None:
         self._connection, self._folder, self._numbers = connection, folder, count()
@@ -72,31 +77,31 @@ class Bucket:
         self._bytes = 0
         self._types: dict[str, dict[str, pa.DataType]] = {}
 
-    def __contains__(self, group: str) -> bool:
-        return group in self._pieces
+    def __contains__(self, sum_group: str) -> bool:
+        return sum_group in self._pieces
 
-    def add(self, group: str, piece: bytes) -> None:
+    def add(self, sum_group: str, piece: bytes) -> None:
         self._bytes += len(piece)
-        self._pieces.setdefault(group, []).append(piece if self._bytes <= HELD_BYTES else self._saved(piece))
+        self._pieces.setdefault(sum_group, []).append(piece if self._bytes <= HELD_BYTES else self._saved(piece))
         # Whole numbers get 64 bits, unless any piece needs more: then an id becomes its digits, and a sum gets 128.
-        types = self._types.setdefault(group, {})
+        types = self._types.setdefault(sum_group, {})
         for column in pa.ipc.open_stream(piece).schema:
             is_whole = pa.types.is_integer(column.type)
             types[column.name] = types.get(column.name, pa.int64()) if is_whole else column.type
 
-    def has_text_units(self, group: str) -> bool:
-        return bool(self._types[group]["unit"] != pa.int64())
+    def has_text_units(self, sum_group: str) -> bool:
+        return bool(self._types[sum_group]["unit"] != pa.int64())
 
-    def pieces(self, group: str) -> Iterator[pa.Table]:
-        schema = pa.schema(self._types[group])
-        for piece in self._pieces[group]:
+    def pieces(self, sum_group: str) -> Iterator[pa.Table]:
+        schema = pa.schema(self._types[sum_group])
+        for piece in self._pieces[sum_group]:
             yield from_bytes(piece.read_bytes() if isinstance(piece, Path) else piece).cast(schema)
 
-    def stream(self, group: str) -> str:
-        """The name of a view of the group's rows, which can be read only once."""
+    def stream(self, sum_group: str) -> str:
+        """Register the sum group's rows as a view, and return its name. It can be read only once."""
         name = f"stream_{next(self._numbers)}"
-        batches = (batch for piece in self.pieces(group) for batch in piece.to_batches())
-        reader = pa.RecordBatchReader.from_batches(pa.schema(self._types[group]), batches)
+        batches = (batch for piece in self.pieces(sum_group) for batch in piece.to_batches())
+        reader = pa.RecordBatchReader.from_batches(pa.schema(self._types[sum_group]), batches)
         self._connection.register(name, reader.__arrow_c_stream__())
         return name
 

@@ -17,7 +17,7 @@ from veilmark_worker.kinds.base import Kind
 from veilmark_worker.reading.conditions import category_code
 from veilmark_worker.reading.source import Source
 
-SIZES = "sizes"  # the group that measures units, for regions that are bands of a unit's size
+SIZES = "sizes"  # the sum group that measures units, for regions that are bands of a unit's size
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Measure:
 
     @property
     def present(self) -> str:
+        """SQL that is true where a row has all of this statistic's values."""
         return " AND ".join(f"{column} IS NOT NULL" for column in self.columns)
 
     def counted(self, rows: pa.Table) -> NDArray[np.bool_]:
@@ -81,10 +82,11 @@ class SumGroup:
 
     @property
     def merges(self) -> bool:
+        """Whether the scan adds rows up, as opposed to passing them on one by one."""
         return self.entity is not None or self.name == SIZES
 
     def partial_sums(self) -> str:
-        """SQL for a group that merges rows. Its results from several scans can be put together and summed again."""
+        """SQL for a sum group that merges rows. Its results from several scans can be put together and summed again."""
         if self.name == SIZES:
             entity = f"entity_{SIZES}" if self.entity else "NULL::VARCHAR"
             return f"SELECT unit, {entity} AS entity, count(*) AS rows FROM placed GROUP BY ALL"
@@ -100,10 +102,10 @@ def sum_groups_of(release: Release) -> list[SumGroup]:
     alike: dict[object, list[Measure]] = {}
     for number, statistic in enumerate(release.statistics):
         alike.setdefault((statistic.entity, *statistic.by.items()), []).append(Measure(number, kind_of(statistic)))
-    groups = [
+    sum_groups = [
         SumGroup(f"g{number}", measures[0].statistic.entity, tuple(measures), measures[0].statistic.by)
         for number, measures in enumerate(alike.values())
     ]
     if release.regions and release.regions.unit_size:
-        groups.append(SumGroup(SIZES, release.regions.size_per, ()))
-    return groups
+        sum_groups.append(SumGroup(SIZES, release.regions.size_per, ()))
+    return sum_groups

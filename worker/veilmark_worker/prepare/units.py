@@ -15,7 +15,9 @@ from veilmark_worker.prepare.sum_groups import Measure
 from veilmark_worker.reading.sql import rows_at_once
 
 Rows = Callable[[], Iterator[pa.Table]]  # makes one pass over all the rows of some units
-Divided = Iterator[tuple[Measure, pa.Table, Ints]]  # rows, and their units' rows that count; 0 where a row does not
+RowsWithUnitSizes = Iterator[
+    tuple[Measure, pa.Table, Ints]
+]  # rows, and their units' rows that count; 0 where a row does not
 _Numbered = Iterable[tuple[pa.Table, Ints]]  # rows, and a small number for each one's unit
 
 SIZE_CODE = "size_code"  # a column that is added for a statistic that `caps_amounts`, where the unit's size counts
@@ -24,7 +26,11 @@ _CHUNKS_HELD = 8  # which is all of most buckets
 _IDS_PER_ROW = 4  # whole numbers that lie closer together than this serve as their own numbers
 
 
-def with_rows_of_unit(rows: Rows, measures: Sequence[Measure]) -> Divided:
+def with_rows_of_unit(rows: Rows, measures: Sequence[Measure]) -> RowsWithUnitSizes:
+    """Yield each chunk of rows for each measure, with the number of counted rows that each row's unit has.
+
+    The first pass counts over all regions, and the second hands the counts out.
+    """
     first_pass, second_pass = _two_passes(rows)
     counts = [np.zeros(0, np.int64) for _ in measures]
     sizes = {
@@ -32,16 +38,16 @@ def with_rows_of_unit(rows: Rows, measures: Sequence[Measure]) -> Divided:
         for measure in measures
         if measure.statistic.caps_amounts and not measure.statistic.scales_noise
     }
-    for load, numbers in first_pass:
+    for batch, numbers in first_pass:
         for position, measure in enumerate(measures):
-            counts[position] = _added(counts[position], numbers, measure.counted(load))
+            counts[position] = _with_counts(counts[position], numbers, measure.counted(batch))
             if measure.number in sizes:
                 sizes[measure.number] = _with_amounts(
-                    sizes[measure.number], len(counts[position]), numbers, measure, load
+                    sizes[measure.number], len(counts[position]), numbers, measure, batch
                 )
     codes = {number: size_codes(summed) for number, summed in sizes.items()}
-    for load, numbers in second_pass:
-        for start, chunk in _chunks(load):
+    for batch, numbers in second_pass:
+        for start, chunk in _chunks(batch):
             units = numbers[start : start + len(chunk)]
             for count, measure in zip(counts, measures, strict=True):
                 own = codes.get(measure.number)
@@ -49,23 +55,24 @@ def with_rows_of_unit(rows: Rows, measures: Sequence[Measure]) -> Divided:
                 yield measure, sized, count.take(units) * measure.counted(chunk)
 
 
-def each_row_a_unit(rows: Rows, measures: Sequence[Measure]) -> Divided:
-    for load in _loads(rows):
-        for _, chunk in _chunks(load):
+def each_row_a_unit(rows: Rows, measures: Sequence[Measure]) -> RowsWithUnitSizes:
+    """As `with_rows_of_unit`, for a dataset in which every unit has one row."""
+    for batch in _batches(rows):
+        for _, chunk in _chunks(batch):
             for measure in measures:
                 yield measure, chunk, measure.counted(chunk).astype(np.int64)
 
 
-def _added(counts: Ints, numbers: Ints, counted: NDArray[np.bool_]) -> Ints:
+def _with_counts(counts: Ints, numbers: Ints, counted: NDArray[np.bool_]) -> Ints:
     more = np.bincount(numbers if counted.all() else numbers[counted], minlength=max(len(counts), numbers.max() + 1))
     more[: len(counts)] += counts
     return more
 
 
-def _with_amounts(sizes: Ints, units: int, numbers: Ints, measure: Measure, load: pa.Table) -> Ints:
+def _with_amounts(sizes: Ints, units: int, numbers: Ints, measure: Measure, batch: pa.Table) -> Ints:
     """`sizes`, grown to so many units, with the amounts of these rows added."""
     sizes = np.pad(sizes, [(0, 0), (0, 0), (0, units - sizes.shape[2])])
-    for start, chunk in _chunks(load):
+    for start, chunk in _chunks(batch):
         counted = measure.counted(chunk)
         values = [column.to_numpy() for column in chunk.select(measure.columns).filter(counted).columns]
         added, owners = limbs(measure.kind.amounts(values, Counter())), numbers[start : start + len(chunk)][counted]
@@ -75,20 +82,22 @@ def _with_amounts(sizes: Ints, units: int, numbers: Ints, measure: Measure, load
 
 
 def _two_passes(rows: Rows) -> tuple[_Numbered, _Numbered]:
-    first = next(_loads(rows), None)
+    """Two passes over the rows, which number the units alike. Rows that fit in one batch are read only once."""
+    first = next(_batches(rows), None)
     if first is None or not _is_full(len(first), first.num_columns):
-        held = [] if first is None else [(first, _numbers(first["unit"]))]
+        held = [] if first is None else [(first, _unit_numbers(first["unit"]))]
         return held, held
     units = Numbering()
 
     def numbered() -> _Numbered:
-        for load in _loads(rows):
-            yield load, units.numbers(load["unit"]).to_numpy()
+        for batch in _batches(rows):
+            yield batch, units.numbers(batch["unit"]).to_numpy()
 
     return numbered(), numbered()
 
 
-def _numbers(units: pa.ChunkedArray) -> Ints:
+def _unit_numbers(units: pa.ChunkedArray) -> Ints:
+    """A small whole number for each row's unit, to index arrays with."""
     if pa.types.is_integer(units.type):
         low, high = pc.min_max(units).as_py().values()
         if high - low < _IDS_PER_ROW * len(units):
@@ -96,8 +105,8 @@ def _numbers(units: pa.ChunkedArray) -> Ints:
     return np.asarray(Numbering().numbers(units))
 
 
-def _loads(rows: Rows) -> Iterator[pa.Table]:
-    """Each is full, but for the last."""
+def _batches(rows: Rows) -> Iterator[pa.Table]:
+    """Join pieces into batches that fit in memory."""
     held: list[pa.Table] = []
     count = 0
     for piece in rows():
@@ -114,6 +123,6 @@ def _is_full(rows: int, columns: int) -> bool:
     return rows >= _CHUNKS_HELD * rows_at_once(columns)
 
 
-def _chunks(load: pa.Table) -> Iterator[tuple[int, pa.Table]]:
-    size = rows_at_once(load.num_columns)
-    return ((start, load.slice(start, size)) for start in range(0, len(load), size))
+def _chunks(batch: pa.Table) -> Iterator[tuple[int, pa.Table]]:
+    size = rows_at_once(batch.num_columns)
+    return ((start, batch.slice(start, size)) for start in range(0, len(batch), size))

@@ -21,28 +21,30 @@ from veilmark_worker.prepare.units import SIZE_CODE, Rows, each_row_a_unit, with
 from veilmark_worker.reading.sql import Connection, rows_at_once
 
 
-def weigh(connection: Connection, plan: Plan, groups: list[SumGroup], bucket: Bucket, output: Output) -> None:
+def weigh(connection: Connection, plan: Plan, sum_groups: list[SumGroup], bucket: Bucket, output: Output) -> None:
+    """Write the weighted histograms of the units in `bucket`, for every statistic and level."""
     if SIZES in bucket:
         _find_size_bands(connection, plan, bucket.stream(SIZES))
-    divided = each_row_a_unit if plan.release.dataset.one_row_per_unit else with_rows_of_unit
-    for group in groups:
-        if group.measures and group.name in bucket:
-            if bucket.has_text_units(group.name) and plan.release.dataset.unit_ids is None:
-                _refuse_respelled_numbers(connection, plan, bucket.stream(group.name))
-            for levels in _levels_weighed_together(plan, group):
-                rows = _finished(connection, group, bucket, levels[-1])
+    with_unit_sizes = each_row_a_unit if plan.release.dataset.one_row_per_unit else with_rows_of_unit
+    for sum_group in sum_groups:
+        if sum_group.measures and sum_group.name in bucket:
+            if bucket.has_text_units(sum_group.name) and plan.release.dataset.unit_ids is None:
+                _refuse_respelled_numbers(connection, plan, bucket.stream(sum_group.name))
+            for levels in _levels_weighed_together(plan, sum_group):
+                rows = _rows_to_weigh(connection, sum_group, bucket, levels[-1])
                 # The steward's tally is of the finest regions, so that no row is in it twice.
                 tally = output.tally if levels[-1].name == FINEST else Counter()
-                for measure, chunk, divisors in divided(rows, group.measures):
-                    _write(output, plan, levels, measure, chunk, divisors, tally)
+                for measure, chunk, sizes in with_unit_sizes(rows, sum_group.measures):
+                    _write(output, plan, levels, measure, chunk, sizes, tally)
 
 
-def _levels_weighed_together(plan: Plan, group: SumGroup) -> list[list[Level]]:
-    """An agent who sells in two regions of a state is one agent in that state, so each level merges its own rows.
+def _levels_weighed_together(plan: Plan, sum_group: SumGroup) -> list[list[Level]]:
+    """Split the levels into sets that can share one pass over the rows.
 
-    A level that is not published stands in for the finest regions, and so keeps their rows.
+    With `sum_per`, each published level merges its own rows: an agent who sells in two regions of a state is one agent
+    in that state. A level that is not published stands in for the finest regions, and so keeps their rows.
     """
-    apart = plan.release.levels if group.entity else ()
+    apart = plan.release.levels if sum_group.entity else ()
     return [
         [level for name, level in plan.levels.items() if name not in apart],
         *([plan.levels[name]] for name in apart),
@@ -50,7 +52,10 @@ def _levels_weighed_together(plan: Plan, group: SumGroup) -> list[list[Level]]:
 
 
 def _refuse_respelled_numbers(connection: Connection, plan: Plan, rows: str) -> None:
-    """007 and 7 may be two units, or one that a file spells otherwise. Either guess, if wrong, doubles its loss."""
+    """Refuse unit ids that spell one number in two ways, such as 007 and 7.
+
+    They may be two units or one, and either guess, if wrong, doubles a unit's loss.
+    """
     candidates = f"SELECT DISTINCT unit FROM {rows} WHERE unit < ':'"
     numbers = f"SELECT unit FROM ({candidates}) WHERE unit SIMILAR TO '[+-]?[0-9.,]+'"
     digits = f"ltrim({BARE_UNIT}, '+-0')"
@@ -64,7 +69,7 @@ def _refuse_respelled_numbers(connection: Connection, plan: Plan, rows: str) -> 
 
 
 def _find_size_bands(connection: Connection, plan: Plan, sizes: str) -> None:
-    """A unit's band depends on its own rows alone, so no other unit can move it."""
+    """Make the table `bands`, of each unit's size band. It depends on the unit's own rows, so no other can move it."""
     regions = plan.release.regions
     assert regions is not None
     size = "count(DISTINCT entity)" if regions.size_per else "sum(rows)"
@@ -72,29 +77,38 @@ def _find_size_bands(connection: Connection, plan: Plan, sizes: str) -> None:
     connection.execute(f"CREATE TEMP TABLE bands AS SELECT unit, {band} AS region FROM {sizes} GROUP BY unit")
 
 
-def _finished(connection: Connection, group: SumGroup, bucket: Bucket, level: Level) -> Rows:
-    """The rows that are weighed. Each is merged within its region of `level`, and keeps one of its finest groups."""
+def _rows_to_weigh(connection: Connection, sum_group: SumGroup, bucket: Bucket, level: Level) -> Rows:
+    """The sum group's rows, after any `sum_per`.
 
-    def placed() -> str:
-        stream = bucket.stream(group.name)
+    An entity's rows are added up within each region of `level`, and the sum is filed under one of its finest groups.
+    """
+
+    def with_size_bands() -> str:
+        stream = bucket.stream(sum_group.name)
         if SIZES not in bucket:
             return stream
-        # As text, since one group may have had rows from a task with text ids and the other none.
-        return f"""(SELECT part.* REPLACE (bands.region * {group.breakdowns} + part.region AS region)
+        # As text, since one sum group may have had rows from a task with text ids and the other none.
+        return f"""(SELECT part.* REPLACE (bands.region * {sum_group.breakdowns} + part.region AS region)
             FROM {stream} AS part JOIN bands ON part.unit::VARCHAR = bands.unit::VARCHAR)"""
 
-    if not group.entity:
-        return (lambda: _read(connection, placed())) if SIZES in bucket else (lambda: bucket.pieces(group.name))
+    if not sum_group.entity:
+        return (
+            (lambda: _read(connection, with_size_bands()))
+            if SIZES in bucket
+            else (lambda: bucket.pieces(sum_group.name))
+        )
     totals = ", ".join(
-        f"{each.kind.merged_value(f'sum({column})')} AS {column}" for each in group.measures for column in each.columns
+        f"{each.kind.merged_value(f'sum({column})')} AS {column}"
+        for each in sum_group.measures
+        for column in each.columns
     )
     if level.name == FINEST:
-        sums = f"SELECT unit, region, {totals} FROM {placed()} GROUP BY unit, region, entity"
+        sums = f"SELECT unit, region, {totals} FROM {with_size_bands()} GROUP BY unit, region, entity"
     else:
-        holders = level.groups_holding(group.breakdowns)
+        holders = level.groups_holding(sum_group.breakdowns)
         connection.register("holders", pa.table({"region": np.arange(len(holders)), "holder": holders}))
         sums = f"""SELECT unit, min(region) AS region, {totals}
-            FROM {placed()} JOIN holders USING (region) GROUP BY unit, holder, entity"""
+            FROM {with_size_bands()} JOIN holders USING (region) GROUP BY unit, holder, entity"""
     connection.execute(f"CREATE OR REPLACE TEMP TABLE sums AS {sums}")
     return lambda: _read(connection, "sums")
 

@@ -11,7 +11,7 @@ from veilmark_store.locations import resolve
 from veilmark_store.spec.dataset import CsvFormat
 from veilmark_worker.reading.source import Source
 from veilmark_worker.reading.sql import Connection, database
-from veilmark_worker.reading.values import Kind
+from veilmark_worker.reading.values import CellType
 
 
 def read_columns(
@@ -26,11 +26,11 @@ def read_columns(
 
     Names in `optional` are left out if the input lacks them.
     """
-    kinds = dict.fromkeys(keys, Kind.KEY) | dict.fromkeys(numbers, Kind.NUMBER)
+    cell_types = dict.fromkeys(keys, CellType.KEY) | dict.fromkeys(numbers, CellType.NUMBER)
     with _opened(path, csv) as (connection, source):
-        wanted = [name for name in kinds if name not in optional or source.has(name)]
+        wanted = [name for name in cell_types if name not in optional or source.has(name)]
         for name in wanted:
-            source.column(name, kinds[name])
+            source.column(name, cell_types[name])
         connection.execute("SET preserve_insertion_order = true")
         with source.explaining_errors():
             return connection.sql(source.sql()).to_arrow_table().rename_columns(wanted)

@@ -20,14 +20,14 @@ from veilmark_worker.reading.formats import Format
 from veilmark_worker.reading.layout import Column, Layout, OpenFile
 from veilmark_worker.reading.sql import Connection, literal, literals, rows_at_once
 from veilmark_worker.reading.stored import REFUSAL, Stored
-from veilmark_worker.reading.values import Kind, read
+from veilmark_worker.reading.values import CellType, read
 
 
 class Source:
     def __init__(self, connection: Connection, folder: Path, files: Sequence[InputFile], csv: CsvFormat) -> None:
         connection.execute(f"SET TimeZone = {literal(csv.timezone)}")
         self._connection, self.csv = connection, csv
-        self._aliases: dict[tuple[str, Kind, tuple[str, ...]], str] = {}
+        self._aliases: dict[tuple[str, CellType, tuple[str, ...]], str] = {}
         self._files = [file for file in open_files(connection, files, folder, csv) if file.layout.columns]
         if not self._files:
             raise BadData(f"{files[0].location} is empty")
@@ -58,17 +58,17 @@ class Source:
         }
 
     @property
-    def asked(self) -> dict[str, tuple[str, Kind]]:
+    def asked(self) -> dict[str, tuple[str, CellType]]:
         """The columns that were asked for, by their name in `sql`."""
-        return {alias: (name, kind) for (name, kind, _), alias in self._aliases.items()}
+        return {alias: (name, cell_type) for (name, cell_type, _), alias in self._aliases.items()}
 
     def has(self, name: str) -> bool:
         return folded(name) in map(folded, self.names())
 
-    def column(self, name: str, kind: Kind, missing: tuple[str, ...] | None = None) -> str:
+    def column(self, name: str, cell_type: CellType, missing: tuple[str, ...] | None = None) -> str:
         """Ask for a column, and get its name in `sql`. `missing` replaces the dataset's texts for no value."""
         missing = self.csv.missing_for(name) if missing is None else missing
-        return self._aliases.setdefault((name, kind, missing), f"{kind.value}_{len(self._aliases)}")
+        return self._aliases.setdefault((name, cell_type, missing), f"{cell_type.value}_{len(self._aliases)}")
 
     def sql(self) -> str:
         """A query for the columns that were asked for."""
@@ -78,13 +78,13 @@ class Source:
         for number, file in enumerate(self._files):
             groups[file.layout].append(number)
         selects: dict[Layout, list[str]] = {layout: [] for layout in groups}
-        for (name, kind, missing), alias in self._aliases.items():
+        for (name, cell_type, missing), alias in self._aliases.items():
             stored = [
                 self._stored(name, missing, [self._files[number] for number in group]) for group in groups.values()
             ]
-            whole = kind.may_be_bigint and all(column.is_whole for column in stored)
+            whole = cell_type.may_be_bigint and all(column.is_whole for column in stored)
             for select, column in zip(selects.values(), stored, strict=True):
-                select.append(f"{column.sql}::BIGINT AS {alias}" if whole else f"{read(column, kind)} AS {alias}")
+                select.append(f"{column.sql}::BIGINT AS {alias}" if whole else f"{read(column, cell_type)} AS {alias}")
         return " UNION ALL ".join(self._select(layout, groups[layout], select) for layout, select in selects.items())
 
     def batches(self, columns: dict[str, str]) -> Iterator[pa.RecordBatch]:
@@ -135,14 +135,14 @@ class Source:
         if file.suspects is None:
             return
         tests, first_used = [], file.layout.width
-        for name, kind, missing in self._aliases:
+        for name, cell_type, missing in self._aliases:
             if column := _find_column(name, file):
                 first_used = min(first_used, file.layout.columns.index(column))
-                if kind in (Kind.NUMBER, Kind.MONTH, Kind.YEAR_OR_MONTH):
+                if cell_type in (CellType.NUMBER, CellType.MONTH, CellType.YEAR_OR_MONTH):
                     # Two stand-ins for a refusal give the same result only where there is no refusal.
                     stored = self._stored(name, missing, [file])
                     one, other = (replace(stored, instead_of_refusal=each) for each in ("'0'", "'1'"))
-                    tests.append(f"({read(one, kind)}) IS NOT DISTINCT FROM ({read(other, kind)})")
+                    tests.append(f"({read(one, cell_type)}) IS NOT DISTINCT FROM ({read(other, cell_type)})")
         lines = file.layout.table([file.suspects], extra=("line", "differing"))
         where = " AND ".join([f"differing::INTEGER > {first_used}", *tests])
         with self.explaining_errors():

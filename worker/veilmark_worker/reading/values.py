@@ -12,7 +12,9 @@ from veilmark_worker.reading.sql import literals
 from veilmark_worker.reading.stored import DURATION, FLOATS, UNREADABLE, Stored
 
 
-class Kind(Enum):
+class CellType(Enum):
+    """What a column's cells are read as."""
+
     KEY = "key"  # canonical text
     ID = "id"  # as KEY, or where all files store whole numbers, a BIGINT whose digits are that text
     CODE = "code"  # as ID, but text may be left as stored, for a caller that cleans each distinct spelling once
@@ -22,28 +24,30 @@ class Kind(Enum):
 
     @property
     def may_be_bigint(self) -> bool:
-        return self in (Kind.ID, Kind.CODE)
+        return self in (CellType.ID, CellType.CODE)
 
 
-def read(column: Stored, kind: Kind) -> str:
+def read(column: Stored, cell_type: CellType) -> str:
     """SQL for the column's cells, each read by itself."""
-    column = _simplified(column, kind)
-    if kind is Kind.NUMBER:
+    column = _simplified(column, cell_type)
+    if cell_type is CellType.NUMBER:
         return number(column)
-    if kind in (Kind.MONTH, Kind.YEAR_OR_MONTH):
-        return month(column, bare_years=kind is Kind.YEAR_OR_MONTH)
-    if kind is Kind.CODE and column.type == "VARCHAR":  # a caller can clean neither 1E+5 nor 7,0
+    if cell_type in (CellType.MONTH, CellType.YEAR_OR_MONTH):
+        return month(column, bare_years=cell_type is CellType.YEAR_OR_MONTH)
+    if cell_type is CellType.CODE and column.type == "VARCHAR":  # a caller can clean neither 1E+5 nor 7,0
         odd = f"contains({column.sql}, '+') OR contains({column.sql}, ',')"
         return f"CASE WHEN {odd} THEN {key(column)} ELSE {column.sql} END"
-    return numeric_key(column) if kind is Kind.ID and column.csv.holds_numeric_ids(column.name) else key(column)
+    return (
+        numeric_key(column) if cell_type is CellType.ID and column.csv.holds_numeric_ids(column.name) else key(column)
+    )
 
 
-def _simplified(column: Stored, kind: Kind) -> Stored:
+def _simplified(column: Stored, cell_type: CellType) -> Stored:
     """The same cells in a type that keys, numbers and dates can all be read from."""
     subject = f"column {column.name!r}"
     if column.type.startswith(UNREADABLE):
         raise BadData(f"{subject} holds {column.type.removeprefix(UNREADABLE)}")
-    if kind is not Kind.ID and (column.type.startswith(("STRUCT", "MAP")) or column.type.endswith("]")):
+    if cell_type is not CellType.ID and (column.type.startswith(("STRUCT", "MAP")) or column.type.endswith("]")):
         raise BadData(f"{subject} holds several values in a row; name one field of a struct, as {column.name}.FIELD")
     if column.type == "BLOB":  # older writers do not mark text as text
         return replace(column, sql=f"coalesce(try(decode({column.sql})), {column.raw})", type="VARCHAR")

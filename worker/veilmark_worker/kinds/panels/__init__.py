@@ -20,9 +20,9 @@ from veilmark_store.spec.panels import (
 )
 from veilmark_worker.kinds.base import Kind, Section, Tables, for_each_region
 from veilmark_worker.page_data import listed, numbers
-from veilmark_worker.reading import values
 from veilmark_worker.reading.listed import position_in
 from veilmark_worker.reading.source import Source
+from veilmark_worker.reading.values import CellType
 
 Spec = TypeVar("Spec", bound=PanelStatistic, covariant=True)
 
@@ -40,8 +40,8 @@ class _Panel(Kind[Spec]):
 
     def _row_values(self, source: Source, party: str, place: str) -> list[str]:
         year = _whole_number(source, self.statistic.year, 0, 9999)
-        wage = source.column(self.statistic.log_wage, values.Kind.NUMBER)
-        return [source.column(party, values.Kind.KEY), place, year, f"coalesce({wage}, 'NaN'::DOUBLE)"]
+        wage = source.column(self.statistic.log_wage, CellType.NUMBER)
+        return [source.column(party, CellType.KEY), place, year, f"coalesce({wage}, 'NaN'::DOUBLE)"]
 
     def whole_units(self, pieces: list[pa.Table]) -> Histogram:
         """Each row is a cell: the codes of its unit and its other party, its place, its year and its wage's bits."""
@@ -98,7 +98,7 @@ class EmployerMoves(_Panel[EmployerMovesStatistic]):
 
 
 def _whole_number(source: Source, column: str, least: int, most: int) -> str:
-    number = source.column(column, values.Kind.NUMBER)
+    number = source.column(column, CellType.NUMBER)
     return f"(CASE WHEN {number} BETWEEN {least} AND {most} AND {number} = floor({number}) THEN {number} END)::BIGINT"
 
 

@@ -17,7 +17,7 @@ from veilmark_worker.kinds.base import DrawnLevel, Kind, LaterDraw, Section, Tab
 from veilmark_worker.page_data import group_figures
 from veilmark_worker.reading.fixed_point import FixedPoint
 from veilmark_worker.reading.source import Source
-from veilmark_worker.reading.values import Kind as CellType
+from veilmark_worker.reading.values import CellType
 
 if TYPE_CHECKING:
     from veilmark_worker.study.comparison import Comparison

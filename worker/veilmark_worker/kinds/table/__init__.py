@@ -13,7 +13,7 @@ from veilmark_worker.cells import places, unpack
 from veilmark_worker.kinds.base import Kind, Section, Tables
 from veilmark_worker.reading.conditions import category_code
 from veilmark_worker.reading.source import Source
-from veilmark_worker.reading.values import Kind as CellType
+from veilmark_worker.reading.values import CellType
 
 if TYPE_CHECKING:
     from veilmark_worker.study.comparison import Comparison
