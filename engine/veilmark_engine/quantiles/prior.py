@@ -32,6 +32,7 @@ class Prior:
     starts: Ints  # of the stretches, and then the grid's size
     mass_per_slot: Ints  # scale × stretch
     offsets: Ints  # scale × stretch: the mass below a cell, less mass_per_slot × the slots below it
+    linear_below: float  # for values smaller than this, no scale is logarithmic
 
     def mass_below(self, cells: Ints, scales: Ints | slice = _EVERY_SCALE) -> Ints:
         """The mass of all cells before each of these: on every scale, or each on its own."""
@@ -59,7 +60,8 @@ def prior_for(grid: Grid, likely: tuple[float, float] | None = None) -> Prior:
     mass_per_slot = np.maximum(1, _TOTAL_MASS * _shares(grid, starts, likely) / np.diff(slots)).astype(np.int64)
     mass_to_end = np.cumsum(mass_per_slot * np.diff(slots), axis=1)
     # These products may wrap around, and wrap back in mass_below: the sums are exact.
-    return Prior(grid.first_code, strides, starts, mass_per_slot, mass_to_end - mass_per_slot * slots[1:])
+    offsets = mass_to_end - mass_per_slot * slots[1:]
+    return Prior(grid.first_code, strides, starts, mass_per_slot, offsets, float(_knees(grid, likely).min()))
 
 
 def _slots_below(cells: Ints, first_code: int, strides: Ints) -> Ints:
@@ -78,14 +80,18 @@ def _stretches(grid: Grid, also_alone: tuple[float, ...]) -> Ints:
     return np.unique(np.concatenate([grid.cells(leading), grid.cells(-leading) + 1, alone, alone + 1]))
 
 
+def _knees(grid: Grid, likely: tuple[float, float] | None) -> Floats:
+    low, high = likely or (grid.low, grid.high)
+    return np.asarray(np.maximum(max(-low, high) * np.array(_KNEES), float(grid.unit)))
+
+
 def _shares(grid: Grid, starts: Ints, likely: tuple[float, float] | None) -> Floats:
     """Each stretch's share on a linear scale and on the logarithmic ones."""
     low, high = likely or (grid.low, grid.high)
     firsts, lasts = grid.values(starts[:-1]), grid.values(starts[1:] - 1)
     middles = (lasts[:-1] + firsts[1:]) / 2
     edges = np.concatenate([[2 * grid.low - middles[0]], middles, [2 * grid.high - middles[-1]]])
-    knees = np.maximum(max(-low, high) * np.array(_KNEES), float(grid.unit))
-    widths = np.diff([edges, *np.arcsinh(edges / knees[:, None])])
+    widths = np.diff([edges, *np.arcsinh(edges / _knees(grid, likely)[:, None])])
     inside = (low <= lasts) & (firsts <= high)
     least = np.where(firsts == 0, _ZERO_SHARE, 0.0)
     least[[0, -1]] = np.maximum(least[[0, -1]], _BOUND_SHARE)

@@ -52,7 +52,10 @@ def _widths(grid: Grid, prior: Prior, quantiles: Floats, cells: Ints, nats: floa
     masses, sure = _prior_masses(grid, prior, cells, values), np.minimum(quantiles, 1 - quantiles) * nats >= SURE_NATS
     # Where the data fill their bounds, the gaps between sure points show that a larger mass is usual.
     usual_mass = masses[sure[:-1] & sure[1:] & one_sign].max(initial=_USUAL_MASS)
-    wide = np.minimum(masses / usual_mass, log_ratios / _USUAL_LOG_RATIO)
+    wide = log_ratios / _USUAL_LOG_RATIO
+    # Where the bounds dwarf the values, even a gap of many powers of ten holds hardly any of the prior.
+    if np.abs(values[values != 0]).min(initial=np.inf) >= prior.linear_below:
+        wide = np.minimum(wide, masses / usual_mass)
     slopes = (np.diff(values) if values[0] < 0 < values[-1] else log_ratios) / steps
     finite = slopes[(slopes > 0) & (slopes < np.inf)]
     typical = np.quantile(finite, 0.5, method="lower") if len(finite) else np.finfo(np.float64).max
