@@ -10,7 +10,7 @@ from veilmark_store.errors import BadInput, Unavailable
 
 
 def connect(url: str) -> redis.Redis:
-    """The connection is made on first use."""
+    """A Redis client for the URL. It connects on first use."""
     try:
         if urlsplit(url).scheme not in ("redis", "rediss"):
             raise ValueError(url)
@@ -21,6 +21,7 @@ def connect(url: str) -> redis.Redis:
 
 @contextmanager
 def reaching_broker(*others: type[Exception]) -> Iterator[None]:
+    """Turn Redis's errors, and those of the `others` types, into `Unavailable`."""
     failures: tuple[type[Exception], ...] = (redis.RedisError, *others)
     try:
         yield

@@ -17,7 +17,7 @@ def delimiter_of(line: str) -> str:
 
 
 def inert(cell: object) -> object:
-    """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 

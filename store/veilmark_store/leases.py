@@ -51,13 +51,13 @@ class Leases:
         self._redis = connection
 
     def active(self, tasks: Sequence[str]) -> set[str]:
-        """Those that are running, or were sent and are not lost."""
+        """The ids of the tasks that are running, or were sent in the last `SENT_SECONDS`."""
         keys = [f"veilmark:{kind}:{task}" for task in tasks for kind in ("sent", "lease")]
         found = cast(list[bytes | None], self._redis.mget(keys))
         return {task for task, sent, lease in zip(tasks, found[::2], found[1::2], strict=True) if sent or lease}
 
     def mark_sent(self, task: str) -> bool:
-        """False if another reconciler has just done so."""
+        """Mark the task as sent. Return False if another reconciler has just done so."""
         return bool(self._redis.set(f"veilmark:sent:{task}", 1, nx=True, ex=SENT_SECONDS))
 
     def queued(self) -> list[dict[str, Any]]:
@@ -97,7 +97,7 @@ class Leases:
 
     @contextmanager
     def holding(self, task: str) -> Iterator[bool]:
-        """Yields False to a duplicate, which should exit."""
+        """Take the task's lease, and renew it during the block. Yields False if another process holds it."""
         key, holder = f"veilmark:lease:{task}", secrets.token_hex(8)
         with self._redis.pipeline() as pipeline:
             pipeline.set(key, holder, nx=True, ex=LEASE_SECONDS)
@@ -126,7 +126,7 @@ class Leases:
         return Trouble.decode(noted, key) if noted else None
 
     def _clock(self) -> int:
-        """Redis's, so that the machines' clocks need not agree."""
+        """The time by Redis's clock, so that the machines' clocks need not agree."""
         return self._redis.time()[0]
 
     def _renew(self, key: str, holder: str, ended: threading.Event) -> None:

@@ -30,7 +30,10 @@ _FIELDS = (
 
 
 def public_cause(error: BaseException) -> str:
-    """Other libraries' messages may quote the data, so only their type and place are told."""
+    """Describe an error in words that are safe to log.
+
+    Other libraries' messages may quote the data, so only their type and function are given.
+    """
     if isinstance(error, BadData):
         return error.public_cause
     if isinstance(error, VeilmarkError):
@@ -40,7 +43,7 @@ def public_cause(error: BaseException) -> str:
 
 
 def is_same_trouble(cause: str, earlier: str | None) -> bool:
-    """An outage is logged once, though its details name another key and duration each time."""
+    """Whether two causes agree up to their first colon. The details after it differ each time in one outage."""
     return earlier is not None and cause.partition(": ")[0] == earlier.partition(": ")[0]
 
 

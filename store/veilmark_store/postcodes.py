@@ -1,4 +1,4 @@
-"""The many ways of writing one postcode."""
+"""Reducing the spellings of a postcode to one."""
 
 import re
 

@@ -20,6 +20,7 @@ class Findings:
 
     @contextmanager
     def noting(self) -> Iterator[None]:
+        """Add an error raised in the block to `problems`, and go on. An outage is still raised."""
         try:
             yield
         except Unavailable:

@@ -47,16 +47,16 @@ def means(codes: Codes, values: Floats, size: int = 0) -> Floats:
 
 def crosstab(rows: Codes, columns: Codes) -> Sparse:
     """How often each pair of codes occurs."""
-    narrow = _narrow(len(rows))
+    narrow = _index_type(len(rows))
     places = rows.astype(narrow, copy=False), columns.astype(narrow, copy=False)
     return sparse.csr_array((np.ones(len(rows), dtype=narrow), places)).astype(np.float64)
 
 
 def compact(codes: Codes) -> tuple[Codes, Codes]:
-    """Close the gaps between codes, keeping their order. Gives the new codes, and the old code of each."""
+    """Renumber codes without gaps, keeping their order. Return the new codes, and the old code of each."""
     present = np.zeros(int(codes.max()) + 1, dtype=bool)
     present[codes] = True
-    return (np.cumsum(present, dtype=_narrow(len(present))) - 1)[codes], np.flatnonzero(present)
+    return (np.cumsum(present, dtype=_index_type(len(present))) - 1)[codes], np.flatnonzero(present)
 
 
 def renumber(codes: Codes, kept: Codes) -> Codes:
@@ -77,5 +77,5 @@ def run_starts(*columns: Codes) -> Mask:
     return starts
 
 
-def _narrow(size: int) -> type[np.signedinteger[Any]]:
+def _index_type(size: int) -> type[np.signedinteger[Any]]:
     return np.int32 if size < 2**31 else np.int64

@@ -65,15 +65,17 @@ def within_products(network: Network, factors: Sequence[Factor], numbers: Sequen
     for factor, span, count in zip(factors, spans, counts, strict=True):
         shares = count.copy()
         shares.data /= np.repeat(network.rows_of_worker, np.diff(count.indptr))
-        by_employer = _table(network.employer, network.employers, factor) - _product(network.jobs, shares)
+        by_employer = _count_by_level(network.employer, network.employers, factor) - _product(network.jobs, shares)
         border[:, span] = by_employer[:, 1:]
         for other, other_span, other_count in zip(factors, spans, counts, strict=True):
-            gram[other_span, span] = (_table(other.codes, other.levels, factor) - _product(other_count, shares))[1:, 1:]
+            gram[other_span, span] = (
+                _count_by_level(other.codes, other.levels, factor) - _product(other_count, shares)
+            )[1:, 1:]
         del shares
     del counts
 
     by_level = [np.zeros((len(numbers), factor.levels)) for factor in factors]
-    for rows, block in _less_worker_means(network, numbers):
+    for rows, block in _demeaned_blocks(network, numbers):
         gram[tail, tail] += block @ block.T
         for column, values in enumerate(block):
             np.add.at(border[:, tail.start + column], network.employer[rows], values)
@@ -84,8 +86,8 @@ def within_products(network: Network, factors: Sequence[Factor], numbers: Sequen
     return gram, border
 
 
-def _less_worker_means(network: Network, numbers: Sequence[Column]) -> Iterator[tuple[slice, Floats]]:
-    """Blocks of rows, with a line per number."""
+def _demeaned_blocks(network: Network, numbers: Sequence[Column]) -> Iterator[tuple[slice, Floats]]:
+    """Yield blocks of rows with each worker's mean taken out. A block has one line for each numeric covariate."""
     if not numbers:
         return
     means = np.zeros((len(numbers), network.workers))
@@ -103,7 +105,8 @@ def _product(left: Sparse, right: Sparse) -> Floats:
     return np.hstack([left.T @ (right if len(parts) == 1 else right[:, part]).toarray() for part in parts])
 
 
-def _table(codes: Codes, size: int, factor: Factor) -> Codes:
+def _count_by_level(codes: Codes, size: int, factor: Factor) -> Codes:
+    """The number of rows for each code and each level of the factor."""
     cells = np.multiply(codes, factor.levels, dtype=np.int64)
     cells += factor.codes
     return np.bincount(cells, minlength=size * factor.levels).reshape(size, factor.levels)

@@ -78,10 +78,10 @@ def _orthonormal_basis(gram: Floats, controls: Controls) -> Floats:
     floors = [1e-4] * (len(gram) - len(controls.numbers))
     floors += [1e-12 * float(np.linalg.norm(values[:])) for values in controls.numbers.values()]
     if (fixed := lengths <= floors).any():
-        raise _collinear(controls, fixed.astype(float), "the worker effects: it never changes for a worker")
+        raise _collinearity_error(controls, fixed.astype(float), "the worker effects: it never changes for a worker")
     variation, directions = np.linalg.eigh(gram / np.outer(lengths, lengths))
     if (lost := variation < OWN_VARIATION).any():
-        raise _collinear(
+        raise _collinearity_error(
             controls,
             np.abs(directions[:, lost]).max(axis=1),
             "the worker effects, taken together. Age does this, being the year less the year of birth: keep its "
@@ -93,10 +93,14 @@ def _orthonormal_basis(gram: Floats, controls: Controls) -> Floats:
 def _refuse_employer_traits(
     network: Network, controls: Controls, solver: Solver, border: Floats, basis: Floats, lengths: Floats
 ) -> None:
-    """Refuse columns that the employer effects explain. Only those that are constant within jobs need a solve."""
+    """Refuse covariates that the employer effects fully explain.
+
+    A sample of workers shows which combinations are constant within jobs. Only those can be, so only they are solved
+    for.
+    """
     if basis.size == 0:
         return
-    rows = np.flatnonzero(_screened(network)[network.worker])
+    rows = np.flatnonzero(_sampled_workers(network)[network.worker])
     job: Codes = np.unique(
         network.worker[rows].astype(np.int64) * network.employers + network.employer[rows], return_inverse=True
     )[1]
@@ -111,17 +115,19 @@ def _refuse_employer_traits(
     share, combinations = np.linalg.eigh(explained)
     if (lost := share > 1 - 10 * OWN_VARIATION).any():
         involved = np.abs(basis @ suspects @ combinations[:, lost]).max(axis=1) * lengths
-        raise _collinear(controls, involved, "the worker and employer effects, as a fixed trait of the employer is")
+        raise _collinearity_error(
+            controls, involved, "the worker and employer effects, as a fixed trait of the employer is"
+        )
 
 
-def _screened(network: Network) -> Mask:
+def _sampled_workers(network: Network) -> Mask:
     """Evenly spaced workers, with about SCREEN_ROWS rows between them."""
     chosen = np.zeros(network.workers, dtype=bool)
     chosen[:: 1 + len(network.worker) // SCREEN_ROWS] = True
     return chosen
 
 
-def _collinear(controls: Controls, involvement: Floats, cause: str) -> BadInput:
+def _collinearity_error(controls: Controls, involvement: Floats, cause: str) -> BadInput:
     involved = involvement > 1e-3 * involvement.max()
     names = list(dict.fromkeys(name for name, flag in zip(controls.names, involved, strict=True) if flag))
     subject = " and ".join(map(repr, names)) + (" is" if len(names) == 1 else " are")

@@ -1,7 +1,7 @@
-"""An approximate inverse of a graph Laplacian, for networks in which workers move only nearby.
+"""A multigrid preconditioner for a graph Laplacian, for networks in which workers move only nearby.
 
-There a diagonal preconditioner passes news one employer further per iteration. Merging neighbours, level by
-level, carries it across the network at once.
+On such a network, a diagonal preconditioner spreads a correction only one employer further in each iteration. Merging
+neighbours, level by level, spreads it across the network at once.
 """
 
 import numpy as np
@@ -25,7 +25,7 @@ class Multigrid:
         self.coarser: Multigrid | None = None
         size = laplacian.shape[0]
         if size <= DIRECT_SIZE:
-            # Tying one node to the ground fixes the level, which the graph leaves free.
+            # A Laplacian is singular, since a constant can be added to all effects. Pinning one node removes that.
             ground = sparse.csr_array(([laplacian.diagonal()[0] + 1], ([0], [0])), shape=laplacian.shape)
             self.direct = linalg.splu((laplacian + ground).tocsc(), permc_spec="MMD_AT_PLUS_A")
             return

@@ -1,4 +1,4 @@
-"""The network of employers that moving workers link. Effects can be compared only within one piece of it."""
+"""The network of employers that moving workers link. Effects can be compared only within a connected set."""
 
 from functools import cached_property
 
@@ -29,7 +29,7 @@ class Network:
         return sparse.diags_array(shared @ np.ones(self.employers), format="csr") - shared
 
     def largest_connected_set(self) -> Mask:
-        """The rows of the piece that has the most rows among those with a mover."""
+        """A mask of the rows in the largest connected set that has a mover, by number of rows."""
         if len(self.movers) == 0:
             raise BadInput(
                 "No worker has more than one employer, so worker and employer effects cannot be told apart. "
@@ -43,19 +43,19 @@ class Network:
         return np.asarray((piece == rows.argmax())[self.employer])
 
     def restricted(self, rows: Mask) -> tuple["Network", Codes, Codes]:
-        """The network of `rows`, which are whole pieces of this one, and the old codes of its workers and employers."""
+        """The network of `rows`, which are whole connected sets, and the old codes of its workers and employers."""
         if rows.all():
             return self, np.arange(self.workers), np.arange(self.employers)
         outside = np.flatnonzero(~rows)
         workers = np.delete(np.arange(self.workers), self.worker[outside])
         employers = np.delete(np.arange(self.employers), self.employer[outside])
-        jobs = _part(self.jobs, workers, employers)
+        jobs = _submatrix(self.jobs, workers, employers)
         network = Network(renumber(self.worker[rows], workers), renumber(self.employer[rows], employers), jobs)
-        network.laplacian = _part(self.laplacian, employers, employers)
+        network.laplacian = _submatrix(self.laplacian, employers, employers)
         return network, workers, employers
 
 
-def _part(matrix: Sparse, rows: Codes, columns: Codes) -> Sparse:
+def _submatrix(matrix: Sparse, rows: Codes, columns: Codes) -> Sparse:
     """Some rows of a matrix, which have entries in these columns only."""
     part = matrix[rows]
     return sparse.csr_array((part.data, renumber(part.indices, columns), part.indptr), (len(rows), len(columns)))
@@ -68,19 +68,22 @@ def leave_one_out_set(worker: Codes, employer: Codes) -> Mask:
         network = Network(compact(worker[rows])[0], compact(employer[rows])[0])
         connected = network.largest_connected_set()
         network, rows = network.restricted(connected)[0], rows[connected]
-        vital = network.movers[_vital_workers(network.jobs[network.movers])]
-        kept = ~np.isin(network.worker, vital)
+        cut = network.movers[_cut_workers(network.jobs[network.movers])]
+        kept = ~np.isin(network.worker, cut)
         if kept.all():
             mask = np.zeros(len(worker), dtype=bool)
             mask[rows[network.rows_of_worker[network.worker] > 1]] = True
             return mask
         rows = rows[kept]
-        if len(rows) == 0 or len(vital) == len(network.movers):
+        if len(rows) == 0 or len(cut) == len(network.movers):
             raise BadInput("No employers stay linked when any one mover is left out. The panel has too few movers.")
 
 
-def _vital_workers(jobs: Sparse) -> Mask:
-    """The workers who are articulation points of a connected graph, by the low points of a depth-first tree."""
+def _cut_workers(jobs: Sparse) -> Mask:
+    """A mask of the workers whose removal would disconnect the graph.
+
+    These are its articulation points, found by the low points of a depth-first tree.
+    """
     workers = jobs.shape[0]
     graph = sparse.block_array([[None, jobs], [jobs.T, None]], format="csr")
     order, parent = csgraph.depth_first_order(graph, workers)  # rooted at an employer

@@ -42,12 +42,12 @@ class Solver:
             inverse = np.concatenate([1 / self.laplacian.diagonal(), np.ones(len(right) - size)])
             done = _iterate(product, right, solution, lambda residual: inverse * residual, patient=False)
         if not done:
-            done = _iterate(product, right, solution, self._cycle, patient=True)
+            done = _iterate(product, right, solution, self._multigrid_step, patient=True)
         if not done:
             raise BadInput("The fit did not converge. Drop covariates that nearly repeat the employer or the year.")
         return solution
 
-    def _cycle(self, residual: Floats) -> Floats:
+    def _multigrid_step(self, residual: Floats) -> Floats:
         self.multigrid = self.multigrid or Multigrid(self.laplacian)
         size = self.laplacian.shape[0]
         top = self.multigrid(residual[:size] - residual[:size].mean())
@@ -55,7 +55,10 @@ class Solver:
 
 
 def _iterate(product: Operator, right: Floats, solution: Floats, precondition: Operator, *, patient: bool) -> bool:
-    """Improve `solution` in place, and say whether it converged. SciPy's loop cannot be stopped at a stall."""
+    """Run conjugate gradients on `solution` in place, and return whether it converged.
+
+    Unless `patient`, it gives up once progress stalls, which SciPy's loop cannot do.
+    """
     residual = right - product(solution)
     norms, goal = [np.linalg.norm(residual)], TOLERANCE * np.linalg.norm(right)
     direction, energy = np.zeros(len(right)), 1.0

@@ -51,9 +51,10 @@ def new_jobs(worker: Codes, year: Codes, employer: Codes) -> tuple[Codes, Codes]
 
 
 def match_effects(worker: Codes, employer: Codes, net_wage: Floats) -> tuple[Floats, Codes]:
-    """Each match's mean residual, and each row's match. `net_wage` is the log wage less xβ and the employer effect.
+    """Return each match's mean residual, and each row's match.
 
-    The worker effect is the mean of the worker's own net wages. NaN rows are skipped; a match with no other has NaN.
+    `net_wage` is the log wage less xβ and the employer effect, and a worker's effect is the mean of their own net
+    wages. Rows of NaN are skipped, and a match that has only such rows gets NaN.
     """
     pairs, match = np.unique(worker.astype(np.int64) * (int(employer.max()) + 1) + employer, return_inverse=True)
     known = np.isfinite(net_wage)
@@ -72,6 +73,9 @@ def cut_points(effects: Floats) -> Floats:
 
 
 def deciles(effects: Floats, cuts: Floats) -> Codes:
-    """1 to 10. A value on one cut point goes below it, and one on several to the middle of the deciles they span."""
+    """Each effect's decile, 1 to 10.
+
+    A value on one cut point takes the lower decile, and one on several takes the middle of the deciles that they span.
+    """
     effects = rounded(effects)
     return 1 + (np.searchsorted(cuts, effects, "left") + np.searchsorted(cuts, effects, "right")) // 2

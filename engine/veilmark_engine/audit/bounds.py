@@ -21,7 +21,7 @@ class Counts:
 
 
 def least_loss(counts: Counts, risk: float, *, zcdp: bool = False) -> float:
-    """A bound that the mechanism's true ε, or ρ, is below with a chance of at most `risk`.
+    """A lower bound on the mechanism's true ε, or ρ, that is wrong with a chance of at most `risk`.
 
     The event must have been fixed before these draws were made.
     """
@@ -30,7 +30,7 @@ def least_loss(counts: Counts, risk: float, *, zcdp: bool = False) -> float:
 
 
 def chances(hits: ArrayLike, false_alarms: ArrayLike, draws: int, risk: float) -> tuple[Floats, Floats]:
-    """Clopper and Pearson's exact limits: at least this chance of a hit, and at most that of a false alarm."""
+    """Clopper and Pearson's exact limits: a lower one for the chance of a hit, an upper one for a false alarm."""
     hits, false_alarms = np.asarray(hits), np.asarray(false_alarms)
     often = np.where(hits > 0, betaincinv(hits, draws - hits + 1, risk / 2), 0.0)
     seldom = np.where(false_alarms < draws, betainccinv(false_alarms + 1, draws - false_alarms, risk / 2), 1.0)

@@ -18,10 +18,10 @@ _THRESHOLDS = 60
 
 @dataclass(frozen=True)
 class Guesser:
-    """The event that a draw's score passes a threshold.
+    """Guesses which dataset a draw came from, by whether the draw's score passes a threshold.
 
-    The score estimates the likelihood ratio's order: it is a sum of piecewise linear functions, one for each feature,
-    fitted by ridge regression to which dataset each draw came from.
+    The score should rank draws as their likelihood ratio does. It is a sum of piecewise linear functions, one for each
+    feature, fitted by ridge regression to which dataset each draw came from.
     """
 
     knots: list[list[Floats]]  # by table and feature
@@ -31,7 +31,7 @@ class Guesser:
 
     @classmethod
     def learn(cls, without: Draws, with_unit: Draws, draws: int, risk: float, *, zcdp: bool = False) -> "Guesser":
-        """The event that promises the highest bound, at this `risk`, from that many fresh `draws`."""
+        """Fit the score, and choose the threshold that should prove most at this `risk` from `draws` new draws."""
         both = [np.concatenate(pair) for pair in zip(without, with_unit, strict=True)]
         knots = [[_knots(table[..., feature]) for feature in range(table.shape[-1])] for table in both]
         widths = [len(edges) - 1 for table in knots for edges in table]

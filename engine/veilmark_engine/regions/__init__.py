@@ -21,16 +21,16 @@ def partition(points: Points, counts: Floats, minimum: float, method: Method) ->
     Every region reaches `minimum`, except that a zone which falls short as a whole is one region. Places that count
     nothing take no part, and then join the region of the nearest place that does.
     """
-    quotas, full = _quotas(counts, minimum)
-    taking_part = quotas > 0
+    exact, full = _exact_counts(counts, minimum)
+    taking_part = exact > 0
     # In a zone where nothing counts, one place stands for all.
     zones, first = np.unique(points.zone, return_index=True)
     taking_part[first[~np.isin(zones, points.zone[taking_part])]] = True
 
     active = points[taking_part]
-    labels = link(active, quotas[taking_part], full)
+    labels = link(active, exact[taking_part], full)
     if method == "compact":
-        labels = tighten(active, np.maximum(counts[taking_part] / minimum, 1e-12), quotas[taking_part], full, labels)
+        labels = tighten(active, np.maximum(counts[taking_part] / minimum, 1e-12), exact[taking_part], full, labels)
 
     regions = np.empty(len(counts), dtype=np.int64)
     regions[taking_part] = labels
@@ -39,9 +39,10 @@ def partition(points: Points, counts: Floats, minimum: float, method: Method) ->
 
 
 def repair(points: Points, counts: Floats, minimum: float, method: Method, earlier: Ints) -> Ints:
-    """Like `partition`, but keep the `earlier` regions that still serve. A new place has −1, and joins the nearest.
+    """As `partition`, but keep those `earlier` regions whose size still fits.
 
-    A region under the minimum is drawn again together with its neighbours, and so is one that has outgrown it.
+    A new place has −1 in `earlier`, and joins the nearest region. A region under the minimum is drawn again together
+    with its neighbours, and one of several times the minimum is cut up.
     """
     known = (earlier >= 0) | ~np.isin(points.zone, points.zone[earlier >= 0])
     spaced = points.spaced()
@@ -51,8 +52,8 @@ def repair(points: Points, counts: Floats, minimum: float, method: Method, earli
 
     totals = np.bincount(kept, np.minimum(counts, minimum)).astype(float)
     heaviest_last = np.lexsort((counts, kept))
-    seats = heaviest_last[np.cumsum(np.bincount(kept)) - 1]
-    pools = partition(points[seats], totals, minimum, "greedy")
+    largest_places = heaviest_last[np.cumsum(np.bincount(kept)) - 1]
+    pools = partition(points[largest_places], totals, minimum, "greedy")
     is_new = np.bincount(kept, earlier < 0) > 0
     redrawn = ((np.bincount(pools)[pools] > 1) | (totals >= _OUTGROWN * minimum) | is_new)[kept]
     if redrawn.any():
@@ -63,20 +64,20 @@ def repair(points: Points, counts: Floats, minimum: float, method: Method, earli
 
 def short_of(labels: Ints, counts: Floats, minimum: float) -> Ints:
     """The labels whose places do not add up to `minimum`."""
-    quotas, full = _quotas(counts, minimum)
+    exact, full = _exact_counts(counts, minimum)
     totals = np.zeros(labels.max() + 1, dtype=np.int64)
-    np.add.at(totals, labels, quotas)
+    np.add.at(totals, labels, exact)
     return np.flatnonzero(totals < full)
 
 
 def mean_distance(points: Points, counts: Floats, labels: Ints) -> float:
-    """Kilometres from what is counted to the centre of its region, on average, in a straight line."""
+    """The mean straight-line distance in km from a place to its region's centre, weighted by the counts."""
     weights = np.maximum(counts, 1e-12)
     xyz = points.xyz()
     return float(np.average(np.linalg.norm(xyz - centres(xyz, weights, labels)[labels], axis=1), weights=weights))
 
 
-def _quotas(counts: Floats, minimum: float) -> tuple[Ints, int]:
+def _exact_counts(counts: Floats, minimum: float) -> tuple[Ints, int]:
     """Each count, capped at the minimum, and the minimum, as 12-digit integers: their sums are exact in any order."""
     scale = 10.0 ** (11 - math.floor(math.log10(minimum)))
     return np.rint(np.minimum(counts, minimum) * scale).astype(np.int64), round(minimum * scale)

@@ -1,4 +1,4 @@
-"""Making clusters tighter, by pooling neighbours and cutting each pool afresh."""
+"""Making clusters more compact: neighbouring clusters are merged into a pool, which is then cut up again."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +12,7 @@ from veilmark_engine.weights import Floats, Ints
 _ROUNDS = 18
 _MOVE_EVERY = 6
 _LEADING = 0.4  # the share of clusters that gather a pool in one round
-_GRAIN = 0.01  # km; smaller differences decide nothing, so that rounding errors do not
+_TOLERANCE_KM = 0.01  # smaller differences decide nothing, so that rounding errors do not
 
 
 def tighten(points: Points, weights: Floats, counts: Ints, minimum: int, labels: Ints) -> Ints:
@@ -40,7 +40,10 @@ class _Search:
     minimum: int
 
     def pools(self, labels: Ints, lots: Floats, turn: int) -> Ints:
-        """Some clusters lead, by lot, and each of the others joins the nearest leader in its zone."""
+        """Number each place's pool: about `_LEADING` of the clusters lead one, and the others join the nearest.
+
+        `lots` is a pseudo-random number for each place, from its coordinates. No pool crosses a zone.
+        """
         middles = centres(self.positions, self.weights, labels)
         lot = np.ones(len(middles))
         np.minimum.at(lot, labels, lots)
@@ -52,10 +55,10 @@ class _Search:
         return renumber(np.where(same_zone, leader, np.arange(len(middles))))[labels]
 
     def improve(self, labels: Ints, pools: Ints, turn: int) -> Ints:
-        """Cut each pool into as many clusters as it will give, and keep them where they beat the present ones."""
+        """Cut each pool into as many clusters as reach the minimum, and keep them where they are more compact."""
         fresh = self._cut_up(pools, turn)
         gain = np.bincount(pools, self._costs(labels) - self._costs(fresh))
-        better = gain > _GRAIN * np.bincount(pools, self.weights)
+        better = gain > _TOLERANCE_KM * np.bincount(pools, self.weights)
         return renumber(np.where(better[pools], fresh + labels.max() + 1, labels))
 
     def move_to_nearest(self, labels: Ints) -> Ints:
@@ -64,11 +67,11 @@ class _Search:
         target = nearest(middles, self.positions)
         gain = _lengths(self.positions - middles[labels]) - _lengths(self.positions - middles[target])
         spare = _totals(self.counts, labels) - self.minimum
-        movers = np.flatnonzero((gain > _GRAIN) & (self.counts <= spare[labels]))
+        movers = np.flatnonzero((gain > _TOLERANCE_KM) & (self.counts <= spare[labels]))
         if len(movers) == 0:
             return labels
         movers = movers[np.lexsort((-gain[movers], labels[movers]))]
-        leaving = _running(self.counts[movers], renumber(labels[movers]))
+        leaving = _running_sums(self.counts[movers], renumber(labels[movers]))
         movers = movers[leaving <= spare[labels[movers]]]
         moved = labels.copy()
         moved[movers] = target[movers]
@@ -93,17 +96,20 @@ class _Search:
             members, turn = members[was_cut], turn + _ROUNDS + 1
 
     def _cut_once(self, members: Ints, parts: Ints, turn: int) -> tuple[Ints, Ints, NDArray[np.bool_]]:
-        """Line up each part's places and find its best cut. Gives them in line, and which of them lie beyond it."""
+        """Sort each part's places along a line, and find the best cut.
+
+        Return the sorted places, their parts, and which of them lie beyond the cut.
+        """
         xyz, weights = self.positions[members, :3], self.weights[members]
         offsets = xyz - centres(xyz, weights, parts)[parts]
-        along = _along(offsets, weights, parts, turn)
+        along = _positions_on_axis(offsets, weights, parts, turn)
         order = np.argsort(parts * 2.0**26 + np.rint(along * 1000), kind="stable")
         members, parts, offsets, weights = members[order], parts[order], offsets[order], weights[order]
 
         sizes = np.bincount(parts)
         ends = np.cumsum(sizes) - 1
         moments = np.column_stack([np.ones(len(parts)), offsets, _lengths(offsets) ** 2]) * weights[:, None]
-        before, counted = _running(moments, parts), _running(self.counts[members], parts)
+        before, counted = _running_sums(moments, parts), _running_sums(self.counts[members], parts)
         uncounted = counted[ends][parts] - counted
         cuts = np.flatnonzero((counted >= self.minimum) & (uncounted >= self.minimum))
         cost = np.full(len(parts), np.inf)
@@ -118,7 +124,7 @@ class _Search:
         return members, parts, index > best[parts]
 
 
-def _along(offsets: Floats, weights: Floats, parts: Ints, turn: int) -> Floats:
+def _positions_on_axis(offsets: Floats, weights: Floats, parts: Ints, turn: int) -> Floats:
     """Each place's position on a line through its part. The line differs by turn, and leans to the part's long axis."""
     probe = np.sin(np.array([12.9898, 78.233, 37.719]) * (turn + 1))
     axes = sums(offsets * (weights * (offsets @ probe))[:, None], parts)
@@ -130,7 +136,7 @@ def _spread(moments: Floats, clusters: Ints) -> Floats:
     """Roughly the cost of places with these moments once they are cut into that many clusters."""
     weight = moments[:, 0]
     scatter = np.maximum(weight * moments[:, 4] - _lengths(moments[:, 1:4]) ** 2, 0)
-    return np.asarray(np.sqrt(scatter / clusters + (_GRAIN * weight) ** 2))
+    return np.asarray(np.sqrt(scatter / clusters + (_TOLERANCE_KM * weight) ** 2))
 
 
 def _lengths(rows: Floats) -> Floats:
@@ -143,7 +149,7 @@ def _totals(counts: Ints, labels: Ints) -> Ints:
     return totals
 
 
-def _running(values: NDArray[Any], parts: Ints) -> NDArray[Any]:
+def _running_sums(values: NDArray[Any], parts: Ints) -> NDArray[Any]:
     """Cumulative sums that start again with each part. `parts` is sorted and has no gaps."""
     total = np.cumsum(values, axis=0)
     starts = np.flatnonzero(np.diff(parts, prepend=-1))

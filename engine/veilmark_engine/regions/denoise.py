@@ -25,7 +25,7 @@ def denoise(points: Points, noisy: Floats, deviation: float) -> Floats:
         spread = deviation * np.sqrt(sizes)
         clear = totals > math.sqrt(2 * math.log(_RARITY * len(sizes))) * spread + _TAIL * deviation
         credit = np.where(clear, totals - _HELD_BACK * spread, 0.0)
-        # Within a block, the credit goes where there is most sign of it.
+        # Within a block, the credit is shared in proportion to each place's positive count.
         signs = np.maximum(left, 0) + estimate
         shares = credit[blocks] * signs / np.maximum(np.bincount(blocks, signs), 1e-300)[blocks]
         estimate += shares

@@ -22,7 +22,7 @@ def request_to_drive(records: RunRecords, status: RunStatus, release: Release) -
 
 
 def trigger(records: RunRecords, status: RunStatus | None, release: Release, reason: str | None) -> Request | None:
-    """Ask for a run over HTTP. Returns the request if it is new, and None if the run is in hand or over."""
+    """Ask for a run over HTTP. Return the new request, or None if the run is already under way or over."""
     if status is None:
         if records.run.revision > 1 and not reason:
             raise BadInput("a new revision is charged again, so give a reason")
@@ -40,7 +40,7 @@ def trigger(records: RunRecords, status: RunStatus | None, release: Release, rea
 
 
 def _displaced(records: RunRecords, status: RunStatus) -> Request | None:
-    """A scheduler's request that was still open when commands came, and went without publishing."""
+    """The scheduler's request that commands replaced while it was open, if there is one."""
     for number in range(status.request.number - 1, 0, -1):
         earlier = records.read(numbered("request", number), Request)
         if earlier.trigger != "command":

@@ -36,7 +36,7 @@ _SWEEP_SECONDS = 60
 
 
 class Scheduler:
-    """All that it knows is in the store, so it may be killed at any point, and any number may run."""
+    """Drives the runs of the specs in a catalog. Its state is in the store, so any number may run, or be killed."""
 
     def __init__(self, catalog: Catalog, executor: Executor, connection: redis.Redis) -> None:
         self.catalog, self.leases, self.view = catalog, Leases(connection), View(connection)
@@ -45,7 +45,7 @@ class Scheduler:
         self._lock = threading.Lock()
         self._watches: dict[str, Watch] = {}
         self._lanes: dict[tuple[str, str], Lane] = {}
-        self._attended: dict[str, Snapshot] = {}
+        self._acted_on: dict[str, Snapshot] = {}
         self._swept: dict[str, float] = {}
         self._stopped = threading.Event()
 
@@ -117,38 +117,39 @@ class Scheduler:
 
     def _repeat(self, duty: Callable[[], None]) -> None:
         while not self._stopped.wait(_TICK_SECONDS):
-            with _surviving():
+            with _logging_errors():
                 duty()
 
     def _tick(self) -> None:
         self.catalog.refresh()
         for watch in self.watches():
             snapshot = watch.snapshot
-            if watch.trouble is None and snapshot is not self._attended.get(watch.objects.url):
-                self._attended[watch.objects.url] = snapshot
-                with _surviving():
-                    self._attend(watch, snapshot)
+            if watch.trouble is None and snapshot is not self._acted_on.get(watch.objects.url):
+                self._acted_on[watch.objects.url] = snapshot
+                with _logging_errors():
+                    self._act_on(watch, snapshot)
 
-    def _attend(self, watch: Watch, snapshot: Snapshot) -> None:
+    def _act_on(self, watch: Watch, snapshot: Snapshot) -> None:
+        """Request the runs that are due, resume the open ones, sweep scratch, and copy budgets to Redis."""
         watch.check()
         held_here = {name: held for name, held in self.catalog.held.items() if held.store == watch.objects.url}
         periods = {(status.run.release, status.run.period) for status in snapshot.runs}
         for name, held in held_here.items():
-            with _surviving(release=name):
-                self._fire(watch, held, periods)
+            with _logging_errors(release=name):
+                self._request_due_runs(watch, held, periods)
         for status in snapshot.runs:
             if status.finished is None:
-                with _surviving(run=str(status.run)):
+                with _logging_errors(run=str(status.run)):
                     self._resume(RunRecords(watch.objects, status.run), status, held_here.get(status.run.release))
         self._sweep(watch, snapshot)
         for summary in snapshot.budgets.values():
             self.view.copy_summary(summary)
 
-    def _fire(self, watch: Watch, held: Held, periods: set[tuple[str, str]]) -> None:
+    def _request_due_runs(self, watch: Watch, held: Held, periods: set[tuple[str, str]]) -> None:
         release = held.release
         for period in due_periods(release, added_at(watch.objects, release), now()) if release.schedule else ():
             records = RunRecords(watch.objects, RunId(release.name, period))
-            # Only ever the first request: that is what makes it once, however many schedulers try.
+            # The calendar makes only request 1, which can be created once, however many schedulers try.
             if (release.name, period) not in periods and (request := records.request_after(0, "calendar", None)):
                 _log_request(records.run, request)
                 self._lane(held).take(records, request)
@@ -165,11 +166,11 @@ class Scheduler:
         """Remove the confidential scratch that a kill left behind a run that is over, or that has expired."""
         if time.monotonic() >= self._swept.get(watch.objects.url, 0):
             self._swept[watch.objects.url] = time.monotonic() + _SWEEP_SECONDS
-            littered = {"/".join(key.split("/")[:5]) for key in watch.objects.keys("private/runs")}
+            with_scratch = {"/".join(key.split("/")[:5]) for key in watch.objects.keys("private/runs")}
             for status in snapshot.runs:
-                if (status.finished or status.state == "cancelled") and status.run.scratch in littered:
+                if (status.finished or status.state == "cancelled") and status.run.scratch in with_scratch:
                     watch.objects.sweep(status.run.scratch)
-            expire_failed(watch.objects, (status for status in snapshot.runs if status.run.scratch in littered))
+            expire_failed(watch.objects, (status for status in snapshot.runs if status.run.scratch in with_scratch))
 
     def _announce(self) -> None:
         for watch in self.watches():
@@ -183,7 +184,7 @@ def _log_request(run: RunId, request: Request) -> None:
 
 
 @contextmanager
-def _surviving(**fields: str) -> Iterator[None]:
+def _logging_errors(**fields: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:

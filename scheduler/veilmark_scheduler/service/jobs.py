@@ -30,7 +30,7 @@ log = logging.getLogger("veilmark.scheduler")
 _POLL_SECONDS = 0.1
 _MAX_WAITING_PAUSE = 30
 _MAX_CRASHES = 5
-_MAX_FALSE_STARTS = 20  # rounds in which no worker could start a task: about four minutes
+_MAX_FAILED_STARTS = 20  # rounds in which no worker could start a task: about four minutes
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Job:
         self._held: Held | None = None
         self._reconciler: Reconciler | None = None
         self._follows_charge = self._waiting = False
-        self._crashes = self._false_starts = 0
+        self._crashes = self._failed_starts = 0
 
     @property
     def delay_seconds(self) -> float:
@@ -61,7 +61,7 @@ class Job:
         return time.monotonic() - self._troubled_since if self.trouble else 0
 
     def step(self, ledger_of: Callable[[str], Ledger]) -> bool:
-        """Tell whether the job has ended."""
+        """Advance the run and set when it is next due. Return whether the job has ended."""
         before = time.monotonic()
         try:
             if self._advance(ledger_of):
@@ -71,7 +71,7 @@ class Job:
         except NotReady as waiting:
             if not self._waiting:
                 self._log(logging.INFO, "run_waiting", cause=waiting.cause)
-            # Each look lists the input, so looks grow rarer the longer the wait.
+            # Each check lists the input, so checks grow rarer the longer the wait.
             self.trouble, self._waiting = None, True
             pause = max(1.0, min(_MAX_WAITING_PAUSE, (before - self._began) / 4), 20 * (time.monotonic() - before))
         except Exception as error:
@@ -98,12 +98,15 @@ class Job:
         return True
 
     def _reconciler_for(self, held: Held, bound: bool, ledger_of: Callable[[str], Ledger]) -> Reconciler:
-        """Until the charge a run follows the spec as it stands. After it, the settings that were paid for."""
+        """The run's reconciler.
+
+        Until the charge it follows the current spec, and then the settings that were paid for.
+        """
         release = None
         if held is not self._held:
             webhook.subscribe(self.records, held.release)
             release = None if self._follows_charge else held.release
-        if bound and not self._follows_charge and (paid_for := self._paid_for(ledger_of)):
+        if bound and not self._follows_charge and (paid_for := self._charged_release(ledger_of)):
             release, self._follows_charge = paid_for.model_copy(update={"priority": held.release.priority}), True
         if release:
             ledger, executor = ledger_of(release.dataset.name), self._context.executor
@@ -119,7 +122,7 @@ class Job:
         held = catalog.held.get(self.records.run.release)
         return Origin(str(catalog.folder.absolute() / held.file) if held else None, self._context.url)
 
-    def _paid_for(self, ledger_of: Callable[[str], Ledger]) -> Release | None:
+    def _charged_release(self, ledger_of: Callable[[str], Ledger]) -> Release | None:
         account = ledger_of(self.records.read("dataset", Binding).dataset).account()
         if (found := account.charges.get(str(self.records.run))) is None:
             return None
@@ -128,10 +131,11 @@ class Job:
         return release.model_copy(update={"dataset": release.dataset.model_copy(update={"budget": account.budget})})
 
     def _gives_up(self, error: Exception) -> bool:
+        """Count the error. If it ends the request, record the failure and return True."""
         cause = public_cause(error)
         if isinstance(error, Unavailable):
-            self._false_starts += error.lasting
-            failure: VeilmarkError | None = error if self._false_starts >= _MAX_FALSE_STARTS else None
+            self._failed_starts += error.lasting
+            failure: VeilmarkError | None = error if self._failed_starts >= _MAX_FAILED_STARTS else None
         elif isinstance(error, VeilmarkError):
             failure = error
         else:
@@ -156,7 +160,10 @@ class Job:
 
 
 class Lane:
-    """One dataset's jobs, oldest period first. Its ledgers stay on its thread, and a slow input delays no other."""
+    """A thread that runs one dataset's jobs, oldest period first.
+
+    A ledger is not safe to share between threads, and a slow input then delays no other dataset.
+    """
 
     def __init__(self, context: Context, ended: Callable[[], None]) -> None:
         self._context, self._ended = context, ended

@@ -1,4 +1,4 @@
-"""What one store holds, read by a thread of its own so that a store that hangs holds up no scrape."""
+"""A snapshot of one store, refreshed on its own thread so that a store that hangs delays no request for metrics."""
 
 import logging
 import threading
@@ -53,7 +53,7 @@ class Watch:
         self._probed = self._stopped = False
         self._probe_tried = threading.Event()
         self._refusal: BadInput | None = None
-        self._witness: str | None = None
+        self._known_key: str | None = None
         self._failure: str | None = "the store has not answered yet"
         self._reading_since: float | None = None
         self._begun = self._ended = 0
@@ -83,7 +83,7 @@ class Watch:
         return self.snapshot
 
     def recent(self) -> Snapshot:
-        """A snapshot for callers without a token. However often they ask, reading takes a tenth of the time at most."""
+        """A snapshot for callers without a token. It is refreshed so seldom that they cannot overload the store."""
         return self.fresh() if time.monotonic() >= self._stale_at else self.snapshot
 
     def published(self, run: RunId) -> Published:
@@ -120,7 +120,10 @@ class Watch:
             self._token_lock.release()
 
     def raise_if_unfit(self) -> None:
-        """Wait a while for the first probe. A store that is away is not unfit: it is probed when it returns."""
+        """Raise if the store ignores create-if-absent.
+
+        This waits a while for the first probe. A store that cannot be reached passes, and is probed when it returns.
+        """
         self._probe_tried.wait(_HUNG_SECONDS)
         if self._refusal:
             raise self._refusal
@@ -133,7 +136,7 @@ class Watch:
 
     def _check(self) -> None:
         # An unmounted folder looks like a new store, whose ledger would start again from nothing.
-        if self._witness and not self.objects.exists(self._witness) and not self.objects.folders("runs"):
+        if self._known_key and not self.objects.exists(self._known_key) and not self.objects.folders("runs"):
             remedy = "restore or mount it, or restart the scheduler to begin a new one"
             raise Unavailable(f"the store {self.objects.url} has lost its runs; {remedy}")
         if not self._probed:
@@ -155,7 +158,7 @@ class Watch:
         return since is not None and time.monotonic() - since > _HUNG_SECONDS
 
     def budget(self, dataset: str) -> dict[str, Any]:
-        """The ledger's standing now: spending is never told from a copy."""
+        """The summary of a dataset's account, read from the ledger now and never from the snapshot."""
         with self._ledger_lock:
             ledger = self._ledgers.get(dataset) or Ledger(self.objects, dataset)
             summary = ledger.open_account().summary()
@@ -195,7 +198,7 @@ class Watch:
     def _read(self) -> Snapshot:
         runs, problems = self.statuses.readable()
         if runs:
-            self._witness = RunRecords(self.objects, runs[0].run).key(numbered("request", runs[0].request.number))
+            self._known_key = RunRecords(self.objects, runs[0].run).key(numbered("request", runs[0].request.number))
         snapshot = Snapshot(runs, problems=problems)
         for name in datasets(self.objects):
             with _noting(problems), suppress(NotFound):

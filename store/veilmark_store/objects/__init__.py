@@ -1,4 +1,4 @@
-"""The store: a folder or a bucket, of which only create-if-absent is asked."""
+"""The store: a folder or a bucket. The only atomic operation that it needs is create-if-absent."""
 
 import secrets
 
@@ -11,7 +11,7 @@ __all__ = ["Objects", "open_objects", "probe"]
 
 
 def open_objects(location: str) -> Objects:
-    """Opening reads and writes nothing."""
+    """The store at a path or URL. Opening it reads and writes nothing."""
     url = resolve(location)
     if not is_remote(url):
         return DiskObjects(url)

@@ -1,4 +1,4 @@
-"""What Veilmark asks of a store."""
+"""The operations that every store provides."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,7 +15,7 @@ class Objects(ABC):
 
     @property
     def is_distant(self) -> bool:
-        """Whether a request mostly waits, so that it pays to make few of them and to overlap those."""
+        """Whether requests are slow, as a bucket's are, so that it pays to make few and to overlap them."""
         return self.requests_at_once > 1
 
     @abstractmethod
@@ -58,15 +58,16 @@ class Objects(ABC):
         return overlapped(request, items, self.requests_at_once)
 
     def together(self, *requests: Callable[[], Result]) -> list[Result]:
-        """The results of requests whose order does not matter."""
+        """Make requests whose order does not matter, at once where that saves time, and return their results."""
         return list(self.each(lambda request: request(), requests))
 
     def settle(self, key: str, data: bytes) -> bytes:
-        """Offer `data`, and return what the key holds: the first offer wins."""
+        """Store `data` unless the key exists, and return what the key then holds."""
         return data if self.create(key, data) else self.read(key)
 
 
 def checked(key: str) -> str:
+    """Return the key, or raise if it could lead outside the store."""
     if any(part in ("", ".", "..") for part in key.split("/")) or "\\" in key:
         raise VeilmarkError(f"{key!r} is not a key of the store")
     return key

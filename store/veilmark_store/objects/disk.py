@@ -18,7 +18,7 @@ class DiskObjects(Objects):
     def create(self, key: str, data: bytes) -> bool:
         path = Path(self._path(key))
         temporary = path.with_name(f".{secrets.token_hex(8)}")
-        with self._reaching():
+        with self._errors_as_unavailable():
             self._make_folder(path.parent)
             try:
                 with temporary.open("xb") as file:
@@ -36,22 +36,22 @@ class DiskObjects(Objects):
         return created
 
     def get(self, key: str, span: tuple[int, int] | None = None) -> bytes | None:
-        with self._reaching(), suppress(FileNotFoundError), open(self._path(key), "rb") as file:
+        with self._errors_as_unavailable(), suppress(FileNotFoundError), open(self._path(key), "rb") as file:
             return file.read() if span is None else os.pread(file.fileno(), span[1] - span[0], span[0])
         return None
 
     def exists(self, key: str) -> bool:
-        with self._reaching(), suppress(FileNotFoundError):
+        with self._errors_as_unavailable(), suppress(FileNotFoundError):
             os.stat(self._path(key))
             return True
         return False
 
     def keys(self, folder: str, after: str = "") -> list[str]:
-        with self._reaching():
+        with self._errors_as_unavailable():
             return sorted(key for key in self._walk(folder) if key > after)
 
     def folders(self, folder: str) -> list[str]:
-        with self._reaching(), suppress(FileNotFoundError), os.scandir(self._path(folder)) as entries:
+        with self._errors_as_unavailable(), suppress(FileNotFoundError), os.scandir(self._path(folder)) as entries:
             return sorted(entry.name for entry in entries if entry.is_dir() and not is_foreign(entry.name))
         return []
 
@@ -76,7 +76,7 @@ class DiskObjects(Objects):
             _sync(folder.parent)
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _errors_as_unavailable(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
