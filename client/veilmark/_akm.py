@@ -70,7 +70,7 @@ def akm(
     categorical = [*years, *(name for name in covariates if isinstance(frame[name].dtype, pd.CategoricalDtype))]
     log_wage = _numbers(frame[wage], " The log of a zero wage is not finite: drop the rows that have no pay.")
     numbers: dict[str, Column] = {name: _numbers(frame[name]) for name in covariates if name not in categorical}
-    network, workers, employers, kept = _connect(frame, worker, employer, leave_one_out)
+    network, workers, employers, kept = _connected_set(frame, worker, employer, leave_one_out)
     rows = slice(None) if kept.all() else kept
     if numbers and rows is kept:
         positions = np.flatnonzero(kept)
@@ -96,7 +96,7 @@ def akm(
     )
 
 
-def _connect(
+def _connected_set(
     frame: pd.DataFrame, worker: str, employer: list[str], leave_one_out: bool
 ) -> tuple[Network, "pd.Index[Any]", "pd.Index[Any]", Mask]:
     """The network to fit, the ids of its workers and employers, and its rows in the frame."""
@@ -159,6 +159,7 @@ def _ids(column: "pd.Series[Any]", *, sort: bool = False) -> tuple[Codes, "pd.In
 
 
 def _joint_ids(frame: pd.DataFrame, names: list[str]) -> tuple[Codes, "pd.Index[Any]"]:
+    """As `_ids`, for an id that is made of several columns."""
     parts = [_ids(frame[name]) for name in names]
     if len(parts) == 1:
         return parts[0]

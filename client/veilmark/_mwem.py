@@ -71,7 +71,7 @@ def mwem(
     if not 1e-40 <= budget.amount <= 1e40:
         raise BadInput("epsilon must be from 1e-40 to 1e40")
     shape = table.ticks.shape
-    weighted = [_weighted_sum(coefficients, shape) for coefficients in queries]
+    weighted = [_linear_query(coefficients, shape) for coefficients in queries]
     runs = [Query((axis,), ranges=(axis,)) for axis in _axes(ranges, shape, "ranges")]
     workload = Workload.of(shape, _marginals(marginals, shape), weighted + runs)
     workload.check(settings)
@@ -117,7 +117,8 @@ def _marginals(given: Any, shape: Shape) -> int | list[Axes]:
     return [_axes(axes, shape, "marginals") for axes in listed]
 
 
-def _weighted_sum(coefficients: ArrayLike, shape: Shape) -> Query:
+def _linear_query(coefficients: ArrayLike, shape: Shape) -> Query:
+    """The query with these coefficients, over only the axes along which they vary."""
     values = _numbers(coefficients, "each query")
     if not np.all(np.abs(values) <= _MAX_COEFFICIENT):
         raise BadInput(f"a query's coefficients must be finite, and within ±{_MAX_COEFFICIENT:g}")

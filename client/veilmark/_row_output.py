@@ -35,7 +35,7 @@ def print_rows(title: str, table: "pa.Table", output: Format) -> None:
 
 
 def _print_aligned(table: "pa.Table") -> None:
-    """Plain padding, which stays quick for a nation's rows."""
+    """Print the table in padded columns, which stays quick for a whole nation's rows."""
     import pyarrow as pa
 
     padded, box_plot = [], "quantile" in table.column_names

@@ -152,7 +152,7 @@ def _rules(never: Any, categories: dict[Any, list[Any]]) -> list[Rule]:
     if not _is_list(never) or not all(isinstance(rule, Mapping) and rule for rule in never):
         raise BadInput("never must be a list of rules, such as [{'age': range(15), 'married': [True]}]")
 
-    def named(name: Hashable, given: Any) -> tuple[int, Mask]:
+    def axis_and_mask(name: Hashable, given: Any) -> tuple[int, Mask]:
         if name not in categories:
             raise BadInput(f"never names {name!r}, which is not in the domain")
         values = list(given) if _is_list(given) else [given]
@@ -161,7 +161,7 @@ def _rules(never: Any, categories: dict[Any, list[Any]]) -> list[Rule]:
             raise BadInput(f"never names {values[int(codes.argmin())]!r}, which is not in the domain of {name!r}")
         return list(categories).index(name), np.isin(np.arange(len(categories[name])), codes)
 
-    return [dict(named(*each) for each in rule.items()) for rule in never]
+    return [dict(axis_and_mask(*each) for each in rule.items()) for rule in never]
 
 
 def _column_lists(marginals: Any, names: list[Hashable], key: str, other_form: str = "") -> list[Axes]:
@@ -188,7 +188,7 @@ def _counted_rows(
         codes[axis] = column
     counted = codes.min(axis=0) >= 0
     for rule in never:
-        counted &= ~np.all([named[codes[axis]] for axis, named in rule.items()], axis=0)
+        counted &= ~np.all([axis_and_mask[codes[axis]] for axis, axis_and_mask in rule.items()], axis=0)
     sizes = np.ones(counted.sum(), np.int64) if unit is None else rows_of_unit(frame[unit], counted)
     counted[counted] = sizes > 0
     return codes[:, counted].T, sizes[sizes > 0]

@@ -12,7 +12,10 @@ from veilmark_store.spec import Release
 
 
 def added_key(release: Release) -> str:
-    """One per length of period, so that going from months to quarters does not catch up on old quarters."""
+    """The key that records when the release was first scheduled.
+
+    Each length of period has its own, so that going from months to quarters does not catch up on old quarters.
+    """
     return f"private/calendar/{release.name}/{release.period}.json"
 
 

@@ -44,7 +44,7 @@ class RepeatingRun:
                 yield first + length, self.charge if first == start else _moved(self.charge, self.period, period)
 
     def _calls_for(self, period: Period) -> bool:
-        """A schedule that fires less often than once a period skips some."""
+        """Whether the schedule asks for this period. One that fires less often than once a period skips some."""
         if not (self.spec and self.spec.schedule and period.length == MONTHS_IN[self.spec.period]):
             return True
         firing = next(firings(self.spec, period.end - timedelta(seconds=1)), None)
@@ -58,7 +58,7 @@ def expected_charge(release: Release, run: RunId, *, scheduled: bool = False) ->
 
 
 def spend(account: Account, charge: Charge) -> OverBudget | None:
-    """As the ledger would: a run that it holds already is free."""
+    """Add the charge to the account, or return the refusal. A run that is already charged costs nothing more."""
     if charge.run not in account.charges:
         try:
             account.check_fits(charge)

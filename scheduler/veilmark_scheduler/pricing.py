@@ -39,7 +39,7 @@ class Quote(BaseModel):
 def quote(
     objects: Objects, release: Release, periods: str, revision: int, *, scheduled: bool, specs: Iterable[Release] = ()
 ) -> Quote:
-    """The cost of one period, or of a range A..B. It raises what would stop a run before its charge, but the budget."""
+    """The cost of one period, or of a range A..B. A refusal for the budget is returned, and any other is raised."""
     ledger = Ledger(objects, release.dataset.name)
     before = ledger.account_for(release.dataset)
     labels, charges = _labels(release, periods), []
@@ -96,7 +96,7 @@ def _refusal(periods: str, cost: str, charges: list[Charge], fitting: int) -> st
 
 
 def _crowded_out(release: Release, before: Account, after: Account, label: str, specs: Iterable[Release]) -> str | None:
-    """A warning, if one of the runs to come fits the account as it was, and not as it would be."""
+    """A warning if these charges would leave too little for a future run that fits without them."""
     period, upcoming = calendar_period(label), []
     own = RepeatingRun.of_run(release, expected_charge(release, RunId(release.name, label)))
     if period and own.period:

@@ -29,7 +29,7 @@ class ChargingMark:
         self._name = self._new_name()
 
     def place(self) -> bool:
-        """Tell whether the plan may be charged."""
+        """Record that this process is about to charge the plan. Return False if the plan has been abandoned."""
         self._records.settle(f"charging-{self._name}", Event())
         return not is_abandoned(self._records, self._plan)
 
@@ -66,7 +66,7 @@ def discard_uncharged(records: RunRecords) -> None:
 
 
 def expire_failed(objects: Objects, statuses: Iterable[RunStatus]) -> None:
-    """A failed run keeps its scratch for a while, so that it can resume."""
+    """Discard the uncharged scratch of runs that failed long ago. Until then it is kept, so that they can resume."""
     for status in statuses:
         if status.state == "failed" and now() - status.since > KEPT_AFTER_FAILURE:
             discard_uncharged(RunRecords(objects, status.run))

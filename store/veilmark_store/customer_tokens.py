@@ -49,7 +49,7 @@ class CustomerTokens:
         return {change.name: change for change in self._chain.links}
 
     def holder_of(self, secret: str) -> TokenChange | None:
-        """The last change of the token that has this secret, unless the secret has ended."""
+        """The latest change of the token that has this secret, or None if the secret is unknown or has expired."""
         sha256, changes = digest(secret.encode()), self._chain.links
         issued = next((change for change in changes if change.sha256 == sha256), None)
         if issued is None:
@@ -91,7 +91,7 @@ class CustomerTokens:
         return secret
 
     def _append(self, name: str, grant: Callable[[], Grant], sha256: str | None, overlap: timedelta) -> None:
-        """`grant` is called on the chain as it stands, and again if another writer gets in first."""
+        """Record a change to a token. `grant` is called on the current chain, and again if another writer wins."""
         at = now()
         self._chain.extend(
             lambda: TokenChange(name=name, grant=grant(), sha256=sha256, at=at, earlier_secrets_end=at + overlap)

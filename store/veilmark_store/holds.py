@@ -26,7 +26,7 @@ def set_mode(objects: Objects, mode: Mode) -> None:
 
 
 def check_not_held(objects: Objects, *, charged: bool) -> None:
-    """A pause holds every run, and a drain those that are not charged yet."""
+    """Raise `Delayed` if runs are paused, or if they are draining and this one is not charged yet."""
     mode = mode_of(objects)
     if mode == "paused" or (mode == "draining" and not charged):
         raise Delayed(f"the store's runs are {mode}; `veilmark resume` lets them go on")

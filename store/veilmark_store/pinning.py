@@ -25,7 +25,10 @@ def check_pin(dataset: Dataset, store: str) -> str | None:
 
 
 def _may_hold_a_ledger(store: Path, dataset: str) -> bool:
-    """Also where nobody can tell from here: the folder around the store is absent, closed, or an empty mount point."""
+    """Whether the store has this dataset's ledger, or might have.
+
+    It might if the folder around it is absent, unreadable or empty, as an unmounted disk is.
+    """
     try:
         return not os.listdir(store.parent) or (store / "ledger" / dataset).exists()
     except OSError:

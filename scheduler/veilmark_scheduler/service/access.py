@@ -70,7 +70,7 @@ async def _caller(request: Request, token: str) -> Caller:
 
 
 def _customer(scheduler: Scheduler, secret: str) -> Caller | None:
-    """Asks the stores each time, so that a revocation holds from the next request on."""
+    """The customer with this secret. The stores are read each time, so that a revocation holds at once."""
     away = None
     for watch in scheduler.watches():
         try:

@@ -56,7 +56,7 @@ class Announcer:
         return True
 
     def _claim(self, notice: webhook.Notice) -> bool:
-        """Spares the webhook most duplicates from several schedulers. Without Redis, all of them send."""
+        """Whether this scheduler should send the notice. Redis picks one of several; without it, all of them send."""
         with suppress(redis.RedisError):
             return bool(self._redis.set(f"veilmark:announcing:{notice.body['id']}", 1, nx=True, ex=4))
         return True

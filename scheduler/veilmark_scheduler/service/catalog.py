@@ -87,7 +87,7 @@ class Catalog:
 
 
 def _clash(held: Held, specs: list[Held]) -> str | None:
-    """Neither of two specs that clash is used: a stray copy must not decide what is charged."""
+    """Why this spec conflicts with another, if it does. Neither is used, so a stray copy cannot decide a charge."""
     name, dataset = held.release.name, held.release.dataset.name
     for other in specs:
         if other is not held and other.release.name == name:

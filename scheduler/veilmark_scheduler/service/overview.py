@@ -35,7 +35,7 @@ class Overview:
 
 
 def overview(scheduler: Scheduler, *, fresh: bool = True) -> Overview:
-    """Unless it must be `fresh`, a reading of the stores that has just been made serves again."""
+    """Gather the state of every store. Without `fresh`, a recent snapshot is reused."""
     whole, catalog = Overview(), scheduler.catalog
     for watch in scheduler.watches():
         snapshot, store = watch.fresh() if fresh else watch.recent(), watch.objects.url
@@ -64,7 +64,7 @@ def own_url(request: Request) -> str:
 
 
 def queue_of(scheduler: Scheduler) -> Queue | None:
-    """None while Redis is away."""
+    """The state of the queue and the workers, or None if Redis cannot be reached."""
     with suppress(redis.RedisError):
         return Queue(
             *scheduler.leases.backlog(), scheduler.leases.live_workers(), scheduler.leases.oldest_task_seconds()

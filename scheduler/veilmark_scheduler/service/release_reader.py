@@ -31,7 +31,7 @@ class ReleaseReader:
         self._service, self._watch = service, service.watch_of(name)
 
     def runs(self, period: str | None = None) -> list[RunStatus]:
-        """By period and revision. A customer sees published runs only, since a failure may tell of the budget."""
+        """The runs, by period and revision. A customer sees only published ones, as a failure may reveal the budget."""
         self._watch.check()
         found = self._watch.statuses.all(self.name, period)
         return [each for each in found if each.state in PUBLISHED_STATES or not self.caller.customer]
@@ -152,7 +152,7 @@ class ReleaseReader:
     def _pieces(
         self, published: Published, paths: list[str], regions: set[Region] | None
     ) -> tuple[pa.Schema, Iterator[pa.Table]]:
-        """The files are fetched at once, so that a fault in one is raised before a reply begins."""
+        """The schema and the wanted rows, in pieces. All files are fetched first, so that no reply fails midway."""
         files = [self._service.tables.table(published, path) for path in paths]
         if regions is None:
             return files[0].schema, (piece for file in files for piece in file.pieces())

@@ -37,7 +37,7 @@ class Caller:
 
 
 def token_in(environment: Mapping[str, str], name: str) -> str | None:
-    """Without the line end that a secret file brings along."""
+    """The token in an environment variable, stripped of the line end that a secret file often adds."""
     token = environment.get(name, "").strip()
     if not (token.isascii() and token.isprintable()):
         raise BadInput(f"{name} must be printable ASCII, since it travels in a header")
@@ -58,7 +58,10 @@ class Tokens:
         self._callers = [(_hashed(token), caller) for token, caller in callers.items() if token]
 
     def caller(self, token: str) -> Caller | None:
-        """Takes the same time whichever bytes are wrong, and whatever the real tokens' lengths."""
+        """The caller with this token, if any.
+
+        The time taken reveals neither the real tokens' bytes nor their lengths.
+        """
         offered = _hashed(token)
         matches = [caller for known, caller in self._callers if hmac.compare_digest(known, offered)]
         return matches[0] if matches else None

@@ -80,14 +80,14 @@ def some_of(locations: list[str]) -> str:
 
 
 def _outside_stores(files: list[InputFile], root: str) -> list[InputFile]:
-    """A store inside the data folder holds results, not rows."""
+    """Leave out the files of any Veilmark store inside the data folder, since they are results and not rows."""
     matches = (_KEY_OF_A_STORE.fullmatch(file.location) for file in files)
     stores = tuple({f"{match[1]}/" for match in matches if match and len(match[1]) >= len(root)})
     return [file for file in files if not file.location.startswith(stores)]
 
 
 def _data_among(files: list[InputFile], selection: Selection) -> list[InputFile]:
-    """Refuses a file that may hold rows which would be left out, or read twice."""
+    """Keep the files that hold data. Refuse any whose rows might be left out, or read twice."""
     roles = {file: selection.role(file.location) for file in files}
     data = [file for file, role in roles.items() if role is Role.DATA]
     by_stem: dict[str, InputFile] = {}

@@ -43,25 +43,25 @@ class Selection:
         self.path, self.root, self.pattern = path, "/".join(parts[:first]), parts[first:]
 
     def takes(self, location: str) -> bool:
-        """A glob that matches a folder takes all that is below it."""
+        """Whether the path or glob selects this file. A glob that matches a folder selects all that is below it."""
         if location == self.root:
             return not self.pattern
         return location.startswith(f"{self.root}/") and _matches(self._parts(location), self.pattern)
 
     def may_take_below(self, folder: str) -> bool:
-        """For a folder below the root."""
+        """Whether the glob could select anything in this folder, which must be below the root."""
         for part, wanted in zip(self._parts(folder), self.pattern, strict=False):
             if wanted == "**" or not fnmatchcase(part, wanted):
                 return wanted == "**"
         return True
 
     def hides(self, location: str) -> bool:
-        """As in Spark, names below the root that begin with _ or . are not data, except partitions such as _day=1."""
+        """Whether the file is hidden, as in Spark: a name below the root begins with _ or . and is no partition."""
         parts = self._parts(location)
         return any(part.startswith((".", "~$")) or (part.startswith("_") and "=" not in part) for part in parts)
 
     def role(self, location: str) -> Role:
-        """A file that the path names, whole or by its ending, is data whatever it is called."""
+        """Whether a file is data, a companion or unknown. One that the path names, whole or by its ending, is data."""
         name, last = location.rpartition("/")[2], "".join(self.pattern[-1:])
         if location == self.path or (not last.endswith("*") and fnmatchcase(name, last)):
             return Role.DATA

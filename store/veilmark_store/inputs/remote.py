@@ -99,7 +99,11 @@ def _changed(file: InputFile) -> BadData:
 
 
 def _listed(bucket: ObjectStore, folder: str, needed: Callable[[str], bool]) -> list["ObjectMeta"]:
-    """One key that obstore cannot parse, such as a//b, fails a whole listing. Then list folder by folder, around it."""
+    """List every object below a folder.
+
+    One key that obstore cannot parse, such as a//b, fails a whole listing. The folders are then listed one by one, so
+    that those which are not `needed` can be skipped.
+    """
     with suppress(InvalidPathError):
         return [found for page in obstore.list(bucket, folder or None, chunk_size=1000) for found in page]
     if not needed(folder):
@@ -121,7 +125,7 @@ def _unusable_key(error: InvalidPathError) -> BadData:
 
 
 def _has_keys_below(bucket: ObjectStore, key: str) -> bool:
-    """False also if we may not look."""
+    """Whether any object lies below this key. False also if listing is denied."""
     with suppress(Denied), reaching(_SUBJECT, quote=False):
         try:
             return bool(next(iter(obstore.list(bucket, key, chunk_size=1)), None))

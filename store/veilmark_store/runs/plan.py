@@ -74,7 +74,11 @@ class Plan(Record):
 
     @property
     def buckets_by_task(self) -> dict[str, range]:
-        """A task of several buckets names its first and last, so that a worker that knows no such tasks refuses it."""
+        """The buckets of each weigh task, by the task's name.
+
+        A task of several buckets is named by its first and last, so that an older worker refuses it and does not weigh
+        one bucket alone.
+        """
         if self.buckets_per_task == 1:
             return {f"weigh-{number}": range(number, number + 1) for number in range(self.buckets)}
         firsts = range(0, self.buckets, self.buckets_per_task)

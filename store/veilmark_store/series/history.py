@@ -80,11 +80,16 @@ def newest_runs(objects: Objects, release: str, wanted: Callable[[str], bool] = 
         except NotFound:  # its first run is still being written
             continue
         period = calendar_period(label)
-        found.append(((period.first_month + period.length, period.length) if period else (0, _use(newest)), newest))
+        found.append(
+            (
+                (period.first_month + period.length, period.length) if period else (0, _first_ledger_entry(newest)),
+                newest,
+            )
+        )
     return [published for _, published in sorted(found, key=lambda pair: pair[0])]
 
 
-def _use(published: Published) -> int:
+def _first_ledger_entry(published: Published) -> int:
     """The ledger entry of the period's first revision, which a later revision does not move."""
     objects, first = published.objects, RunId(published.run.release, published.run.period)
     return (Published.of(objects, first) if objects.exists(first.manifest) else published).manifest.ledger_entry

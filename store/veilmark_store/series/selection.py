@@ -22,7 +22,7 @@ class Selection:
 
     @classmethod
     def asked(cls, tier: Fraction | None, region: str | None, level: str | None) -> Self:
-        """For a reader who may see everything. A code stands for the region that holds it in each run."""
+        """The selection for a reader who may see everything. A code stands for its region in each run."""
         by_map: dict[object, list[Region]] = {}
 
         def tiers(run: Published) -> Collection[Fraction]:
@@ -39,7 +39,10 @@ class Selection:
         return cls(tiers, regions)
 
     def of(self, runs: Sequence[Published]) -> list[tuple[Published, Collection[Fraction], Collection[Region] | None]]:
-        """The runs that have a wanted tier. One that lacks the regions stays, as the trend's peers and map."""
+        """Each run that has a wanted tier, with its wanted tiers and regions.
+
+        A run that lacks the regions is kept with none, since the trend still uses its other regions and its map.
+        """
         tiers = self._where_possible(self.tiers, runs)
         kept = [runs[place] for place in tiers]
         regions = self._where_possible(self.regions, kept)

@@ -21,7 +21,7 @@ _LEVEL = "status"  # among the keys; a table of categories may have its own "lev
 
 
 def long_table(editions: Sequence[Edition]) -> pa.Table:
-    """Months, quarters, years and other labels each have a trend of their own."""
+    """All the editions' rows in one table, with trends. Periods of each length get a trend of their own."""
     keys = [_keys(each) for each in editions]
     lengths = [period.length if (period := calendar_period(each.run.period)) else 0 for each in editions]
     found: dict[int, Floats] = {}
@@ -75,7 +75,7 @@ def _trends(editions: Sequence[Edition], keys: Sequence[pd.DataFrame]) -> list[F
 
 
 def _figure_column(edition: Edition) -> str:
-    """The columns before this one say which figure a row is, and those after it how good the figure is."""
+    """The name of the column that holds the figure. The columns before it are keys, and those after it accuracy."""
     names = edition.table.column_names
     if "status" not in names:
         raise BadInput(f"{edition.name} holds rows and not figures, so it has no series; `veilmark show` prints it")
@@ -129,7 +129,10 @@ def _quantiles(edition: Edition, keys: pd.DataFrame) -> Quantiles:
 
 
 def _redefined(edition: Edition, before: Edition | None, keys: pd.DataFrame) -> Floats:
-    """For each row: 1 under other settings, and else the part of its region's codes that has come or gone."""
+    """How far each row's meaning has changed since the edition before, from 0 to 1.
+
+    It is 1 if the settings differ, and otherwise the share of its region's codes that were added or removed.
+    """
     if before is not None and edition.definition != before.definition:
         return np.ones(len(keys))
     if before is None or edition.plan.region_map == before.plan.region_map:

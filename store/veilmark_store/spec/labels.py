@@ -35,13 +35,17 @@ class Labels:
 
 
 def _midnights(labels: Sequence[str]) -> dict[str, int]:
-    """A date and its midnight are one, since pandas holds the first as the second."""
+    """The position of each date label, with and without a time of midnight, which pandas adds to dates."""
     days = {match[1]: position for position, label in enumerate(labels) if (match := _DAY.fullmatch(label))}
     return {day + time: position for day, position in days.items() for time in ("", " 00:00:00", "t00:00:00")}
 
 
 def _booleans(labels: Sequence[str]) -> dict[str, int]:
-    """The label true takes t, yes, 1 and the like. Each of those labels takes only true, so that F is never N."""
+    """The label's position for each other spelling of true and false.
+
+    The label `true` matches t, yes, 1 and the like. A label such as `yes` matches only `true`, so that F never matches
+    N.
+    """
     lowered = [label.lower() for label in labels]
     all_boolean = set(lowered) <= {spelling for spellings in _BOOLEANS for spelling in spellings}
     positions: dict[str, int] = {}

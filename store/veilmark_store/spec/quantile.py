@@ -135,7 +135,7 @@ class QuantileStatistic(Statistic):
         return not self.sampler and (super().has_intervals or self.finds_bounds or self.borrow)
 
     def calibration_steps(self, *, weighed: bool) -> QuantileSteps:
-        """`borrow` alone buys none, since large regions would pay for them and gain nothing."""
+        """The steps of the first round. `borrow` alone adds none, since large regions would pay and gain nothing."""
         auto = self.chooses_cap or self.finds_bounds
         return QuantileSteps(range=self.finds_bounds, gap=auto and weighed, spread=auto and len(self.quantiles) == 1)
 
@@ -151,7 +151,7 @@ class QuantileStatistic(Statistic):
 
     @property
     def withholds_nothing(self) -> bool:
-        """A statistic that borrows marks its weak figures as estimated, and withholds them only if it is told to."""
+        """Whether every figure is published. With `borrow` that is the default, and weak ones are marked estimated."""
         return self.borrow if self.max_margin is None else self.max_margin >= 100
 
     def seconds_per_region(self) -> float:

@@ -87,7 +87,7 @@ class Release(Section):
     @field_validator("statistics")
     @classmethod
     def _scaled_caps(cls, statistics: tuple[AnyStatistic, ...], info: ValidationInfo) -> tuple[AnyStatistic, ...]:
-        """Each statistic's cap says whether the dataset scales, so that its weights and its noise cannot disagree."""
+        """Make each cap a `ScaledCap` exactly if the dataset scales, so that weights and noise cannot disagree."""
         if "dataset" not in info.data:
             return statistics
         if not info.data["dataset"].scales:
@@ -188,7 +188,7 @@ class Release(Section):
         return not (self.dataset.one_row_per_unit or self.dataset.scales)
 
     def weighs(self, statistic: Statistic) -> bool:
-        """The same for one statistic, which in a study may try the other choice of `large_units`."""
+        """Whether this statistic's rows can weigh less than 1. A study may try the other `large_units` on it."""
         return not (self.dataset.one_row_per_unit or statistic.scales_noise)
 
     @property

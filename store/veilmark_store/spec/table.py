@@ -171,7 +171,7 @@ class TableStatistic(Statistic):
 
     @property
     def published_marginals(self) -> tuple[Axes, ...]:
-        """Of a wide table."""
+        """The marginals that a wide table publishes."""
         return published_marginals(self.shape, self.marginal_axes, self.max_rows)
 
     @property
@@ -180,7 +180,7 @@ class TableStatistic(Statistic):
 
     @property
     def mechanism(self) -> str:
-        """A small table with nothing to measure first is still drawn as in the first version."""
+        """The name in the ledger. It ends in v1 for a table whose steps are still those of the first version."""
         from veilmark_engine.mwem.strategy import SMALL_TABLE
 
         if self.wide:
@@ -192,7 +192,7 @@ class TableStatistic(Statistic):
 
     @property
     def drawable_mechanisms(self) -> tuple[str, ...]:
-        """A run that was charged under the first version's name, which knew none of these keys, takes its steps."""
+        """`mechanism`, and its v1 if the spec has no newer key, since a run may have been charged under that name."""
         is_old = not (self.measure or self.never or self.row_weight)
         return (self.mechanism, self.mechanism.replace("/v2", "/v1")) if is_old else (self.mechanism,)
 

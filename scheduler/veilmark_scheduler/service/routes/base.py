@@ -55,7 +55,7 @@ class CheckedRoute(APIRoute):
             request.state.ignored_parameters = ignored = self._unknown_parameters(request)
             response = await answer(request)
             if ignored:
-                _name_in(response, ignored)
+                _report_ignored(response, ignored)
             return response
 
         return checked
@@ -72,8 +72,8 @@ class CheckedRoute(APIRoute):
         return unknown
 
 
-def _name_in(response: Response, ignored: list[str]) -> None:
-    """In a header, and also in the body if that is a JSON object. A streamed body names them itself."""
+def _report_ignored(response: Response, ignored: list[str]) -> None:
+    """Name the ignored parameters in a header, and in the body if it is a JSON object that is not streamed."""
     response.headers["Veilmark-Ignored-Parameters"] = ", ".join(quote(name, safe="") for name in ignored)
     if not isinstance(response, StreamingResponse) and response.headers.get("content-type") == "application/json":
         body = json.loads(bytes(response.body))

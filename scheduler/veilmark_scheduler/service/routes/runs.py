@@ -108,7 +108,7 @@ def get_cost(
 
 
 def _quote(service: Scheduler, name: str, period: str, revision: int) -> Quote:
-    """Every run that a scheduler starts counts as scheduled, and cannot spend the reserve."""
+    """Price a run as scheduled, since no run that a scheduler starts can spend the reserve."""
     held = service.catalog.find(name)
     (watch := service.watch(held.store)).check()
     specs = [each.release for each in service.catalog.held.values() if each.store == held.store]

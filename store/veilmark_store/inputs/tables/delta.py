@@ -42,7 +42,7 @@ def snapshot(root: str) -> Snapshot:
 
 
 def _storage_options(root: str) -> dict[str, str]:
-    """deltalake has a client of its own, which reads the same variables as ours but for these."""
+    """The settings that deltalake's own client needs, since it does not take them from the variables that we do."""
     from veilmark_store.objects.connection import allows_http
 
     options = {"allow_http": str(allows_http()).lower()}
@@ -60,7 +60,10 @@ def _check_protocol(table: "DeltaTable", root: str) -> None:
 
 
 def _logged(file: dict[str, Any], columns: list[str]) -> Partitions:
-    """A column with no statistics may have been added after the file was written, and is then null in it."""
+    """The values that the log gives for all of a file's rows: its partitions, and null for columns it may lack.
+
+    A column with no statistics may have been added after the file was written.
+    """
     counts, partition = file.get("null_count") or {}, file.get("partition") or {}
     added: Partitions = {name.lower(): None for name in columns if not isinstance(counts.get(name), int)}
     return added | {name.lower(): _text(value) for name, value in partition.items()}

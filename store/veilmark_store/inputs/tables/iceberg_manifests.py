@@ -44,7 +44,10 @@ def live_files(metadata: TableMetadata, root: str) -> Snapshot:
 
 
 def _check_columns(metadata: TableMetadata, root: str) -> None:
-    """Iceberg finds a file's columns by id, and Veilmark by name. The two agree if no name or id was ever re-paired."""
+    """Refuse a table whose columns cannot be read by name.
+
+    Iceberg finds a file's columns by id, and Veilmark by name. The two agree only if none was renamed or replaced.
+    """
     current = metadata.schema()
     names = {id: current.find_column_name(id) for id in current.field_ids}
     ids = {name: id for id, name in names.items()}
@@ -61,8 +64,9 @@ def _check_columns(metadata: TableMetadata, root: str) -> None:
 
 
 def _logged(file: DataFile, spec_id: int, names: dict[int, str], metadata: TableMetadata) -> Partitions:
-    """A column with no statistics may have been added after the file was written, and is then null in it.
+    """The values that the manifest gives for all of a file's rows: its partitions, and null for columns it may lack.
 
+    A column with no statistics may have been added after the file was written.
     A partition such as month(closed) is given as a value of `closed`. The file has that column, which comes first,
     so the value serves only to choose the files of a window.
     """
@@ -79,7 +83,7 @@ def _logged(file: DataFile, spec_id: int, names: dict[int, str], metadata: Table
 
 @contextmanager
 def _explaining_errors(root: str) -> Iterator[None]:
-    """pyiceberg's errors for a damaged file have no common class."""
+    """Turn any error in the block into "this table is unreadable". pyiceberg's errors have no common class."""
     try:
         yield
     except (VeilmarkError, MemoryError):
@@ -96,7 +100,7 @@ class _TableFiles(FileIO):
         self._written_at, self._root = located(metadata.location.rstrip("/"), root), root
 
     def locate(self, uri: str) -> str:
-        """Iceberg's paths are absolute. A table that was copied or mounted elsewhere is read where it now is."""
+        """The file's present location. Iceberg's paths are absolute, so they are wrong once a table is moved."""
         location = located(uri, self._root)
         if location.startswith(f"{self._written_at}/"):
             return self._root + location[len(self._written_at) :]

@@ -42,7 +42,7 @@ def snapshot(root: str) -> Snapshot:
 
 
 def without_uncommitted(files: list[InputFile], found: list[InputFile]) -> list[InputFile]:
-    """Databricks leaves a failed job's files, and overwritten ones, in place until they are vacuumed.
+    """Leave out a failed job's files and overwritten ones, which Databricks keeps until they are vacuumed.
 
     A job writes `_started_ID` beside its files, and then `_committed_ID`, which names the files that it replaces.
     """
@@ -63,7 +63,10 @@ def without_uncommitted(files: list[InputFile], found: list[InputFile]) -> list[
 
 
 def _within(root: str, uri: str) -> str:
-    """The log's paths are absolute, and as Spark's machine saw them. Below the root are only partitions and a name."""
+    """Rebuild a path from the log under `root`, from its partitions and name.
+
+    The log has Spark's own absolute paths.
+    """
     *folders, name = uri.split("/")
     partitions = takewhile(lambda folder: "=" in folder and folder != root.rpartition("/")[2], reversed(folders))
     return "/".join([root, *reversed(list(partitions)), name])
