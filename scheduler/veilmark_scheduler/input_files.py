@@ -13,7 +13,7 @@ from veilmark_store.periods import Period, month_start, month_text, window_of
 from veilmark_store.records import now
 from veilmark_store.region_map import MAX_MAP_BYTES, RegionMap
 from veilmark_store.spec import Release
-from veilmark_store.spec.contradictions import check_can_match
+from veilmark_store.spec.contradictions import check_can_match, check_public_lists
 
 _NO_FILE = "there is no data file at the spec's dataset.path"
 
@@ -87,6 +87,7 @@ def settings_with_lists(release: Release) -> Release:
     read = release.with_lists(
         lambda each: parse_list(_public_file(each.path, "list"), each.path) if each.path else each
     )
+    check_public_lists(read)
     return release.settings().model_copy(update={"statistics": read.statistics})
 
 

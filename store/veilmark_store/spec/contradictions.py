@@ -22,6 +22,15 @@ def check_listed_values(release: Release) -> None:
                 check_can_match(release.dataset, column, categories.values or (), role)
     if release.regions and release.regions.column:
         check_can_match(release.dataset, release.regions.column, release.regions.values or (), "a region")
+    check_public_lists(release)
+
+
+def check_public_lists(release: Release) -> None:
+    """The same for the codes of the lists that have been read."""
+    for statistic in release.statistics:
+        for column, listed in statistic.listed_columns.items():
+            if release.dataset.missing_for(column):  # a long list is slow to check
+                check_can_match(release.dataset, column, listed.codes or (), f"a code of statistic {statistic.name!r}")
 
 
 def check_can_match(csv: CsvFormat, column: str, values: Iterable[str], role: str) -> None:

@@ -36,6 +36,10 @@ class FlowsStatistic(Statistic):
         return "layered_flows/v1"
 
     @property
+    def listed_columns(self) -> dict[str, PublicList]:
+        return {self.origin: self.nodes, self.destination: self.nodes}
+
+    @property
     def lists_pairs(self) -> bool:
         return self.nodes.size <= MAX_TABLE_NODES
 

@@ -53,7 +53,10 @@ class PanelStatistic(Statistic):
     def _about_years(self) -> str:
         if self.years:
             return f"The years are taken as public: {', '.join(map(str, self.years))}."
-        return "The years are those whose noisy number of units stands out."
+        return (
+            "The years are those whose noisy number of units stands out. Rows of any other year count nowhere, "
+            "and the years on either side of it are taken to follow one another."
+        )
 
 
 class EmployerEffectsStatistic(PanelStatistic):
@@ -68,6 +71,10 @@ class EmployerEffectsStatistic(PanelStatistic):
     @property
     def rows_per_region(self) -> int:
         return self.employers.size
+
+    @property
+    def listed_columns(self) -> dict[str, PublicList]:
+        return {self.employer: self.employers}
 
     def describe(self) -> list[str]:
         return [

@@ -102,6 +102,11 @@ class Statistic(Wording, ABC):
     def expected_margin(self, weight: float, budget: Budget) -> float | None:
         """The 90% margin, in `margin_unit`, for a region of this total weight, or None if there would be none."""
 
+    @property
+    def listed_columns(self) -> dict[str, PublicList]:
+        """The columns whose cells are looked up in a public list."""
+        return {}
+
     def with_lists(self, change: Callable[[PublicList], PublicList]) -> Self:
         """The statistic with `change` applied to each public list that it names."""
         lists = {key: change(value) for key, value in self if isinstance(value, PublicList)}

@@ -45,7 +45,8 @@ def histories(statistic: HistoriesStatistic, cells: Ints, budget: Budget) -> dic
         "employer_class": drawn.rows.place + 1,
         "log_wage": drawn.rows.wage.round(4),
     }
-    return {"": _by_classes(drawn.moves, drawn.moves_deviation, budget, wage_change=drawn.wage_changes), "rows": rows}
+    moves = _by_classes(drawn.moves, drawn.moves_deviation, budget, drawn.years, wage_change=drawn.wage_changes)
+    return {"": moves, "rows": rows if len(drawn.years) > 1 else {name: each[:0] for name, each in rows.items()}}
 
 
 def employer_moves(statistic: EmployerMovesStatistic, cells: Ints, budget: Budget) -> dict[str, Columns]:
@@ -54,7 +55,7 @@ def employer_moves(statistic: EmployerMovesStatistic, cells: Ints, budget: Budge
     found = measure_moves(payrolls, _years(statistic), statistic.max_weight, budget)
     shares = with_total(np.maximum(found.counts, 0), 1)
     return {
-        "": _by_classes(found.counts, found.deviation, budget, share=shares),
+        "": _by_classes(found.counts, found.deviation, budget, found.years, share=shares),
         "cuts": {"class": np.arange(1, len(found.cuts) + 1), "highest_log_wage": found.cuts},
         "years": {"year": found.years},
     }
@@ -69,11 +70,23 @@ def _years(statistic: PanelStatistic) -> Ints | None:
     return np.array(statistic.years) if statistic.years else None
 
 
-def _by_classes(counts: Floats, deviation: float, budget: Budget, **others: Floats) -> Columns:
-    """A row for each class of origin and of destination, which are text, as a table's categories are."""
+def _by_classes(counts: Floats, deviation: float, budget: Budget, years: Ints, **others: Floats) -> Columns:
+    """A row for each class of origin and of destination, which are text, as a table's categories are.
+
+    If only one year was found, no move was counted however many there are, so the figures are withheld.
+    """
     origin, destination = (pa.array(each + 1).cast(pa.string()) for each in np.indices(counts.shape).reshape(2, -1))
     margin = deviation * (1.6449 if budget.zcdp else math.log(10) / math.sqrt(2))
-    figures = {"count": counts.ravel(), "margin": np.full(counts.size, margin), "status": pa.repeat("ok", counts.size)}
-    return (
-        {"origin": origin, "destination": destination} | figures | {name: each.ravel() for name, each in others.items()}
-    )
+    withheld = len(years) < 2
+
+    def shown(figures: Floats) -> pa.Array:
+        return pa.nulls(counts.size, pa.float64()) if withheld else pa.array(figures.ravel())
+
+    return {
+        "origin": origin,
+        "destination": destination,
+        "count": shown(counts),
+        "margin": shown(np.full(counts.size, margin)),
+        "status": pa.repeat("too_few_units" if withheld else "ok", counts.size),
+        **{name: shown(each) for name, each in others.items()},
+    }

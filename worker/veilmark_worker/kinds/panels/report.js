@@ -5,6 +5,7 @@ const classAxis = (name, classes) =>
   ({ name, labels: range(classes).map((at) => `${at + 1}${at === 0 ? " (pays least)" : at === classes - 1 ? " (pays most)" : ""}`) });
 
 function classGrids({ count: counts, share: shares, wage_change: changes, margin }, controls, redraw) {
+  if (margin === null) return { page: 1, draw: () => [note("Withheld: the panel has too few units for its years to show through the noise.")] };
   const classes = Math.round(Math.sqrt(counts.length)), total = sum(counts);
   const inPercent = (share) => `${(100 * share).toFixed(1)}%`;
   const grids = [
