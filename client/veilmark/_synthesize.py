@@ -188,7 +188,7 @@ def _counted_rows(
         codes[axis] = column
     counted = codes.min(axis=0) >= 0
     for rule in never:
-        counted &= ~np.all([axis_and_mask[codes[axis]] for axis, axis_and_mask in rule.items()], axis=0)
+        counted &= ~np.all([mask[codes[axis]] for axis, mask in rule.items()], axis=0)
     sizes = np.ones(counted.sum(), np.int64) if unit is None else rows_of_unit(frame[unit], counted)
     counted[counted] = sizes > 0
     return codes[:, counted].T, sizes[sizes > 0]

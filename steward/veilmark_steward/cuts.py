@@ -62,7 +62,7 @@ def _ends(nodes: Nodes, origins: Names, destinations: Names) -> tuple[Members, M
 
 
 def _members(nodes: Nodes, names: Iterable[object]) -> Members:
-    """A name is a node's or, failing that, a group's. With the prefix it is a group's."""
+    """A mask of the nodes that these names select. A name means a node, or else a group; the prefix forces a group."""
     node_at, group_at = (_positions(each.to_pylist()) for each in (nodes.codes, nodes.group_names))
     members = np.zeros(len(nodes.group), bool)
     for given in names:
@@ -82,5 +82,5 @@ def _members(nodes: Nodes, names: Iterable[object]) -> Members:
 
 
 def _positions(names: list[str]) -> dict[str, int]:
-    """By name, and by name in lower case where that is not another's."""
+    """Each name's position, also under its lower-case form unless that is another name."""
     return {name.casefold(): at for at, name in enumerate(names)} | {name: at for at, name in enumerate(names)}

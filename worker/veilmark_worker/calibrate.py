@@ -33,7 +33,7 @@ def calibrate_task(plan: Plan, tier: int, workspace: Workspace, output: Output) 
 
 
 def drawn_calibrations(plan: Plan, tier: int, workspace: Workspace) -> dict[str, Calibration]:
-    """By statistic. Only the attempt that the task's note names is ever read, so all later tasks agree."""
+    """What the tier's first round chose, by statistic. Only the attempt that counts is read, so all tasks agree."""
     if not plan.calibrated:
         return {}
     (stored,) = workspace.pieces(workspace.done([plan.calibrate_tasks[tier]]), _PART)

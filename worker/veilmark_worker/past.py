@@ -41,7 +41,10 @@ def past_runs(plan: Plan, tier: int, statistic: Statistic, batch: str, objects: 
 
 
 def _months_between(earlier: RunId, later: RunId, place: int) -> int | None:
-    """None for periods of different lengths. Labels that are no dates count as a month apart."""
+    """The months from one period's start to the other's, or None if their lengths differ.
+
+    Labels that are no dates count as a month apart.
+    """
     then, now = calendar_period(earlier.period), calendar_period(later.period)
     if then is None or now is None:
         return place if then is now else None

@@ -8,7 +8,7 @@ def check(
     """For the steward: show how the rows would be read, and how many would count. It is free, and not private."""
     from veilmark_scheduler.input_files import find_input
     from veilmark_scheduler.planner import draft_plan
-    from veilmark_steward.check.dry_run import first_rows, rehearse
+    from veilmark_steward.check.dry_run import dry_run, first_rows
     from veilmark_steward.check.key_warnings import key_warnings
     from veilmark_steward.check.scaling import guarantee_lines, unit_guarantees
     from veilmark_steward.check.weighting import gap_lines
@@ -29,7 +29,7 @@ def check(
         found = find_input(release, run.period, complete=False)
     files, skipped = found.files, found.listing.skipped
     plan, pins = draft_plan(release, run, files)
-    (tally, gaps), sample = rehearse(plan, pins), first_rows(plan, pins)
+    (tally, gaps), sample = dry_run(plan, pins), first_rows(plan, pins)
     warnings = [*tally_warnings(tally), *key_warnings(release, pins), *default_cap_warnings(release)]
     guarantees = unit_guarantees(plan, tally)
     if as_json:

@@ -100,7 +100,7 @@ def against_veilmark() -> Defence:
 
 
 def _release(folder: Path) -> Release:
-    """Both means, each as a query on a table of narrow bands."""
+    """A release of the two means, with and without the target, each as a query on a table of narrow bands."""
     mean = {"coefficients": {"volume": list(range(_BAND // 2, _HIGHEST, _BAND))}, "mean": True}
     bands = {"volume": {"edges": list(range(_BAND, _HIGHEST, _BAND))}}
     table = {"kind": "mwem", "columns": bands, "queries": {"mean": mean}, "max_weight": 1}

@@ -28,5 +28,5 @@ def statistic_to_weigh(statistic: AnyStatistic, fault: str | None) -> AnyStatist
 
 
 def budget_to_draw(budget: Budget, fault: str | None) -> Budget:
-    """The noise's scale goes as 1 / ε, and as 1 / √ρ."""
+    """The budget to draw with. For a quarter of the noise it is 4ε, or 16ρ."""
     return budget.share(Fraction(16 if budget.zcdp else 4)) if fault == QUARTER_NOISE else budget

@@ -78,7 +78,10 @@ class Prepared:
         ]
 
     def _first_round(self, count: int) -> Floats:
-        """Its noisy measurements, which tell more than the cap does. It gets the whole claim, not only its share."""
+        """Draw the first round's noisy measurements `count` times, with the tier's whole budget.
+
+        They reveal more than the cap that is chosen from them.
+        """
         release, statistic = self.plan.release, self.plan.release.statistics[0]
         budget = budget_to_draw(statistic.first_round_budget(release.tier_budget(release.epsilon[0])), self.fault)
         if step := self.case.step:
@@ -86,7 +89,10 @@ class Prepared:
         return np.array([[calibration.features(statistic, self.pooled, budget)] for _ in range(count)])
 
     def _draw(self, tier: int, statistic: AnyStatistic, batch: str, count: int) -> Floats:
-        """Regions are drawn independently, so copies of a batch in one call stand for as many runs."""
+        """The features of `count` runs' draws.
+
+        Regions are independent, so one call draws that many copies of a batch.
+        """
         histograms = self.histograms[statistic.name, batch]
         budget = budget_to_draw(self.plan.budget(tier, statistic, batch), self.fault)
         table = kind_of(statistic, Earlier(calibration=self.case.chosen)).draw(histograms * count, budget)[
@@ -111,7 +117,7 @@ def _spec(case: Case) -> dict[str, Any]:
 
 
 def _planned(release: Release, case: Case) -> tuple[Plan, Pins]:
-    """All regions share a batch. A large unit is scanned file by file and shuffled, as it is in a large input."""
+    """The case's plan, with all regions in one batch. A large unit is scanned by file and shuffled, as at scale."""
     run = RunId(release.name, "all")
     plan, pins = draft_plan(release, run, find_input(release, run.period).files)
     plan = plan.model_copy(update={"batch_size": case.regions})
@@ -122,7 +128,7 @@ def _planned(release: Release, case: Case) -> tuple[Plan, Pins]:
 
 
 def _dataset(case: Case, with_unit: bool) -> pa.Table:
-    """Some rows of a region that the spec does not declare keep the files from being empty."""
+    """The case's rows, with or without the unit. A few rows in an undeclared region keep any file from being empty."""
     if case.own is not None:
         panel = pa.concat_tables([pa.table(case.others), *[pa.table(case.own)] * with_unit])
         return panel.append_column("region", pa.repeat(0, len(panel)))

@@ -13,7 +13,7 @@ from veilmark_worker.executors.pool import MAX_PROCESSES, ONE_THREAD, follow_par
 
 @contextmanager
 def process_pool() -> Iterator[Executor]:
-    """However it is left, no trial is waited for."""
+    """A pool of processes for trials. On leaving the block, any trial that is still running is killed."""
     processes = min(MAX_PROCESSES, loky.cpu_count())
     pool = loky.ProcessPoolExecutor(processes, initializer=follow_parent, initargs=(os.getpid(),), env=ONE_THREAD)
     try:

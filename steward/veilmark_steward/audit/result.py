@@ -10,7 +10,7 @@ from veilmark_store.spec.fields import decimal_text
 
 
 def run_audit(mechanism: str | None, fault: str | None, effort: float) -> dict[str, Any]:
-    """The controls and the attacks belong to the whole audit, and are left out when one thing is asked for."""
+    """Run the audit. The controls and the attacks are left out if one mechanism or one fault is asked for."""
     whole = mechanism is None and fault is None
     subjects = trials.subjects(mechanism, fault, effort)
     findings = trials.conduct_all([*subjects, *(trials.controls() if whole else ())])

@@ -63,7 +63,10 @@ class Finding:
 
 
 def conduct(trial: Trial, risk: float) -> Finding:
-    """The bound is above the true loss with a chance of at most `risk`, which the rounds share."""
+    """Draw on both datasets, and bound the privacy loss from below.
+
+    The bound is above the true loss with a chance of at most `risk`, which the rounds share.
+    """
     case, (first, *later) = trial.case, trial.rounds
     sides = [Prepared.of(case, trial.fault, with_unit=with_unit) for with_unit in (False, True)]
     charge, zcdp = sides[0].plan.charge(scheduled=False, reason=None), bool(case.delta)

@@ -30,8 +30,8 @@ def prepare_here(plan: Plan, pins: Pins, workspace: Workspace) -> None:
         workspace.finish(task, output, 0)
 
 
-def rehearse(plan: Plan, pins: Pins) -> tuple[Tally, list[Gap]]:
-    """What became of the rows, and what each stated cap does to its figures."""
+def dry_run(plan: Plan, pins: Pins) -> tuple[Tally, list[Gap]]:
+    """Prepare the input in a temporary store. Return the tally of rows, and what each stated cap does to figures."""
     with tempfile.TemporaryDirectory(prefix="veilmark-") as folder:
         workspace = Workspace(open_objects(folder), "scratch")
         prepare_here(with_plain_copies(plan), pins, workspace)

@@ -10,7 +10,7 @@ from veilmark_store.spec.scaling import UnitGuarantees
 
 
 def unit_guarantees(plan: Plan, tally: Tally) -> list[dict[str, Any]]:
-    """For each statistic that scales and has rows, against the ε of the whole run.
+    """The ε that units really get in each statistic that scales and has rows, given the ε of the whole run.
 
     A unit's loss is a mixture of its losses in the statistics, so it is at most the largest of these.
     """

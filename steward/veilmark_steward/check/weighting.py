@@ -21,13 +21,13 @@ _NOTABLE_LOSS, _NOTABLE_POINTS = 0.05, 1.0
 
 
 def with_plain_copies(plan: Plan) -> Plan:
-    """The plan that also prepares each statistic with a stated cap under none, in the same scan."""
+    """The plan with an uncapped copy of each statistic that states a cap, so that one scan prepares both."""
     statistics = (*plan.release.statistics, *map(_plain, _capped(plan)))
     return plan.model_copy(update={"release": plan.release.model_copy(update={"statistics": statistics})})
 
 
 def true_gaps(plan: Plan, workspace: Workspace) -> list[Gap]:
-    """For each statistic with a stated cap that has rows, once `with_plain_copies(plan)` has been prepared."""
+    """How far each stated cap moves its statistic's figures. `with_plain_copies(plan)` must have been prepared."""
     notes, gaps = workspace.done(plan.histogram_tasks), []
     for statistic in _capped(plan):
         comparison = kind_of(statistic).comparison(statistic) if statistic.study_methods else None

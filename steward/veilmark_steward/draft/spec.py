@@ -94,5 +94,5 @@ def _name(texts: list[str], default: str) -> str:
 
 
 def _quoted(text: str) -> str:
-    """JSON's strings are TOML's too."""
+    """The text as a TOML string. JSON's quoting is valid TOML."""
     return json.dumps(text, ensure_ascii=False)

@@ -40,7 +40,7 @@ class Forecast:
 def forecast(
     objects: Objects, release: Release, period: str | None, revision: int = 1, specs: Iterable[Release] = ()
 ) -> Forecast:
-    """`specs` may describe the dataset's other releases; the ledger shows those that it lacks."""
+    """What this run and a year of runs would cost. Other releases are taken from `specs`, or else from the ledger."""
     ledger = Ledger(objects, release.dataset.name)
     opened, specs = ledger.account().is_open, list(specs)
     account = ledger.account_for(release.dataset)
@@ -97,7 +97,7 @@ def _levels(plan: Plan) -> list[dict[str, Any]]:
 
 
 def _period(release: Release, given: str | None, account: Account) -> str:
-    """Without one: the period that a schedule would run, else the one after the last run, else the last complete."""
+    """The period to forecast: the given one, else the schedule's, else that after the last run, else the latest."""
     if given is not None or release.schedule or not release.dataset.time:
         return period_label(release, given)
     earlier = [charge for _, charge in account.charges.values() if charge.release == release.name and charge.months]
@@ -131,7 +131,7 @@ def _amount(account: Account, key: str, amount: Fraction, *, monthly: bool = Fal
 
 
 def _year(account: Account, everything: list[RepeatingRun]) -> dict[str, Any]:
-    """A year of every release, whatever the budget, and whatever has been paid of it."""
+    """The cost of a year of every release, ignoring the budget and what is already charged."""
     year, steady = _blank(account), _blank(account)
     releases = []
     for series in everything:

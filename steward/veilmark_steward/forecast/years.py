@@ -43,7 +43,10 @@ class Region:
 def plan_years(
     objects: Objects, release: Release, run: RunId, years: int, region: Region, specs: Iterable[Release]
 ) -> dict[str, Any]:
-    """The dataset's own terms count what it has spent and its other releases. The other terms start afresh."""
+    """The largest ε for so many years under each kind of budget, and which kind to choose.
+
+    The dataset's present kind counts what it has spent and its other releases. The other kinds start from nothing.
+    """
     if not (period := calendar_period(run.period)) or not (release.dataset.time or release.schedule):
         raise BadInput(f"--years needs a release that recurs; give {release.name} a dataset.time or a schedule")
     ledger, dataset = Ledger(objects, release.dataset.name), release.dataset
@@ -142,7 +145,10 @@ def _noise(release: Release, region: Region) -> float:
 
 
 def _recommended(options: list[dict[str, Any]], region: Region, *, fixed: bool) -> tuple[str | None, str]:
-    """The strongest promise whose margins are good enough, unless a weaker one does little better."""
+    """The option to recommend, and why.
+
+    It is the strongest guarantee, unless its margins are poor and a weaker one has much less noise.
+    """
 
     def is_good(option: dict[str, Any]) -> bool:
         sizes = (each["margin"] if region.target else _percent(each) for each in option["accuracy"])

@@ -66,7 +66,7 @@ def _fit_all(panel: Panel, options: Options, notice: Notice) -> Fit:
 
 
 def _fit_given(panel: Panel, options: Options, effects: Floats) -> Fit:
-    """With the employer effects taken from the wage, the model is that of a single employer."""
+    """Fit the rest of the model to given employer effects, by subtracting them and treating all employers as one."""
     wage = panel.log_wage - effects[panel.employer]
     rows = _usable(np.flatnonzero(np.isfinite(wage)))
     network = Network(compact(panel.worker[rows])[0], np.zeros(len(rows), dtype=np.int32))

@@ -145,7 +145,7 @@ class Folder:
         return {"release": name, "digest": digest}
 
     def _swap_in(self, new: Path, names: tuple[str, ...], changes: dict[str, Any], notice: Notice) -> None:
-        """Those of `names` that the folder has claimed go, and those in `new` take their place."""
+        """Replace the folder's own files among `names` with those in `new`. A spec that changes is kept as a backup."""
         held = [name for name in names if name in self._record["contents"] and (self.path / name).exists()]
         written = [name for name in names if (new / name).exists()]
         for spec in (self.path / name for name in held if name.endswith(".toml")):

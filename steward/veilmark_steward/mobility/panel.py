@@ -74,7 +74,7 @@ def employer_codes(employers: pd.MultiIndex) -> list[str]:
 def read_panel(
     options: Options, frozen_years: tuple[int, ...] | None, notice: Notice, *, every_job: bool = False
 ) -> Panel:
-    """With `every_job`, second jobs are kept."""
+    """Read the job-years. Only each worker's dominant job in a year is kept, unless `every_job`."""
     table = read_columns(options.data, keys=options.keys, numbers=options.numbers, csv=options.csv)
     table, years = _within_years(table, options, frozen_years, notice)
     columns = dict(zip(table.column_names, table.columns, strict=True))
@@ -171,7 +171,10 @@ def _employers(parts: list[tuple[Codes, pa.Array]], columns: tuple[str, ...]) ->
 
 
 def _eligible(employers: pd.MultiIndex, plant: Codes, worker: Codes, year: Codes, minimum: int) -> Mask:
-    """A plant's size is its mean number of workers, second jobs included, over the years in which it has any."""
+    """A mask of the employers that have a name, and whose plant has at least `minimum` workers.
+
+    A plant's size is its mean number of workers, second jobs included, over the years in which it has any.
+    """
     named = np.asarray((employers.to_frame(index=False) != "").all(axis=1))
     if minimum <= 1:
         return named

@@ -70,7 +70,7 @@ def bought_classification(
 
 
 def _check_all_steps_fit(terms: Terms, account: Account) -> None:
-    """Classes that left too little for the release they are bought for would be wasted."""
+    """Refuse to buy classes unless the budget also covers the release that they are for."""
     if account.is_open and Fraction(terms.cost) > account.remaining:
         raise OverBudget(
             f"over budget: the classes and their release need ε = {terms.cost.normalize():f} together, but dataset "

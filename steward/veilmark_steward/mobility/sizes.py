@@ -30,7 +30,7 @@ class Shortfall:
 
 
 def check_before_buying(terms: Terms, panel: Panel, is_listed: Mask, notice: Notice) -> None:
-    """The command is about to charge, so it stops for a hopeless panel unless the steward insists."""
+    """Before any charge, refuse a panel that is too small to give useful classes, unless the steward insists."""
     epsilon, options = float(terms.classes_epsilon), terms.options
     weights = 1 / np.bincount(panel.worker[is_listed])[panel.worker[is_listed]]
     if not options.years:

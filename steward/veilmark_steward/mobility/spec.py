@@ -57,7 +57,7 @@ class Draft:
         return text + self._worded_statistic()
 
     def _worded_statistic(self) -> str:
-        """Plain keys must stand before the statistic's own tables."""
+        """The statistic's TOML with its wording added. Plain keys go before its tables, as TOML requires."""
         tables = {key: value for key, value in self.statistic_words.items() if isinstance(value, dict)}
         keys = tomli_w.dumps({key: value for key, value in self.statistic_words.items() if key not in tables})
         text = self.statistic.replace("\nkind = ", f"\n{keys}kind = ", 1)

@@ -63,7 +63,7 @@ class Terms:
 
     @property
     def classes_epsilon(self) -> Decimal:
-        """All tiers share one classification, so each tier's readers learn what it cost."""
+        """The ε spent on classes. It is a part of the smallest tier's, since every tier's readers see them."""
         part = CLASSES_FOR_HISTORIES if self.options.histories else CLASSES_FOR_TABLE
         return min(self.epsilon) * part if self.options.buys_classes else Decimal(0)
 
@@ -72,7 +72,7 @@ class Terms:
         return sum(self.epsilon, Decimal(0)) - (len(self.epsilon) - 1) * self.classes_epsilon
 
     def weight_for(self, years: Sequence[int]) -> int | str:
-        """No job starts in the first year, so a short panel has a cap that no worker passes."""
+        """The `max_weight` to use. A short panel's is its years less one, the most jobs that a worker can start."""
         if self.max_weight is not None:
             return self.max_weight
         if self.options.protects_employers:

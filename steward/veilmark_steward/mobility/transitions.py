@@ -64,7 +64,10 @@ def regions_of(transitions: pa.Table, terms: Terms, notice: Notice) -> tuple[str
 
 
 def _sampled(names: pa.Array, worker: Codes, share: float) -> Mask:
-    """Each worker's hashed id decides, so a refit takes the same workers. No privacy is claimed for the sampling."""
+    """A mask of the sampled workers' rows. A hash of the id decides, so a refit takes the same workers.
+
+    No privacy is claimed for the sampling.
+    """
     workers, position = np.unique(worker, return_inverse=True)
     hashes = b"".join(hashlib.sha256(name.encode()).digest()[:8] for name in names.take(workers).to_pylist())
     return np.asarray((np.frombuffer(hashes, dtype=">u8") / 2**64 < share)[position])

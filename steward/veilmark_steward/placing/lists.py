@@ -71,7 +71,7 @@ def as_table(frame: pd.DataFrame) -> pa.Table:
 
 
 def _at_level(known: PublishedRegions, found: list[Region], level: str | None) -> Region | None:
-    """Of a state and a region with one name, the finer. With a level, the region of that level that holds it."""
+    """The finest of the regions that were found or, given a `level`, the region of that level that holds it."""
     chain = [each for region in found for each in (*known.above(region), region)]
     return next((each for each in reversed(chain) if level in (None, each.level)), None)
 
@@ -87,7 +87,7 @@ def _column(frame: pd.DataFrame, name: str) -> "pd.Series":
 
 
 def _keys(column: "pd.Series") -> list[str]:
-    """As text, so that the zip 94110 is one whether it was read as a number or not."""
+    """The column as canonical text, so that the zip 94110 matches whether it was read as a number or not."""
     codes, distinct = pd.factorize(column)
     return list(np.array([*(canonical(str(each)) for each in distinct), ""], dtype=object)[codes])
 

@@ -42,7 +42,7 @@ class Job:
     picture: bool
 
     def carry_out(self) -> dict[str, Any]:
-        """Everything that can be refused without the counts is checked before they are paid for."""
+        """Make and write the map, and return its summary. All checks that need no counts come before any charge."""
         release = load_spec(self.spec) if self.spec else None
         rules, sized = self._rules(release)
         specs = [path for path in (self.spec, self.counting and self.counting.spec) if path]

@@ -96,7 +96,7 @@ def _needs_zips(unplaced: pd.DataFrame, *, has_centres: bool) -> bool:
 
 
 def _check_recognised(tables: list[pd.DataFrame], unplaced: set[str]) -> None:
-    """A few new or mistyped codes are usual. Many mean another country's codes, which may look like zips."""
+    """Refuse a file with many unknown codes, which are probably another country's. A few are usual."""
     given = set(tables[0]["code"])
     unknown = sorted((given & unplaced).difference(*(table["code"] for table in tables[1:])))
     if len(unknown) > max(1, _MOST_UNKNOWN * len(given)):
@@ -119,7 +119,7 @@ def _countries(places: pd.DataFrame) -> "pd.Series[str]":
 
 
 def _borrow_centres(places: pd.DataFrame) -> pd.DataFrame:
-    """Postcodes that begin alike lie together, so a code with no centre stands at the next one's in code order."""
+    """Give a code with no centre that of a neighbour in code order, since codes that begin alike lie together."""
     if places["lat"].notna().all():
         return places
     country, code, size = places["country"].fillna(""), places["code"], places["code"].str.len()

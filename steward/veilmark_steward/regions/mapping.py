@@ -30,7 +30,10 @@ class Map:
 
 
 def make_map(places: pd.DataFrame, rules: Rules) -> Map:
-    """`places` has one row per code, in order. A country or state where nothing counts is one region, so it maps."""
+    """Group and name `places`, which has one row per code, in order.
+
+    A country or state where nothing counts becomes one region, so that its codes are still in the map.
+    """
     zone, counts = grouping.zones(places, rules.within_state), places["count"].to_numpy(dtype=float)
     short = grouping.short_zones(zone, counts, rules.minimum)
     _refuse_short(short, zone.nunique(), rules)

@@ -36,7 +36,7 @@ def box_plots(release: Release) -> list[QuantileStatistic]:
 
 
 def _sized(release: Release, statistic: Sized) -> Sized:
-    """Regions are drawn before any cap is chosen, so "auto" is sized as the default cap, which leaves it some room."""
+    """The statistic with "auto" replaced by the default cap, since regions are made before any cap is chosen."""
     return statistic.with_calibration(Calibration(DEFAULT_MAX_WEIGHT if release.weighs_rows else 1))
 
 
@@ -54,7 +54,7 @@ def greatest_need(release: Release) -> Need:
 
 
 def least_max_weight(release: Release) -> int:
-    """A unit weighs at least as much in any of the box plots as it does under this cap."""
+    """The smallest `max_weight` among the spec's box plots, or among all its statistics if it has none."""
     return int(min(_sized(release, statistic).max_weight for statistic in box_plots(release) or release.statistics))
 
 

@@ -12,7 +12,7 @@ _PAUSES = (0.2, 0.8)
 
 
 def announce(records: RunRecords, url: str | None = None) -> None:
-    """Never raises: the run has ended, whatever the webhook does."""
+    """Send the run's undelivered notices to its webhook. A failure is only a warning, since the run has ended."""
     run = records.run
     try:
         statuses = StatusReader(records.objects).all(run.release, run.period)

@@ -25,7 +25,7 @@ class StudyProgress(TerminalObserver):
 
 
 def listed(options: list[str] | None) -> tuple[str, ...]:
-    """An option may be repeated, or hold a list with commas."""
+    """The items of an option that may be repeated, or hold a list with commas."""
     return tuple(item.strip() for option in options or () for item in option.split(","))
 
 

@@ -35,7 +35,7 @@ class Study:
             self._sources.check()
         else:
             check_stand_in(objects, release.dataset, question.stand_in, found.listing)
-        self.id = f"{_dated(now())}-{secrets.token_hex(4)}"
+        self.id = f"{_study_id(now())}-{secrets.token_hex(4)}"
         draft, self._pins = draft_plan(release, self._run, found.files)
         self.plan = plan_study(draft.model_copy(update={"id": self.id}), question)
         self.folder = StudyFolder(objects, release.name, self.id)
@@ -52,7 +52,7 @@ class Study:
         if not (self._dispatch("scan", scan.scan_tasks) and self._dispatch("weigh", scan.weigh_tasks)):
             return False
         if not self.plan.stand_in and not self._entry:
-            self._note()
+            self._note_in_ledger()
         stages = {"calibrate": self.plan.calibrate_tasks, "trial": self.plan.trial_tasks, "report": ["report"]}
         if not all(self._dispatch(stage, names) for stage, names in stages.items() if names):
             return False
@@ -62,8 +62,11 @@ class Study:
     def end(self) -> None:
         self.folder.sweep()
 
-    def _note(self) -> None:
-        """Before any draw. The files are claimed too, or a run under another name would not disclose the study."""
+    def _note_in_ledger(self) -> None:
+        """Record the study in the ledger, before any draw.
+
+        Its files are claimed for the dataset too, or a run under another name would not disclose the study.
+        """
         self._sources.claim()
         self._ledger.note_study(self._run.release, self._run.period)
         self._entry = self._ledger.chain.links[-1].number
@@ -102,14 +105,14 @@ def _input_of(release: Release, period: str, stand_in: str | None) -> RunInput:
         raise BadInput(f"the input is not complete, so it cannot be studied: {waiting.cause}") from None
 
 
-def _dated(time: datetime) -> str:
-    """Ids sort by time."""
+def _study_id(time: datetime) -> str:
+    """The id of a study that starts at this time. Ids sort by time."""
     return f"{STUDY_PREFIX}{time:%Y%m%d-%H%M%S-%f}"
 
 
 def _sweep_abandoned(objects: Objects) -> None:
-    """A study whose process was killed could not sweep its own scratch."""
-    oldest = _dated(now() - _ABANDONED_AFTER)
+    """Sweep the scratch of old studies, which a process that was killed could not sweep itself."""
+    oldest = _study_id(now() - _ABANDONED_AFTER)
     for release in objects.folders(STUDIES):
         for study in objects.folders(f"{STUDIES}/{release}"):
             if study < oldest and "scratch" in objects.folders(f"{STUDIES}/{release}/{study}"):

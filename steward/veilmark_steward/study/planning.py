@@ -63,7 +63,7 @@ def plan_study(plan: Plan, question: Question) -> StudyPlan:
 
 
 def draw_count(study: StudyPlan) -> int:
-    """If every region has rows."""
+    """How many draws the study makes if every region has rows."""
     variants = sum(len(study.variants(each, epsilon)) for each in study.statistics for epsilon in study.epsilon)
     return variants * study.runs * _region_count(study)
 
@@ -144,5 +144,5 @@ def _seconds_per_region(study: StudyPlan, epsilon: Fraction) -> float:
 
 
 def _batch_size(study: StudyPlan) -> int:
-    """No larger than a run's."""
+    """How many regions share one of the study's tasks: never more than in a run."""
     return max(1, min(study.plan.batch_size, int(_BATCH_SECONDS / _seconds_per_region(study, study.focus))))

@@ -29,13 +29,13 @@ def check_stand_in(objects: Objects, real: Dataset, path: str, listing: Listing)
 
 
 def _local_files(path: str) -> list[InputFile]:
-    """The real data may be out of reach, which is one reason to use a stand-in."""
+    """The files at `path`, or none if it is in a bucket or unreadable, as real data often is."""
     in_reach = not is_remote(path) and os.access(Selection(path).root, os.R_OK)
     return list_input(path).files if in_reach else []
 
 
 def _shares_content(ours: list[InputFile], theirs: list[InputFile]) -> bool:
-    """Finds links of either kind, and copies. Only files of equal size are opened."""
+    """Whether any file in one list has the same bytes as one in the other. Only files of equal size are opened."""
     ours = [file for file in ours if not is_remote(file.location)]
     sizes = {file.size for file in ours} & {file.size for file in theirs}
     return not _digests(ours, sizes).isdisjoint(_digests(theirs, sizes))

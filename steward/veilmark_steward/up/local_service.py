@@ -43,28 +43,28 @@ def run_local_service(specs: Path, port: int, processes: int | None, store: str 
     url, broker = f"http://{_LOOPBACK}:{port}", f"redis://:{password}@{_LOOPBACK}:{redis_port}/0"
     # Secrets go by file and environment: every user of the machine can read a command line.
     settings = {"VEILMARK_BROKER": broker} | ({"VEILMARK_STORE": catalog.default_store} if store else {})
-    with Family() as family, connect(broker) as connection:
-        family.start("Redis", [redis_server, _redis_config(family.folder, redis_port, password)], {})
-        family.wait_for(lambda: bool(connection.ping()))
-        family.start(
+    with ChildProcesses() as children, connect(broker) as connection:
+        children.start("Redis", [redis_server, _redis_config(children.folder, redis_port, password)], {})
+        children.wait_for(lambda: bool(connection.ping()))
+        children.start(
             "the worker", [*_VEILMARK, "worker", *([f"--concurrency={processes}"] if processes else [])], settings
         )
         scheduler = [*_VEILMARK, "scheduler", f"--specs={specs}", f"--port={port}"]
-        family.start("the scheduler", scheduler, settings | {TRIGGER_TOKEN: token})
-        family.wait_for(lambda: Leases(connection).live_workers() > 0 and _answers(url))
+        children.start("the scheduler", scheduler, settings | {TRIGGER_TOKEN: token})
+        children.wait_for(lambda: Leases(connection).live_workers() > 0 and _answers(url))
         print(f"Veilmark is up at {url}, with the specs in {specs.resolve()}. Ctrl-C stops it.")
         if not given:
             print(f"  Token:       export {TRIGGER_TOKEN}={token}")
         print(f"  Status page: {url}/ (any user name; the password is the token)")
         print(f"  Start a run: veilmark run NAME --period PERIOD --server {url}", flush=True)
-        family.wait_for(lambda: False)
+        children.wait_for(lambda: False)
 
 
 class _StopRequested(Exception):
     pass
 
 
-class Family(ExitStack):
+class ChildProcesses(ExitStack):
     """Children that are stopped, youngest first, when one of them ends or this process is told to."""
 
     def __init__(self) -> None:
@@ -110,7 +110,7 @@ def _child(command: list[str], environment: dict[str, str]) -> Iterator[subproce
 
 
 def _redis_config(folder: Path, port: int, password: str) -> str:
-    """Nothing is saved: the store holds all that matters."""
+    """Write a config for Redis, and return its path. It saves nothing, since the store holds all that matters."""
     lines = [f"bind {_LOOPBACK}", f"port {port}", f"requirepass {password}", 'save ""', "loglevel warning"]
     path = folder / "redis.conf"
     path.write_text("\n".join([*lines, f'dir "{folder}"', ""]))

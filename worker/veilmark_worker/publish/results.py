@@ -41,7 +41,10 @@ def tier_tables(plan: Plan, tier: int, workspace: Workspace) -> dict[str, pa.Tab
 
 
 def _published_name(plan: Plan, statistic: AnyStatistic, level: Level, suffix: str) -> str | None:
-    """A level that the spec does not list is published only for `borrow`, as a table of its own."""
+    """The name under which a drawn table is published, or None if it is not.
+
+    A level that the spec does not list is published only for `borrow`, as a table of its own.
+    """
     if level.name in (*plan.release.levels, FINEST):
         return None if suffix.startswith("_") and suffix != FOR_REPORT else table_name(statistic.name, suffix)
     return table_name(statistic.name, OVERALL) if statistic.borrow and not suffix else None

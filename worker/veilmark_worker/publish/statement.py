@@ -44,7 +44,7 @@ def as_text(plan: Plan, sections: Statement) -> str:
 
 
 def _one_line(text: str) -> str:
-    """Users' text must not start a line of its own, or steer a terminal."""
+    """Replace unprintable characters with spaces, so that users' text cannot start a line or steer a terminal."""
     return "".join(character if character.isprintable() else " " for character in text)
 
 

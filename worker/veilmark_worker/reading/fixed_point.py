@@ -14,7 +14,7 @@ class FixedPoint:
 
     @property
     def decimals(self) -> int:
-        """Sums keep fifteen digits of `largest`, unless that leaves too few decimal places."""
+        """The decimal places that sums keep: enough for fifteen digits of `largest`, and at least `least_decimals`."""
         return min(300, max(self.least_decimals, 15 - math.ceil(math.log10(self.largest))))
 
     def term(self, value: str) -> str:

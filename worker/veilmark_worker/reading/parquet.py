@@ -92,7 +92,10 @@ class _Footer:
         return field
 
     def _is_instant(self, name: str, field: pa.Field | None) -> bool:
-        """Parquet's older timestamps are in UTC, as Spark and Hive write them, unless Arrow recorded local times."""
+        """Whether the column holds moments in UTC, and not local times.
+
+        Parquet's older timestamps do, as Spark and Hive write them, unless Arrow recorded otherwise.
+        """
         if field is not None and pa.types.is_timestamp(field.type):
             return field.type.tz is not None
         leaf = self._leaves.get(name)

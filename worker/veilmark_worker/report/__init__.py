@@ -121,7 +121,7 @@ def _is_of(statistic: Statistic, table: str) -> bool:
 
 
 def _with_unique_regions(table: pa.Table) -> pa.Table:
-    """A state and one of its regions may have the same name."""
+    """Put each region's level before its name, since a state and one of its regions may have the same name."""
     return with_columns(table, region=pc.binary_join_element_wise(table["level"], table["region"], "\0"))
 
 
@@ -143,7 +143,7 @@ def _template(kind_folders: tuple[str, ...]) -> jinja2.Template:
 
 
 def _kind_script(folder: str) -> str:
-    """A kind's scripts share one block, so that their names cannot clash with another kind's."""
+    """A kind's scripts, joined in one block so that their names cannot clash with another kind's."""
     return "\n".join(["{", *(path.read_text("utf-8") for path in sorted((_PACKAGE / folder).glob("*.js"))), "}"])
 
 

@@ -53,7 +53,7 @@ def geography(region_map: RegionMap, regions: Regions | None) -> dict[str, Any]:
 
 
 def _zip_centres(codes: list[str], column: str) -> Centres:
-    """No centres unless these are plainly US zips: Melbourne's 3053 is not New Hampshire's 03053."""
+    """The codes' centres if they are clearly US zips, and otherwise none: Melbourne's 3053 is not the zip 03053."""
     whole = sum(_FIVE_DIGITS.fullmatch(code) is not None for code in codes)
     named = "zip" in column.lower() and (whole or len(codes) >= _BEYOND_CHANCE)
     if not named and whole < max(_BEYOND_CHANCE, _KNOWN_SHARE * len(codes)):

@@ -12,7 +12,7 @@ from veilmark_store.runs.workspace import Output
 from veilmark_store.studies import StudyFolder, StudyPlan
 from veilmark_worker import prepare
 from veilmark_worker.study.first_round import calibrate_task
-from veilmark_worker.study.trials import Laboratory
+from veilmark_worker.study.trials import PreparedStudy
 
 
 def work(task: Task, folder: StudyFolder, output: Output) -> None:
@@ -32,18 +32,18 @@ def work(task: Task, folder: StudyFolder, output: Output) -> None:
             calibrate_task(study, study.epsilon[int(step)], folder.workspace, output)
         case ["trial", step, batch]:
             _check_noted(folder.objects, study, task.entry)
-            Laboratory(study, folder.workspace).trial_task(study.epsilon[int(step)], batch, output)
+            PreparedStudy(study, folder.workspace).trial_task(study.epsilon[int(step)], batch, output)
         case ["report"]:
             from veilmark_worker.study.figures import report_task
 
             _check_noted(folder.objects, study, task.entry)
-            report_task(Laboratory(study, folder.workspace), output)
+            report_task(PreparedStudy(study, folder.workspace), output)
         case _:
             raise VeilmarkError(f"{task.name} is not a task that this version of Veilmark knows")
 
 
 def _check_noted(objects: Objects, study: StudyPlan, entry: int) -> None:
-    """Real data is not compared with draws on a message's word alone."""
+    """Refuse to study real data unless the ledger holds the study's note. A task's message alone is not trusted."""
     if study.stand_in:
         return
     note = Study(release=study.plan.run.release, period=study.plan.run.period)

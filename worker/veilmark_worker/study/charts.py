@@ -39,7 +39,7 @@ _STYLE: Any = {
 
 @contextmanager
 def style() -> Iterator[None]:
-    """Charts are made inside this. A warning could quote the data, and would reach a worker's log."""
+    """Set the charts' style, and silence warnings, which could quote the data in a worker's log."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
         yield
 
@@ -193,7 +193,7 @@ def _wrapped(text: str) -> str:
 
 
 def _printable(text: str) -> str:
-    """XML has no way to hold a control character."""
+    """Replace control characters with spaces, since XML cannot hold them."""
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 

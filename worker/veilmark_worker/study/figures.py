@@ -18,7 +18,7 @@ from veilmark_worker.kinds import kind_of
 from veilmark_worker.study.page import render
 from veilmark_worker.study.recommendation import recommendation
 from veilmark_worker.study.targets import epsilon_reaching
-from veilmark_worker.study.trials import Laboratory
+from veilmark_worker.study.trials import PreparedStudy
 
 _KEYS = ["method", "large_units", "max_weight", "epsilon"]
 # In the data's own units or relative to them, one odd region would swamp a mean. These take the median region.
@@ -27,8 +27,8 @@ _EXPORTED = ("mad", "rank_error", "max_error", "l1_error", "kl_divergence", "cou
 _CHOSEN_EXAMPLE_REGIONS = 12
 
 
-def report_task(laboratory: Laboratory, output: Output) -> None:
-    study, notes = laboratory.study, laboratory.workspace.done(laboratory.study.trial_tasks)
+def report_task(prepared: PreparedStudy, output: Output) -> None:
+    study, notes = prepared.study, prepared.workspace.done(prepared.study.trial_tasks)
     figures = {
         "format": FORMAT,
         "notice": NOTICE,
@@ -40,7 +40,7 @@ def report_task(laboratory: Laboratory, output: Output) -> None:
         "focus": decimal_text(study.focus),
         "runs": study.runs,
         "target_accuracy": study.target_accuracy,
-        "statistics": {each.name: _statistic(laboratory, notes, each) for each in study.statistics},
+        "statistics": {each.name: _statistic(prepared, notes, each) for each in study.statistics},
     }
     # pandas writes NaN as null, which JSON has.
     figures = json.loads(pd.Series(figures).to_json(force_ascii=False, double_precision=15))
@@ -51,10 +51,10 @@ def report_task(laboratory: Laboratory, output: Output) -> None:
         output.add(ACCURACY, _accuracy(figures).encode())
 
 
-def _statistic(laboratory: Laboratory, notes: list[Done], statistic: AnyStatistic) -> dict[str, Any]:
-    study, breakdowns = laboratory.study, statistic.breakdowns
+def _statistic(prepared: PreparedStudy, notes: list[Done], statistic: AnyStatistic) -> dict[str, Any]:
+    study, breakdowns = prepared.study, statistic.breakdowns
     names = [", ".join([region, *labels]) for region in study.plan.region_map.regions for labels in breakdowns]
-    pieces = laboratory.workspace.pieces(notes, statistic.name)
+    pieces = prepared.workspace.pieces(notes, statistic.name)
     cases = pd.DataFrame([case for piece in pieces for case in json.loads(piece)])
     layout = kind_of(statistic).comparison(statistic).layout
     figures: dict[str, Any] = {
@@ -81,22 +81,22 @@ def _statistic(laboratory: Laboratory, notes: list[Done], statistic: AnyStatisti
     return figures | {
         "overall": overall.to_dict("records"),
         "weighting": [case for case in tried if case["large_units"] == figures["large_units"]],
-        "choices": _choices(laboratory, statistic, tried),
+        "choices": _choices(prepared, statistic, tried),
         "targets": _targets([*overall.to_dict("records"), *by_region.to_dict("records")], study.target_accuracy),
         "by_region": by_region.to_dict("records"),
-        "examples": [{"region": names[at]} | laboratory.example(statistic, at) for at in examples],
+        "examples": [{"region": names[at]} | prepared.example(statistic, at) for at in examples],
     }
 
 
-def _choices(laboratory: Laboratory, statistic: AnyStatistic, tried: list[dict[Any, Any]]) -> list[dict[Any, Any]]:
+def _choices(prepared: PreparedStudy, statistic: AnyStatistic, tried: list[dict[Any, Any]]) -> list[dict[Any, Any]]:
     """Every cap at the focus, by the choice of `large_units`, with what that choice leaves of the units' guarantee."""
     if len({case["large_units"] for case in tried}) == 1:
         return []
-    study, choices = laboratory.study, []
+    study, choices = prepared.study, []
     for case in sorted(tried, key=lambda case: case["large_units"] == "scale"):
         part, largest = 1.0, float(study.focus)
         if case["large_units"] == "scale":
-            sizes = laboratory.unit_sizes(statistic, case["max_weight"])
+            sizes = prepared.unit_sizes(statistic, case["max_weight"])
             found = UnitGuarantees.of(sizes, case["max_weight"], study.focus, study.plan.release.dataset.delta)
             part, largest = found.whole / found.units, found.largest_epsilon
         choices.append(case | {"whole_guarantee": part, "largest_epsilon": largest})
@@ -104,7 +104,7 @@ def _choices(laboratory: Laboratory, statistic: AnyStatistic, tried: list[dict[A
 
 
 def _pooled(cases: pd.DataFrame, by_size: bool, target: float) -> pd.DataFrame:
-    """Over the regions that have rows. Their draws are independent, so the variances of their means add up."""
+    """Average each measure over the regions that have rows. Their draws are independent, so variances add up."""
     if "accuracy" in cases:
         cases = cases.assign(reaching_target=(cases["accuracy"] >= target).where(cases["accuracy"].notna()))
     cases = cases.set_index(_KEYS)
@@ -131,7 +131,7 @@ def _with_intervals(cases: pd.DataFrame, runs: int) -> pd.DataFrame:
 
 
 def _targets(cases: list[dict[Any, Any]], target: float) -> list[dict[str, Any]]:
-    """The first have no region: they are of the pooled curve."""
+    """The ε at which each curve reaches the target. The pooled curves come first, and have no region."""
     curves: dict[tuple[str | None, str], list[tuple[str, float]]] = {}
     for case in cases:
         if "accuracy" in case:
@@ -143,7 +143,7 @@ def _targets(cases: list[dict[Any, Any]], target: float) -> list[dict[str, Any]]
 
 
 def _example_regions(study: StudyPlan, most: int, cases: pd.DataFrame) -> list[int]:
-    """From the heaviest to the lightest, evenly by rank."""
+    """The regions to show as examples, evenly spaced by rank from the heaviest to the lightest."""
     ranked = cases.drop_duplicates("region").sort_values("weight", ascending=False)["region"].tolist()
     if study.regions and most:
         most = _CHOSEN_EXAMPLE_REGIONS

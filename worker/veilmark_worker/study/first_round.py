@@ -37,7 +37,7 @@ def calibrate_task(study: StudyPlan, epsilon: Fraction, workspace: Workspace, ou
 
 
 def typical_calibrations(study: StudyPlan, epsilon: Fraction, workspace: Workspace) -> dict[str, Calibration]:
-    """By `variant_key`."""
+    """The stored result of the study's first round at this ε, by `variant_key`."""
     if not study.calibrate_tasks:
         return {}
     (stored,) = workspace.pieces(workspace.done([study.calibrate_tasks[study.epsilon.index(epsilon)]]), _PART)

@@ -19,7 +19,7 @@ from veilmark_worker.study.comparison import Comparison, Truth
 from veilmark_worker.study.first_round import typical_calibrations, variant_key
 
 
-class Laboratory:
+class PreparedStudy:
     """A study whose rows have been prepared."""
 
     def __init__(self, study: StudyPlan, workspace: Workspace) -> None:

@@ -56,7 +56,7 @@ def _joint() -> list[Case]:
 
 
 def _borrowed() -> list[Case]:
-    """The candidates are public, so these draw with no parent and no past, among those that lie anywhere."""
+    """The cases for `borrow`. They need no parent and no past, since the candidates are public either way."""
     case, tie = partial(Case, "borrowed"), {"value": np.full(40, _TIED)}
     median = _quantiles(quantiles=[0.5], digits=9, borrow=True)
     return [

@@ -64,7 +64,7 @@ def _auto() -> list[Case]:
 
 
 def _measured_first() -> list[Case]:
-    """Direct sums and means, a thresholded marginal, and survey weights."""
+    """The cases for direct sums and means, a thresholded marginal, and survey weights."""
     case = partial(Case, "auto")
     leads = {name: {"coefficients": {name: [1, *[-1] * 7]}} for name in ("a", "b", "c")}
     sums = _table(8, 8, 8, rounds=1, queries=leads)

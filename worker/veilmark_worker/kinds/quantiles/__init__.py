@@ -68,12 +68,12 @@ class Quantiles(Kind[QuantileStatistic]):
         return draw(self.statistic, histograms, budget, self.earlier)
 
     def finish(self, levels: list[DrawnLevel]) -> list[Tables]:
-        from veilmark_worker.kinds.quantiles.stand_ins import with_stand_ins
+        from veilmark_worker.kinds.quantiles.overall import fill_from_overall
 
         overall, *finer = (level.tables for level in levels)
         if not self.statistic.overall_share:
             return [overall, *finer]
-        return [overall, *(tables | {"": with_stand_ins(tables[""], overall[""])} for tables in finer)]
+        return [overall, *(tables | {"": fill_from_overall(tables[""], overall[""])} for tables in finer)]
 
     def report(self, tables: Tables, regions: int, room: int) -> Section:
         quantiles = self.statistic.quantiles

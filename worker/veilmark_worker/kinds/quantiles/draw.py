@@ -84,7 +84,7 @@ def _sampled(
 
 
 def _table(statistic: QuantileStatistic, columns: Columns, status: str | np.ndarray) -> pa.Table:
-    """NaN becomes null, and a value that is NaN is withheld."""
+    """The drawn columns as a table with a row for each region and quantile. A value of NaN is marked withheld."""
     regions, quantiles = columns["value"].shape
     return pa.table(
         {

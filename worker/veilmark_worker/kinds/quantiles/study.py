@@ -62,7 +62,7 @@ class BoxPlots(Comparison):
         }
 
     def drawn_example(self, truth: Truth, budget: Budget) -> dict[str, Any]:
-        """Methods differ in their quantiles, so each carries its own truth."""
+        """A few draws, with the true values at the same quantiles, since methods differ in their quantiles."""
         values, withheld = self._draws(truth, budget, EXAMPLE_DRAWS)
         return {
             "quantiles": self._levels.tolist(),

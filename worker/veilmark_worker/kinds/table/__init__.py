@@ -40,9 +40,10 @@ class Table(Kind[TableStatistic]):
         return words
 
     def impossible(self, source: Source) -> str | None:
-        """Each category has a bit for each rule that it does not escape. A row breaks those that all of its have.
+        """SQL that is true for a row that matches a `never` rule.
 
-        So a column's code is written once for many rules, which keeps the query small.
+        Each category has one bit for each rule that it matches, and a row's bits are ANDed over its columns. So a
+        column's code is written once for many rules, which keeps the query small.
         """
         codes, rules, tests = self._codes(source), self.statistic.rules, []
         for some in (rules[start : start + _RULES_AT_ONCE] for start in range(0, len(rules), _RULES_AT_ONCE)):

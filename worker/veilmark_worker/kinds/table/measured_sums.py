@@ -26,7 +26,7 @@ def column_pairs(shape: Sequence[int]) -> list[Axes]:
 
 
 def pair_ranges(estimate: Estimate) -> Ranges:
-    """For each cell of each pair in turn."""
+    """The centre and half-width of the range for each cell of each pair of columns, in turn."""
     found = [_ranges(estimate, pair) for pair in column_pairs(estimate.counts.shape)]
     centres, radii = (np.concatenate([np.empty(0), *(each[part].ravel() for each in found)]) for part in (0, 1))
     return centres, radii
@@ -39,7 +39,7 @@ def ranges_table(regions: Sequence[Ranges], scale: float) -> pa.Table:
 
 
 def _ranges(estimate: Estimate, pair: Axes) -> Ranges:
-    """A pair that was never measured is only known to lie between 0 and its row's and its column's totals."""
+    """One pair's ranges, from its least noisy measurement. With none, from 0 to its row's or column's total."""
     shape, measurements = [estimate.counts.shape[axis] for axis in pair], estimate.measurements or ()
     if taken := least_noisy(measurements, pair):
         return taken.values, np.full(shape, DEVIATIONS * taken.deviation)

@@ -149,7 +149,7 @@ class SyntheticTables(Comparison):
         return dict(zip(names, np.split(values, ends[1:]), strict=False))
 
     def _wide(self, tables: Tables) -> Marginals:
-        """As a reader would answer: from a published marginal, or else from the synthetic rows."""
+        """A wide table's marginals as a reader would get them: as published, or else from the synthetic rows."""
         shapes = [[self._shape[axis] for axis in axes] for axes in self._inside]
         parts = np.split(tables[""]["count"].to_numpy(), np.cumsum(list(map(math.prod, shapes)))[:-1])
         published = {axes: part.reshape(shape) for axes, part, shape in zip(self._inside, parts, shapes, strict=True)}
@@ -193,7 +193,7 @@ class SyntheticTables(Comparison):
         return {name: Query((*by, last), by=by, coefficients=places, mean=True)}
 
     def _views(self) -> list[tuple[str, str, Query, bool]]:
-        """Each has its kind, its name, its query and whether the fit knew of it."""
+        """The marginals and queries to show, each as its kind, name, query, and whether it was in the workload."""
         views, columns = [], range(len(self._shape))
         for order, most in _SHOWN.items():
             candidates = [axes for axes in self._inside if len(axes) == order] or combinations(columns, order)
@@ -220,6 +220,6 @@ def kl_divergence(true: Floats, synthetic: Floats) -> float:
 
 
 def _answerable(query: Query, true: Marginals) -> Any:
-    """A group with no rows has no mean."""
+    """A mask of the query's answers that have a true value. A mean over no rows has none."""
     rows = replace(query, coefficients=None, mean=False).answers(true(query.axes))
     return rows > 1e-6 if query.mean else np.ones(rows.shape, bool)

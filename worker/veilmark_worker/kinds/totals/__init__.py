@@ -42,7 +42,7 @@ AmountSpec = TypeVar("AmountSpec", bound=AmountStatistic, covariant=True)
 
 
 def _usable(value: str, bounds: tuple[float, float]) -> str:
-    """SQL. With no stated bound to clamp it to, an infinite or absurd number is no value: no total could include it."""
+    """SQL for the value, made null if it is infinite or absurd and the spec states no bounds to clamp it to."""
     return f"(CASE WHEN abs({value}) <= {bounds[1]!r} THEN {value} END)" if isinstance(bounds, AutoBounds) else value
 
 

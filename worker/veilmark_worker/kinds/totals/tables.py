@@ -36,7 +36,7 @@ def finished(
     adds_up: bool,
     borrow: "Borrower | None" = None,
 ) -> list[Tables]:
-    """Each part is first made to add up across levels and breakdowns, which narrows its margin."""
+    """Each level's tables to publish. The parts are first made to add up, which narrows their margins."""
     finest = levels[-1].tables[""]
     names = [name for name in _PARTS if name in finest.column_names]
     by_part = [

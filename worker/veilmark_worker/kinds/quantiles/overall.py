@@ -7,8 +7,11 @@ import pyarrow.compute as pc
 from veilmark_worker.drawn import with_columns
 
 
-def with_stand_ins(table: pa.Table, overall: pa.Table) -> pa.Table:
-    """Each region has the same rows as `overall`, in the same order. A stand-in brings its own margin."""
+def fill_from_overall(table: pa.Table, overall: pa.Table) -> pa.Table:
+    """Replace each withheld figure, and its margin, with that of all regions together.
+
+    Each region must have the same rows as `overall`, in the same order.
+    """
     stand_ins = overall.take(np.arange(table.num_rows) % overall.num_rows)
     replaced = pc.and_(table["value"].is_null(), stand_ins["value"].is_valid())
     figures = {name: stand_ins[name] for name in table.column_names if name != "region"} | {"status": "all_regions"}
