@@ -9,7 +9,7 @@ import veilmark
 from benchmarks.boxplots.cases import QUANTILES, generated_cases, stored_cases
 from benchmarks.boxplots.report import table, target
 from benchmarks.plain import data
-from veilmark_engine.quantiles.placing import BoxPlots, place
+from veilmark_engine.quantiles.rank_lookup import BoxPlots, place
 
 EPSILONS = (1, 4)
 FIGURES = 1000

@@ -7,10 +7,10 @@ import pytest
 
 from tests.support.laws import BY_CHANCE, fit
 from veilmark_engine.accounting import Budget
+from veilmark_engine.calibration.first_round import draw_cut, draw_range, measure_for_quantiles
 from veilmark_engine.calibration.ladder import CAPS, band_of, capped_ticks, unit_ticks
 from veilmark_engine.calibration.pooled import Pooled, cuts_of, widest_grid
 from veilmark_engine.calibration.shares import QuantileSteps
-from veilmark_engine.calibration.survey import draw_cut, draw_range, survey_quantiles
 from veilmark_engine.calibration.totals import count_units
 from veilmark_engine.curator import Curator
 from veilmark_engine.quantiles.grid import Grid
@@ -72,7 +72,7 @@ def test_units_by_size_and_side_are_counted_with_eleven_of_the_first_rounds_thir
     sums, steps = pooled(SMALL, [2, 7, 7], [1, 2, 2]), QuantileSteps(range=False, gap=True, spread=False)
     noise = []
     for _ in range(200):
-        survey = survey_quantiles(Curator(sums, Budget(Fraction(13, 11))), SMALL, steps)
+        survey = measure_for_quantiles(Curator(sums, Budget(Fraction(13, 11))), SMALL, steps)
         truth = np.zeros((2, 25))
         truth[int(survey.cut <= 2), 0] = truth[int(survey.cut <= 7), 1] = 1
         noise.append(survey.units - truth)
@@ -105,5 +105,5 @@ def test_a_range_follows_its_law_at_its_epsilon_and_no_other():
 @pytest.mark.parametrize("steps", [(True, False, False), (False, True, False), (True, True, True)])
 def test_the_first_round_spends_exactly_its_budget_even_on_no_rows(steps):
     curator = Curator(Pooled.empty(), Budget.of(1))
-    survey_quantiles(curator, WIDE, QuantileSteps(*steps))
+    measure_for_quantiles(curator, WIDE, QuantileSteps(*steps))
     assert curator.left == 0

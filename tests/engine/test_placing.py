@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from veilmark_engine.quantiles.placing import BoxPlots, place
+from veilmark_engine.quantiles.rank_lookup import BoxPlots, place
 
 QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 PRICES = stats.lognorm(0.8, scale=500_000)

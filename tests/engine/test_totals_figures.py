@@ -12,7 +12,7 @@ from veilmark_engine.curator import Curator
 from veilmark_engine.totals import figures
 from veilmark_engine.totals.amounts import limbs, size_codes
 from veilmark_engine.totals.calibration import calibrate_ratio, calibrate_sum, with_bounds
-from veilmark_engine.totals.survey import pooled_amounts
+from veilmark_engine.totals.first_round import pooled_amounts
 from veilmark_engine.weights import TICKS
 
 NO_GAP, EXACT = (0.0, 0.0), Budget.of(10**6)

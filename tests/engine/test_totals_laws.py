@@ -12,7 +12,7 @@ from veilmark_engine.calibration.ladder import unit_ticks
 from veilmark_engine.calibration.pooled import Pooled
 from veilmark_engine.curator import Curator
 from veilmark_engine.quantiles.grid import Grid
-from veilmark_engine.totals import amounts, survey
+from veilmark_engine.totals import amounts, first_round
 from veilmark_engine.totals.parts import measure_amounts, measure_sides
 from veilmark_engine.weights import TICKS, Histogram, row_ticks
 from veilmark_scheduler.planner import MAX_GROUPS
@@ -37,7 +37,8 @@ def histogram(*units):
 def pooled(*units):
     sizes = [np.full(values.shape[1], values.shape[1]) for values in units]
     parts = (
-        survey.pooled_amounts(codes_of(each), each[0] < 0, unit_ticks(m)) for each, m in zip(units, sizes, strict=True)
+        first_round.pooled_amounts(codes_of(each), each[0] < 0, unit_ticks(m))
+        for each, m in zip(units, sizes, strict=True)
     )
     return sum(parts, Pooled.empty())
 
@@ -106,10 +107,10 @@ def test_the_sides_of_a_mean_have_the_noise_of_their_budget(budget):
 
 
 COUNTS = {
-    "signs": (1, survey.count_signs),
-    "sizes": (1, survey.count_sizes),
-    "by quotient": (2, lambda curator, share: survey.count_by_quotient(curator, share, 1, 0.03)),
-    "magnitudes": (0, lambda curator, share: survey.count_magnitudes(curator, share, GRID, 6)),
+    "signs": (1, first_round.count_signs),
+    "sizes": (1, first_round.count_sizes),
+    "by quotient": (2, lambda curator, share: first_round.count_by_quotient(curator, share, 1, 0.03)),
+    "magnitudes": (0, lambda curator, share: first_round.count_magnitudes(curator, share, GRID, 6)),
 }
 
 
@@ -135,12 +136,12 @@ def assert_selection(draws, prior, scores):
 
 
 def test_a_typical_ratio_follows_its_law_at_its_epsilon_and_no_other():
-    data, logs = pooled(*[np.array([[0.5], [2.0]])] * 3, *[np.array([[8.0], [2.0]])] * 3), survey.LOG_QUOTIENTS
-    draws = np.log2([survey.draw_quotient(Curator(data, PURE), HALF) for _ in range(2500)])
+    data, logs = pooled(*[np.array([[0.5], [2.0]])] * 3, *[np.array([[8.0], [2.0]])] * 3), first_round.LOG_QUOTIENTS
+    draws = np.log2([first_round.draw_quotient(Curator(data, PURE), HALF) for _ in range(2500)])
     assert_selection(np.searchsorted(logs, draws - 0.01), 1 / (1 + (logs / 8) ** 2), 3.0 * (np.abs(logs) <= 2))
 
 
 def test_a_typical_distance_follows_its_law_at_its_epsilon_and_no_other():
-    data, candidates = pooled(*[np.array([[4.0], [2.0]])] * 3), survey.DISTANCES
-    draws = np.searchsorted(candidates, [survey.draw_distance(Curator(data, PURE), HALF, 1) for _ in range(2500)])
+    data, candidates = pooled(*[np.array([[4.0], [2.0]])] * 3), first_round.DISTANCES
+    draws = np.searchsorted(candidates, [first_round.draw_distance(Curator(data, PURE), HALF, 1) for _ in range(2500)])
     assert_selection(draws, np.ones(len(candidates)), 3.0 * (candidates == candidates[candidates >= 1][0]))

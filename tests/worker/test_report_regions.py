@@ -10,7 +10,7 @@ import veilmark
 from tests.support.releases import HOMES, MIX, MONTHS, PRICE, run_inline
 from tests.support.reports import data_of, downloaded, made_up
 from tests.support.served import write_zips_release
-from veilmark_engine.quantiles.placing import BoxPlots, place
+from veilmark_engine.quantiles.rank_lookup import BoxPlots, place
 
 TYPES = {"by": {"type": ["house", "unit"]}, "category_labels": {"type": {"unit": "Flat"}}}
 

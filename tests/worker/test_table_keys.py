@@ -10,7 +10,7 @@ from veilmark_engine.weights import TICKS, Histogram
 from veilmark_scheduler.reconciler import Observer
 from veilmark_store.spec.table import TableStatistic
 from veilmark_worker.kinds.table.draw import draw
-from veilmark_worker.kinds.table.survey import with_row_weights
+from veilmark_worker.kinds.table.row_weights import with_row_weights
 
 COLUMNS = {
     "age": {"edges": [15, 30, 60], "bounds": [0, 99]},

@@ -10,11 +10,11 @@ from scipy.special import ndtr, ndtri
 from veilmark_engine.calibration import shares
 from veilmark_engine.calibration.choice import best_cap, scenario_generator
 from veilmark_engine.calibration.effects import Effects, effects
+from veilmark_engine.calibration.first_round import measure_for_quantiles
 from veilmark_engine.calibration.ladder import CAPS
 from veilmark_engine.calibration.pooled import Pooled
 from veilmark_engine.calibration.result import Calibration, Leans
 from veilmark_engine.calibration.sizes import scenarios
-from veilmark_engine.calibration.survey import survey_quantiles
 from veilmark_engine.curator import Curator
 from veilmark_engine.quantiles.grid import Grid
 from veilmark_engine.quantiles.intervals import value_intervals
@@ -41,15 +41,15 @@ def calibrate_quantiles(
     earlier: float | None = None,
 ) -> Calibration:
     """Spend the curator's whole budget on `steps`. `mechanism` is the regions' draw, at its stated cap or at 1."""
-    survey, calibration = survey_quantiles(curator, mechanism.grid, steps), Calibration(mechanism.max_weight)
-    if survey.units is not None:
-        (below, above), random = survey.units, scenario_generator()
+    measured, calibration = measure_for_quantiles(curator, mechanism.grid, steps), Calibration(mechanism.max_weight)
+    if measured.units is not None:
+        (below, above), random = measured.units, scenario_generator()
         # The sum of two noises has a tail little longer than one's.
-        guesses = scenarios(below + above, 1.2 * survey.deviation, random)
-        found = effects(below, above, survey.deviation, guesses, random)
+        guesses = scenarios(below + above, 1.2 * measured.deviation, random)
+        found = effects(below, above, measured.deviation, guesses, random)
         cap = _best_cap(found, mechanism, regions, earlier) if choose_cap else mechanism.max_weight
         calibration = _with_gap(found, cap, regions, random)
-    return replace(calibration, likely=survey.likely, spread=_spread(mechanism.grid, survey.quartiles))
+    return replace(calibration, likely=measured.likely, spread=_spread(mechanism.grid, measured.quartiles))
 
 
 def quantile_intervals(

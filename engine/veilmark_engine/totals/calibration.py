@@ -18,9 +18,9 @@ from veilmark_engine.calibration.sizes import Scenarios, scenarios
 from veilmark_engine.calibration.totals import choose_for_totals
 from veilmark_engine.curator import Curator
 from veilmark_engine.quantiles.grid import Grid
-from veilmark_engine.totals import survey
+from veilmark_engine.totals import first_round
 from veilmark_engine.totals.figures import UNKNOWN_GAP
-from veilmark_engine.totals.survey import OCTAVES, SMALLEST
+from veilmark_engine.totals.first_round import OCTAVES, SMALLEST
 from veilmark_engine.weights import Floats
 
 _SIGNS, _QUOTIENT, _DISTANCE = Fraction(8, 100), Fraction(22, 100), Fraction(12, 100)  # of the first round's budget
@@ -39,7 +39,7 @@ def calibrate_sum(
 ) -> Calibration:
     """`gap` is what the cap may take from the negative and from the positive values. `cap` is a stated one."""
     negative = _negative_part(curator)
-    deviation, units = curator.deviation(1, curator.left), survey.count_sizes(curator, curator.left)
+    deviation, units = curator.deviation(1, curator.left), first_round.count_sizes(curator, curator.left)
     found = _choose(units, deviation, noise, earlier.cap if earlier else None, cap)
     # Where signs cancel, a sum is smaller than the amounts that the cap takes its part of.
     sizes = np.minimum(SMALLEST * 2.0 ** np.arange(OCTAVES) * 0.7, found.cap)
@@ -53,7 +53,10 @@ def with_bounds(
     curator: Curator[Pooled], rows: Calibration, grid: Grid, *, noise: float, cap: int, earlier: Calibration | None
 ) -> Calibration:
     """A mean's calibration, with bounds from zero that weigh what they clamp against the noise, at this cap on rows."""
-    deviation, sides = curator.deviation(1, curator.left), survey.count_magnitudes(curator, curator.left, grid, cap)
+    deviation, sides = (
+        curator.deviation(1, curator.left),
+        first_round.count_magnitudes(curator, curator.left, grid, cap),
+    )
     seen = [float(_visible(side, deviation).sum()) for side in sides]
     flipped = seen[1] > seen[0]
     usual, rare = sides[::-1] if flipped else sides
@@ -90,15 +93,15 @@ def calibrate_ratio(
 ) -> Calibration:
     """A cap for each column. They are low where size says little about a unit's own ratio. `caps` are stated ones."""
     negative = _negative_part(curator)
-    quotient = survey.draw_quotient(curator, _QUOTIENT)
-    spread = survey.draw_distance(curator, _DISTANCE, quotient) * math.log(2) / 0.6745  # of the natural logarithm
+    quotient = first_round.draw_quotient(curator, _QUOTIENT)
+    spread = first_round.draw_distance(curator, _DISTANCE, quotient) * math.log(2) / 0.6745  # of the natural logarithm
     rate, before = caps[0] / caps[1] if caps else quotient, None
     if not caps and earlier and earlier.over_cap:
         earlier_rate = earlier.cap / earlier.over_cap
         if 1 / _SAME_QUOTIENT < earlier_rate / quotient < _SAME_QUOTIENT:
             rate, before = earlier_rate, earlier.over_cap
     deviation, random = curator.deviation(1, curator.left), scenario_generator()
-    below, above = survey.count_by_quotient(curator, curator.left, quotient, rate)
+    below, above = first_round.count_by_quotient(curator, curator.left, quotient, rate)
     octaves, smallest = _occupied(below + above, 1.2 * deviation)
     below, above = below[octaves], above[octaves]
     guesses = scenarios(below + above, 1.2 * deviation, random, whole=False)
@@ -161,7 +164,7 @@ class _RatioGaps:
 def _negative_part(curator: Curator[Pooled]) -> float:
     """The part of the rows that is negative, with each unit weighing 1. It is 0 unless the noise lets it be seen."""
     deviation = curator.deviation(1, _SIGNS)
-    others, negative = _visible(survey.count_signs(curator, _SIGNS), 0.75 * deviation).tolist()
+    others, negative = _visible(first_round.count_signs(curator, _SIGNS), 0.75 * deviation).tolist()
     return float(negative / (others + negative)) if negative else 0.0
 
 

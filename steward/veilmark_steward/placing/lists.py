@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from veilmark_engine.quantiles.placing import Ranks
+from veilmark_engine.quantiles.rank_lookup import Ranks
 from veilmark_engine.weights import Floats
 from veilmark_store.csv_text import plain
 from veilmark_store.errors import BadInput

@@ -12,7 +12,7 @@ from veilmark_store.spec.regions import FINEST
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from veilmark_engine.quantiles.placing import Ranks
+    from veilmark_engine.quantiles.rank_lookup import Ranks
     from veilmark_engine.weights import Floats, Ints
 
 # What a rank rests on.
@@ -47,7 +47,7 @@ class PublishedQuantiles:
     def __init__(self, table: "pa.Table") -> None:
         import numpy as np
 
-        from veilmark_engine.quantiles.placing import BoxPlots
+        from veilmark_engine.quantiles.rank_lookup import BoxPlots
 
         quantiles, names = table["quantile"].unique().to_numpy(), table.column_names
         status = table["status"].to_numpy().reshape(-1, len(quantiles))
@@ -89,6 +89,6 @@ class PublishedQuantiles:
         return self._groups[(region, *breakdown)]
 
     def place(self, groups: "Ints", figures: "Floats") -> "Ranks":
-        from veilmark_engine.quantiles.placing import place
+        from veilmark_engine.quantiles.rank_lookup import place
 
         return place(self._plots, groups, figures)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from veilmark_engine.calibration.ladder import band_of, unit_ticks
 from veilmark_engine.calibration.pooled import Pooled
 from veilmark_engine.totals.amounts import ROWS_CELL, cells_and_ticks
-from veilmark_engine.totals.survey import pooled_amounts
+from veilmark_engine.totals.first_round import pooled_amounts
 from veilmark_engine.weights import TICKS, Floats, Histogram, Ints, row_ticks
 from veilmark_store.runs.levels import Level
 from veilmark_store.runs.plan import Plan

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from veilmark_engine.accounting import Budget
+from veilmark_engine.calibration.first_round import measure_for_quantiles
 from veilmark_engine.calibration.pooled import Pooled
 from veilmark_engine.calibration.result import Calibration
-from veilmark_engine.calibration.survey import survey_quantiles
 from veilmark_engine.calibration.totals import count_units
 from veilmark_engine.curator import Curator
 from veilmark_engine.weights import Floats
@@ -43,7 +43,9 @@ def features(statistic: AnyStatistic, pooled: Pooled, budget: Budget) -> Floats:
     curator = Curator(pooled, budget)
     if not isinstance(statistic, QuantileStatistic):
         return count_units(curator, Pooled.by_octave, Fraction(1))[:_OCTAVES]
-    survey = survey_quantiles(curator, statistic.grid(), statistic.calibration_steps(weighed=True))
-    assert survey.units is not None
-    range_ends = np.arcsinh(survey.likely or (0, 0))
-    return np.array([*range_ends, survey.cut, *survey.quartiles, *survey.units[:, :_OCTAVES].ravel()], dtype=np.float64)
+    measured = measure_for_quantiles(curator, statistic.grid(), statistic.calibration_steps(weighed=True))
+    assert measured.units is not None
+    range_ends = np.arcsinh(measured.likely or (0, 0))
+    return np.array(
+        [*range_ends, measured.cut, *measured.quartiles, *measured.units[:, :_OCTAVES].ravel()], dtype=np.float64
+    )

@@ -4,7 +4,7 @@ from fractions import Fraction
 from functools import partial
 
 from veilmark_engine.calibration.result import Calibration
-from veilmark_engine.totals.survey import count_signs
+from veilmark_engine.totals.first_round import count_signs
 from veilmark_steward.audit.cases import DELTA, HIGHEST, QUARTER_NOISE, Case, Statistics, prices
 
 _ROWS = 12

@@ -9,7 +9,7 @@ import pyarrow as pa
 from veilmark_engine.calibration.pooled import Pooled
 from veilmark_engine.calibration.result import Calibration
 from veilmark_engine.curator import Curator
-from veilmark_engine.totals import survey
+from veilmark_engine.totals import first_round
 from veilmark_engine.weights import Floats
 from veilmark_steward.audit.cases import (
     DELTA,
@@ -64,18 +64,20 @@ def _first_round() -> list[Case]:
         return Case(mechanism, name, statistics, prices(0), 600, QUARTER_NOISE, rows=300, step=step)
 
     def magnitudes(curator: Curator[Pooled], statistic: MeanStatistic) -> Floats:
-        return survey.count_magnitudes(curator, _WHOLE, statistic.grid(), 3)[0, _OCTAVES]
+        return first_round.count_magnitudes(curator, _WHOLE, statistic.grid(), 3)[0, _OCTAVES]
 
     return [
-        case("sum", "units by sign", _SUM, lambda curator, _: survey.count_signs(curator, _WHOLE)),
-        case("sum", "units by size", _SUM, lambda curator, _: survey.count_sizes(curator, _WHOLE)[_OCTAVES]),
+        case("sum", "units by sign", _SUM, lambda curator, _: first_round.count_signs(curator, _WHOLE)),
+        case("sum", "units by size", _SUM, lambda curator, _: first_round.count_sizes(curator, _WHOLE)[_OCTAVES]),
         case("mean", "weight by magnitude", _MEAN, magnitudes),
-        case("ratio", "a typical ratio", _RATIO, lambda curator, _: abs(survey.draw_quotient(curator, _WHOLE) - 1)),
-        case("ratio", "a typical distance", _RATIO, lambda curator, _: survey.draw_distance(curator, _WHOLE, 1)),
+        case(
+            "ratio", "a typical ratio", _RATIO, lambda curator, _: abs(first_round.draw_quotient(curator, _WHOLE) - 1)
+        ),
+        case("ratio", "a typical distance", _RATIO, lambda curator, _: first_round.draw_distance(curator, _WHOLE, 1)),
         case(
             "ratio",
             "units by size and ratio",
             _RATIO,
-            lambda curator, _: survey.count_by_quotient(curator, _WHOLE, 1, 1)[0, _OCTAVES],
+            lambda curator, _: first_round.count_by_quotient(curator, _WHOLE, 1, 1)[0, _OCTAVES],
         ),
     ]

@@ -1,4 +1,4 @@
-// The method of `veilmark_engine.quantiles.placing`, which explains it. A test holds the two to the same answers.
+// The method of `veilmark_engine.quantiles.rank_lookup`, which explains it. A test holds the two to the same answers.
 const OUTERMOST = 0.001, STRAIGHT = 0.06, BENT = 0.4, BEYOND = 0.5, UNKNOWN_BEND = 0.4, TIED = 0.625, ROUNDING = 1, USUAL_SPREAD = 0.7;
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);

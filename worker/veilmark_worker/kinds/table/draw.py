@@ -15,8 +15,8 @@ from veilmark_engine.weights import TICKS, Floats, Histogram, Ints
 from veilmark_store.spec.table import TableStatistic
 from veilmark_worker.kinds.base import Tables
 from veilmark_worker.kinds.table.measured_sums import Ranges, column_pairs, pair_ranges, ranges_table
+from veilmark_worker.kinds.table.row_weights import with_row_weights
 from veilmark_worker.kinds.table.rows import label_array, row_table
-from veilmark_worker.kinds.table.survey import with_row_weights
 from veilmark_worker.page_data import FOR_REPORT
 
 # Figures and their margins, flat. A figure is NaN where it is withheld, and a margin where it is unknown.

@@ -19,7 +19,7 @@ from veilmark_store.spec.table import TableStatistic
 from veilmark_store.spec.table_query import DENSE_CELLS
 from veilmark_worker.kinds.base import Tables
 from veilmark_worker.kinds.table.draw import draw
-from veilmark_worker.kinds.table.survey import with_row_weights
+from veilmark_worker.kinds.table.row_weights import with_row_weights
 from veilmark_worker.study.comparison import Comparison, Layout, Truth
 
 Marginals = Callable[[Axes], Floats]  # a table, true or synthetic, as the counts of any marginal

@@ -24,7 +24,7 @@ _HEADROOM = 300  # the range ends at this many times the typical value
 
 
 @dataclass(frozen=True)
-class Survey:
+class Measurements:
     """All that the first round reveals of a quantile statistic. A step that it does not take leaves its part empty."""
 
     likely: Range | None
@@ -34,7 +34,7 @@ class Survey:
     quartiles: tuple[int, ...]  # cells
 
 
-def survey_quantiles(curator: Curator[Pooled], grid: Grid, steps: QuantileSteps) -> Survey:
+def measure_for_quantiles(curator: Curator[Pooled], grid: Grid, steps: QuantileSteps) -> Measurements:
     """Spend the curator's whole budget on `steps`, each in proportion to its share."""
     share_of = {step: share / steps.total for step, share in steps.shares.items()}
     likely = draw_range(curator, share_of["range"], grid) if steps.range else None
@@ -45,7 +45,7 @@ def survey_quantiles(curator: Curator[Pooled], grid: Grid, steps: QuantileSteps)
         deviation = curator.deviation(1, share_of["sizes"])
     quarters = (1, 3) if steps.spread else ()
     quartiles = tuple(draw_cut(curator, share_of["spread"] / 2, grid, likely, each) for each in quarters)
-    return Survey(likely, cut, units, deviation, quartiles)
+    return Measurements(likely, cut, units, deviation, quartiles)
 
 
 def draw_cut(curator: Curator[Pooled], share: Fraction, grid: Grid, likely: Range | None, quarters: int = 2) -> int:
