@@ -25,7 +25,7 @@ class RunInput:
 
 
 def find_input(release: Release, period: str, *, complete: bool = True) -> RunInput:
-    """Raises `NotReady` while the period's input is incomplete, unless it need not be `complete`."""
+    """Find the files that a run of this period reads. If they must be `complete` and are not, raise `NotReady`."""
     dataset, window = release.dataset, window_of(release, period)
     if complete and window and now() < Period.parse(period).end_in(dataset.timezone):
         raise NotReady("period", f"{period} is not over" + f" in {dataset.timezone}" * (dataset.timezone != "UTC"))
@@ -56,7 +56,10 @@ def _holds_nothing(path: str) -> bool:
 
 
 def _at_the_edges(held: dict[InputFile, range | None], window: range, time: str, zone: str) -> set[InputFile]:
-    """Partitions are often cut in UTC. The window's last evening or first morning is then in the one next to it."""
+    """The files of the partitions next to the window that may hold some of its rows.
+
+    Partitions are often cut in UTC, so the window's last evening or first morning can lie in a neighbouring one.
+    """
 
     def days_in(month: int) -> dict[InputFile, int | None]:
         return {file: partition_day(file.partitions, time) for file, months in held.items() if month in (months or ())}

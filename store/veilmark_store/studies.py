@@ -35,7 +35,7 @@ class StudyFolder:
         return self.objects.exists(self.plan_key)
 
     def sweep(self) -> None:
-        """The plan goes first, so that a task that ends meanwhile knows to sweep again."""
+        """Delete the study's scratch. The plan goes first, so that a task that ends meanwhile knows to sweep again."""
         self.objects.sweep(self.plan_key.rpartition("/")[0])
         self.workspace.sweep()
 
@@ -82,7 +82,7 @@ class StudyPlan(Record):
 
     @cached_property
     def scan_plan(self) -> Plan:
-        """Each statistic under each of its weights and under none, so that one scan serves all."""
+        """The plan to prepare: each statistic under each cap that is tried and under none, so one scan serves all."""
         weighed = [self.weighed(each, cap) for each in self.statistics for cap in (*self.weights_of(each), UNWEIGHTED)]
         statistics = tuple({each.name: each for each in weighed}.values())
         release = self.plan.release.model_copy(update={"statistics": statistics})
@@ -95,7 +95,7 @@ class StudyPlan(Record):
         return statistic.model_copy(update={"name": name, "max_weight": max_weight})
 
     def weights_of(self, statistic: AnyStatistic) -> list[int]:
-        """The spec's own comes first. The last are for the other choice of `large_units`."""
+        """The caps to try: the spec's own first, and last those for the other choice of `large_units`."""
         caps, scaled = [statistic.max_weight], [ScaledCap(cap) for cap in self.max_weights]
         if statistic.scales_noise:
             caps += [*scaled, AutoCap(1), int(statistic.max_weight)]
@@ -105,7 +105,7 @@ class StudyPlan(Record):
         return list({cap_label(cap): cap for cap in caps}.values())
 
     def methods_of(self, statistic: AnyStatistic) -> list[str]:
-        """The spec's own comes first."""
+        """The methods to try, with the spec's own first."""
         offered = statistic.study_methods
         return list(dict.fromkeys([offered[0], *(method for method in self.methods if method in offered)]))
 
@@ -117,7 +117,7 @@ class StudyPlan(Record):
         return [(method, self._variant(statistic, method, weight)) for method, weight in tried]
 
     def budget(self, variant: AnyStatistic, epsilon: Fraction) -> Budget:
-        """Statistics that are not studied still take their share."""
+        """The statistic's budget at this ε, as in a run: statistics that are not studied still take their share."""
         return self.plan.release.budget_for(epsilon, variant)
 
     def _variant(self, statistic: AnyStatistic, method: str, max_weight: int) -> AnyStatistic:

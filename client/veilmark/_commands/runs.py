@@ -99,7 +99,10 @@ def _end(
 
 
 def _revision_to_withdraw(revisions: "list[RunStatus]") -> int | None:
-    """A withdrawal cannot be undone, and the newest revision is often the correction. So there is no default answer."""
+    """Where a period has several revisions, ask at the terminal which to withdraw. None means the newest.
+
+    A withdrawal cannot be undone, and the newest revision is often the correction, so the question has no default.
+    """
     standing = [str(each.run.revision) for each in revisions if each.state == "published"]
     if len(revisions) < 2 or not standing:
         return None

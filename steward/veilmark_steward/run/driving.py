@@ -74,7 +74,7 @@ def drive(
                 _expire_other_runs(objects, run)
                 request, _ = records.request("command", reason, spec_digest(release))
                 reconciler = Reconciler(records, ledger, release, request, executor, observer, origin)
-                _attend(records, request, reconciler, executor, wait, origin)
+                _drive_to_end(records, request, reconciler, executor, wait, origin)
     finally:
         if broker:
             _fill_view(broker, records, ledger)
@@ -90,7 +90,7 @@ def _expire_other_runs(objects: Objects, run: RunId) -> None:
             expire_failed(objects, (each for each in StatusReader(objects).all(run.release, period) if each.run != run))
 
 
-def _attend(
+def _drive_to_end(
     records: RunRecords, request: Request, reconciler: Reconciler, executor: Executor, wait: float, origin: Origin
 ) -> None:
     presence = Presence(records, request)

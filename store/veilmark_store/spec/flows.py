@@ -65,5 +65,5 @@ class FlowsStatistic(Statistic):
         return 0.01 + _SECONDS_PER_PAIR * self.rows_per_region
 
     def expected_margin(self, weight: float, budget: Budget) -> float:
-        """That of a pair which is measured by itself."""
+        """The 90% margin of one pair's count, if that pair is measured directly."""
         return self.max_weight / float(budget.pure_epsilon) * _NORMAL_90 * (1 if budget.zcdp else math.sqrt(2))

@@ -171,7 +171,7 @@ class Statistic(Wording, ABC):
         return self.share_for_auto if self.chooses_cap and weighed else Fraction(0)
 
     def first_round_budget(self, budget: Budget) -> Budget:
-        """That round gives each unit the weight 1. Where noise is scaled, each of a unit's rows has that weight."""
+        """The budget for a weight of 1 in the first round: a whole unit's, or one row's where noise is scaled."""
         return budget.for_one_of(self.max_weight) if self.scales_noise else budget
 
     def with_calibration(self, calibration: Calibration | None) -> Self:

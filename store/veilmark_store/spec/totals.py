@@ -109,7 +109,7 @@ class AmountStatistic(TotalStatistic):
         return _FOR_A_CAP if self.chooses_cap or self.finds_bounds else _FOR_LESS
 
     def with_calibration(self, calibration: Calibration | None) -> Self:
-        """The chosen cap is an amount, so it stays in the calibration."""
+        """The statistic unchanged. Its chosen cap is an amount, not a `max_weight`, and stays in the calibration."""
         return self
 
     @property
@@ -165,7 +165,7 @@ class SumStatistic(AmountStatistic):
         return [total, *self._describe_clamping()]
 
     def expected_margin(self, weight: float, budget: Budget) -> float:
-        """With "auto", the cap is not known yet. The margin is then for rows that are all alike."""
+        """The 90% margin. With "auto" the cap is not known yet, so it is in %, for rows that are all alike."""
         if self.finds_bounds or self.chooses_cap:
             return 100 * self.max_weight * unit_margin(budget) / weight
         return self.caps(None)[0] * self.noise_in_caps * unit_margin(budget)
@@ -201,7 +201,7 @@ class RatioStatistic(AmountStatistic):
         ]
 
     def expected_margin(self, weight: float, budget: Budget) -> float:
-        """For rows that are all alike. Each column has half of the cap, and the noise of both adds up."""
+        """The 90% margin in %, for rows that are all alike. Each column has half the cap, and both add noise."""
         return 100 * 2 * math.sqrt(2) * self.max_weight * unit_margin(budget) / weight
 
     def weight_to_publish(self, budget: Budget, margin: float | None = None) -> float | None:
@@ -219,7 +219,7 @@ class MeanStatistic(TotalStatistic):
 
     @property
     def adds_up(self) -> bool:
-        """An agent who works in two regions is one agent in their state."""
+        """Whether regions add up to their parent. With `sum_per` they do not: one agent may work in two of them."""
         return self.sum_per is None
 
     def grid(self) -> "Grid":
@@ -229,7 +229,7 @@ class MeanStatistic(TotalStatistic):
         return widest_grid(_DIGITS) if self.finds_bounds else Grid.of(self.bounds, None, _DIGITS)
 
     def row_steps(self, *, weighed: bool) -> shares.QuantileSteps:
-        """The cap on rows is chosen as for a median."""
+        """The first round's steps for choosing the cap on rows, which are those for a median."""
         return shares.QuantileSteps(range=weighed and self.finds_bounds, gap=weighed, spread=weighed)
 
     def calibration_share(self, *, weighed: bool) -> Fraction:
@@ -250,7 +250,7 @@ class MeanStatistic(TotalStatistic):
         ]
 
     def expected_margin(self, weight: float, budget: Budget) -> float:
-        """For a mean at one bound, which is the worst. With "auto", for bounds that are five times the mean apart."""
+        """The 90% margin at its worst, for a mean at one bound. With "auto", in %, for bounds five means apart."""
         span = 500 if self.finds_bounds else self.bounds[1] - self.bounds[0]
         return span * self.max_weight * unit_margin(budget) / weight
 

@@ -139,7 +139,7 @@ class Source:
             if column := _find_column(name, file):
                 first_used = min(first_used, file.layout.columns.index(column))
                 if cell_type in (CellType.NUMBER, CellType.MONTH, CellType.YEAR_OR_MONTH):
-                    # Two stand-ins for a refusal give the same result only where there is no refusal.
+                    # Read it with 0 and with 1 in place of a refusal: they agree only if nothing is refused.
                     stored = self._stored(name, missing, [file])
                     one, other = (replace(stored, instead_of_refusal=each) for each in ("'0'", "'1'"))
                     tests.append(f"({read(one, cell_type)}) IS NOT DISTINCT FROM ({read(other, cell_type)})")

@@ -20,7 +20,7 @@ def known_of(earlier: Earlier, regions: int) -> list[Known]:
 
 
 def _figures(table: pa.Table | None) -> dict[int, Figures]:
-    """Each region's own values. A withheld value or a stand-in says nothing of the region."""
+    """Each region's own values. One that is withheld, or taken from all regions, says nothing of the region."""
     if table is None:
         return {}
     table = table.filter(pc.is_in(table["status"], pa.array(["ok", "estimated"])))

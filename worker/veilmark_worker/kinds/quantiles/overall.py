@@ -12,7 +12,7 @@ def fill_from_overall(table: pa.Table, overall: pa.Table) -> pa.Table:
 
     Each region must have the same rows as `overall`, in the same order.
     """
-    stand_ins = overall.take(np.arange(table.num_rows) % overall.num_rows)
-    replaced = pc.and_(table["value"].is_null(), stand_ins["value"].is_valid())
-    figures = {name: stand_ins[name] for name in table.column_names if name != "region"} | {"status": "all_regions"}
+    repeated = overall.take(np.arange(table.num_rows) % overall.num_rows)
+    replaced = pc.and_(table["value"].is_null(), repeated["value"].is_valid())
+    figures = {name: repeated[name] for name in table.column_names if name != "region"} | {"status": "all_regions"}
     return with_columns(table, **{name: pc.if_else(replaced, new, table[name]) for name, new in figures.items()})
