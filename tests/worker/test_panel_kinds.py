@@ -6,7 +6,9 @@ import pytest
 
 from tests.support.panels import job_years
 from tests.support.releases import run_inline, write_spec
+from veilmark_store.csv_text import write_csv
 from veilmark_store.errors import BadInput
+from veilmark_store.list_file import parse_list
 
 PANEL = {"name": "panel", "year": "year", "log_wage": "log_wage"}
 HISTORIES = PANEL | {"kind": "histories", "employer": "employer", "employer_class": "class"}
@@ -43,3 +45,8 @@ def test_a_code_that_is_also_missing_is_refused_before_any_charge(tmp_path, stat
     with pytest.raises(BadInput, match=r"'9' is a code of .* also listed as missing"):
         run_inline(spec_for(tmp_path, statistic | {key: listed}, missing_in={"employer": ["9"]}))
     assert not list(tmp_path.glob("*/ledger/*/*2.json"))
+
+
+def test_a_written_list_reads_back_as_it_was():
+    codes = ("=a", "'=a", "''=a", "-5", "'-5", "'a", 'a,"b')
+    assert parse_list(write_csv(["code"], zip(codes)).encode(), "list.csv").codes == codes

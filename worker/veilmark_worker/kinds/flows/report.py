@@ -39,8 +39,8 @@ def networks(tables: Tables, regions: int, room: int) -> Section:
 def _layer(network: Network, layer: int, factors: Factors | None) -> Section:
     """A layer's factors, or its pairs' counts in the order of their origins and then their destinations."""
     if factors:
-        pulls = [listed(factors.out_pull, 2), listed(factors.into_pull, 2)]
-        return {"out": _digits(factors.out), "into": _digits(factors.into), "margin": factors.margin, "pulls": pulls}
+        ends = [listed(factors.out_pull, 2), listed(factors.into_pull, 2)]
+        return {"out": _digits(factors.out), "into": _digits(factors.into), "margin": factors.margin, "pulls": ends}
     pairs = network.pairs
     own = layer_of(pairs.origin, pairs.destination, network.group) == layer
     pulls = listed(pairs.pull[own], 2) if pairs.pull[own].any() else []
