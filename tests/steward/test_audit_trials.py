@@ -32,7 +32,8 @@ def test_the_neighbours_differ_by_one_unit_of_full_weight_unless_a_fault_is_plan
 def test_a_case_that_a_quick_audit_skips_draws_its_mechanism_and_can_fail_in_a_full_one(mechanism, name):
     case = CASES[mechanism, name]
     prepared = Prepared.of(case, None, with_unit=True)
-    assert all(mechanism in each for each in prepared.plan.mechanisms)
+    plan = prepared.plan
+    assert mechanism == plan.release.guarantee or all(mechanism in each for each in plan.mechanisms)
     assert all(table.shape[0] == 2 and np.isfinite(table).all() for table in prepared.draws(2))
     assert Trial(case).can_fail
 

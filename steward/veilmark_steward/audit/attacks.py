@@ -100,10 +100,13 @@ def against_veilmark() -> Defence:
 
 
 def _release(folder: Path) -> Release:
-    """A release of the two means, with and without the target, each as a query on a table of narrow bands."""
-    mean = {"coefficients": {"volume": list(range(_BAND // 2, _HIGHEST, _BAND))}, "mean": True}
+    """A release of the two totals, with and without the target, each as a query on a table of narrow bands.
+
+    A mean of so few rows would be withheld, so the attacker divides each total by its known number of rows.
+    """
+    total = {"coefficients": {"volume": list(range(_BAND // 2, _HIGHEST, _BAND))}}
     bands = {"volume": {"edges": list(range(_BAND, _HIGHEST, _BAND))}}
-    table = {"kind": "mwem", "columns": bands, "queries": {"mean": mean}, "max_weight": 1}
+    table = {"kind": "mwem", "columns": bands, "queries": {"total": total}, "max_weight": 1}
     statistics = [table | {"name": "all"}, table | {"name": "without", "where": {"brokerage": _WITHOUT_TARGET}}]
     dataset = {"name": "brokerages", "path": "five.parquet", "unit": "brokerage", "budget": BUDGET}
     return parse_spec({"name": "means", "epsilon": 1, "dataset": dataset, "statistic": statistics}, folder)
@@ -115,7 +118,8 @@ def _ask(objects: Objects, release: Release, period: str) -> Differencing:
     reconciler = Reconciler(records, Ledger(objects, release.dataset.name), release, request, executor, Observer())
     poll(reconciler.step, executor)
     published = Published.of(objects, records.run)
-    return Differencing(*(published.table(f"{each.name}.queries")["value"][0].as_py() for each in release.statistics))
+    of_all, without = (published.table(f"{each.name}.queries")["value"][0].as_py() for each in release.statistics)
+    return Differencing(of_all / len(VOLUMES), without / len(_WITHOUT_TARGET))
 
 
 class _InThisProcess:
