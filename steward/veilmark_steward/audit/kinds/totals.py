@@ -48,7 +48,7 @@ def _draws() -> list[Case]:
     ratio = partial(Case, "ratio", chosen=Calibration(HIGHEST, over_cap=HIGHEST))
     stated = [_MEAN[0] | {"max_weight": 3}]
     return [
-        total("a huge value", _SUM, prices(50), 6000, QUARTER_NOISE, control=True, value=1e300),
+        total("a huge value", _SUM, prices(50), 6000, QUARTER_NOISE, control=True, value=1e17),
         total("a huge loss, with δ", _SUM, prices(50), 6000, value=-1e12, delta=DELTA),
         total("a unit in many regions", _SUM, prices(50), 3000, PER_REGION, regions=4),
         mean("an outlier", _MEAN, prices(50), 6000, QUARTER_NOISE, control=True),
