@@ -26,42 +26,53 @@ DELAY_SECONDS = 0.04
 class Delaying(Relay):
     request_queue_size = 256  # a connection beyond the queue would wait a second to be tried again
 
-    def __init__(self, seaweed, seconds):
+    def __init__(self, seaweed):
         super().__init__(seaweed)
-        self.seconds, self.requests = seconds, []
+        self.requests = []
 
     def passes(self, request, answered):
         if not answered:
             is_scratch = request.command == "GET" and "/parts/" in request.path.partition("?")[0]
             self.requests.append("scratch" if is_scratch else "other")
-            time.sleep(self.seconds)
+            time.sleep(DELAY_SECONDS)
         return True
 
 
 def bucket(scale):
     whole = nationwide(scale)
-    rows, counts = [], []
+    tenth = replace(whole, rows=whole.rows // 10)
     with tempfile.TemporaryDirectory() as folder, Seaweed(Path(folder)) as seaweed:
-        for case in (replace(whole, rows=whole.rows // 10), whole):
-            spec, prefix = case.spec(), f"s3://{seaweed.BUCKET}/{case.rows}"
-            moved = uploaded(spec, seaweed, prefix, Path(folder))
-            load = os.getloadavg()[0]
-            with tempfile.TemporaryDirectory() as store:
-                disk = run(spec, store, PERIOD)
-            near, _ = through_relay(moved, seaweed, f"{prefix}/near", 0)
-            far, requests = through_relay(moved, seaweed, f"{prefix}/far", DELAY_SECONDS)
-            counts.append(requests)
-            walls = (f"{cost.wall:.1f}" for cost in (disk, near, far))
-            figures = (requests.total(), requests["scratch"], f"{disk.cpu:.0f}", f"{far.cpu:.0f}", round(far.megabytes))
-            rows.append([f"{case.rows:,}", f"{load:.1f}", *walls, *figures])
-    header = ["rows", "load", "disk s", "bucket s", "delayed s", "requests", "reads of scratch"]
-    table("A whole run in a bucket", [*header, "CPU s on disk", "CPU s delayed", "peak MB"], rows)
-    few, many = counts
+        spec = whole.spec()
+        load = os.getloadavg()[0]
+        disk = run(spec, Path(folder, "store"), PERIOD)
+        far, many = in_bucket(whole, seaweed, Path(folder))
+        small, few = in_bucket(tenth, seaweed, Path(folder))
+
+    def row(case, where, cost, *requests):
+        return [f"{case.rows:,}", where, f"{cost.wall:.1f}", f"{cost.cpu:.0f}", round(cost.megabytes), *requests]
+
+    table(
+        f"A whole run in a bucket, from a load of {load:.1f}",
+        ["rows", "input and store", "wall s", "CPU s", "peak MB", "requests", "reads of scratch"],
+        [
+            row(whole, "disk", disk, "", ""),
+            row(whole, "bucket", far, many.total(), many["scratch"]),
+            row(tenth, "bucket", small, few.total(), few["scratch"]),
+        ],
+    )
     return [
         target("time in a delayed bucket / on disk", far.wall / disk.wall, at_most=1.5),
         target("growth of requests over ten times the rows", many.total() / few.total(), at_most=10),
         target("growth of reads of scratch", many["scratch"] / few["scratch"], at_most=10),
     ]
+
+
+def in_bucket(case, seaweed, folder):
+    """The run's cost, and its requests by kind."""
+    prefix = f"s3://{seaweed.BUCKET}/{case.rows}"
+    spec = uploaded(case.spec(), seaweed, prefix, folder)
+    with Delaying(seaweed) as relay, patch.dict(os.environ, relay.environment):
+        return run(spec, f"{prefix}/store", PERIOD), Counter(relay.requests)
 
 
 def uploaded(spec, seaweed, prefix, folder):
@@ -74,8 +85,3 @@ def uploaded(spec, seaweed, prefix, folder):
     settings["regions"]["map"] = str(spec.with_name("regions.csv"))
     (folder / "spec.toml").write_text(tomli_w.dumps(settings))
     return folder / "spec.toml"
-
-
-def through_relay(spec, seaweed, store, seconds):
-    with Delaying(seaweed, seconds) as relay, patch.dict(os.environ, relay.environment):
-        return run(spec, store, PERIOD), Counter(relay.requests)
