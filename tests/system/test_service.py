@@ -113,7 +113,10 @@ def test_every_route_but_the_open_ones_wants_a_token_and_a_reader_changes_nothin
         url, is_open = path.format(**names), path in ("/healthz", "/readyz", "/metrics")
         for wrong in (b"", b"Bearer", b"Bearer \xff", f"Bearer {TRIGGER_TOKEN[:-1]}".encode(), b"Basic !"):
             assert http.request(method, url, headers={"Authorization": wrong}).status_code == (200 if is_open else 401)
-        assert http.request(method, url, headers=bearer(READ_TOKEN)).status_code == (200 if method == "get" else 403)
+        # Placing figures is a POST that changes nothing, so a reader may do it.
+        body = {"values": [500_000]} if "/place/" in path else None
+        reply = http.request(method, url, headers=bearer(READ_TOKEN), json=body)
+        assert reply.status_code == (200 if method == "get" or body else 403)
         assert http.request(method, url, auth=("", TRIGGER_TOKEN)).status_code == (200 if method == "get" else 401)
 
 

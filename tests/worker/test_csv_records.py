@@ -140,7 +140,8 @@ def test_whatever_a_csv_writer_quotes_comes_back(notes, delimiter, quoting):
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setattr(csv_records, "MAX_LINE", 40)  # so that records straddle the blocks that are read
         found = rows(Path(folder), content, multiline=True)
-    assert found == [(firm, note.replace("\r\n", "\n").replace("\r", "\n")) for firm, note in table]
+    as_keys = str.maketrans("\r\0", "\n␀")
+    assert found == [(firm, note.replace("\r\n", "\n").translate(as_keys)) for firm, note in table]
 
 
 NOTES = st.sampled_from(["ok", '"Best house', 'TV 55"', '"', "1,5", "a;b", "x\\"]) | AWKWARD | st.text(max_size=5)

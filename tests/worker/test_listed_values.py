@@ -60,7 +60,7 @@ def test_regions_take_every_spelling_of_a_boolean_or_a_number(tmp_path):
 def test_check_warns_of_units_that_differ_in_case_and_of_keys_like_no_value(tmp_path, capsys, monkeypatch):
     veilmark = command_line(capsys, monkeypatch)
     content = "brokerage,agent\nAcme Realty,a\nACME  realty,NA\nOak,b\nnull,c\n"
-    agents = [HOMES | {"per": "agent"}]
+    agents = [HOMES | {"per": "agent", "max_weight": 3}]
     spec = spec_for(tmp_path, content, statistic=agents)
     found = veilmark("check", spec, "--json").json["warnings"]
     assert [warning.split(" holds ")[0] for warning in found] == [

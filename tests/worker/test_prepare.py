@@ -160,7 +160,7 @@ def test_only_parquet_files_are_split_and_small_ones_are_grouped(tmp_path):
 def test_ids_that_differ_only_in_their_last_bit_or_as_text_stay_apart(tmp_path):
     large = pa.array([2**63, 2**63 + 1, 2**63 - 1], pa.uint64())
     write_parts(tmp_path, *({"brokerage": ids} for ids in ([2**63 - 1, 2**63 - 2, 7], large, ["7", "08", "+7", "7e0"])))
-    spec = write_spec(tmp_path, NO_TIME, statistic=[HOMES | {"max_weight": 1}], regions=None)
+    spec = write_spec(tmp_path, NO_TIME | {"unit_ids": "text"}, statistic=[HOMES | {"max_weight": 1}], regions=None)
     assert weights(prepared(spec, buckets=5)[0], "homes") == {"all": 8}
 
 

@@ -66,9 +66,9 @@ def _rows(objects: Objects, run: RunId, now: Edition, tier: int, level: Level, g
     positions = {name: position for position, name in enumerate(names)}
     regions, categories = np.divmod(groups, breakdowns)
     wanted = (level.regions[region] for region in regions.tolist())
-    found = np.array(
-        [positions[name] if name in positions and _is_same(level, name, then, now) else -1 for name in wanted]
-    )
+    if then.plan.region_map != now.plan.region_map:
+        positions = {name: position for name, position in positions.items() if _is_same(level, name, then, now)}
+    found = np.array([positions.get(name, -1) for name in wanted])
     as_then = _earlier_positions(now.statistic, then.statistic)
     return rows_of_groups(table.set_column(0, "region", pa.array(by_group)), found * breakdowns + as_then[categories])
 

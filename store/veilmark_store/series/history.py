@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from veilmark_store.errors import BadInput, NotFound
@@ -95,11 +95,16 @@ def _first_ledger_entry(published: Published) -> int:
     return (Published.of(objects, first) if objects.exists(first.manifest) else published).manifest.ledger_entry
 
 
+# Each of a run's tasks reads the same year of earlier plans, and checking a plan takes longer than a small draw.
+_decoded_plan = lru_cache(maxsize=16)(Plan.decode)
+
+
 def editions(
     published: Published, name: str, tiers: Collection[Fraction], shown: Collection[Region] | None = None
 ) -> dict[Fraction, Edition]:
     """The run's table in each of those tiers."""
-    plan = RunRecords(published.objects, published.run).read(f"plan-{published.manifest.plan}", Plan)
+    key = RunRecords(published.objects, published.run).key(f"plan-{published.manifest.plan}")
+    plan = _decoded_plan(published.objects.read(key), key)
     caps = {
         each.epsilon: each.calibration.cap
         for each in published.manifest.accuracy
