@@ -17,8 +17,8 @@ from veilmark_store.spec.regions import FINEST
 from veilmark_worker.calibrate import calibrated_kind
 from veilmark_worker.kinds import kind_of
 from veilmark_worker.kinds.base import DrawnLevel, LaterDraw
-from veilmark_worker.prepare.banded import read_pooled
 from veilmark_worker.prepare.histograms import read_histograms
+from veilmark_worker.prepare.pooled import read_pooled
 
 
 def draws(rows: pd.DataFrame, keys: dict, epsilon: float, runs: int, **terms) -> Iterator[pd.DataFrame]:

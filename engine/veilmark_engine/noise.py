@@ -2,7 +2,6 @@
 
 import math
 import os
-import secrets
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
@@ -12,6 +11,8 @@ from numpy.typing import NDArray
 
 from veilmark_engine.accounting import Budget
 from veilmark_engine.weights import Floats, Ints
+
+_LOG_LARGEST_MASS = 20.0  # so that a row of up to 10¹⁰ masses adds up within 64 bits
 
 
 def measure(values: Ints, sensitivity: int, budget: Budget) -> Ints:
@@ -42,22 +43,38 @@ def softmax_choice(log_weights: Floats) -> int:
 
 
 def softmax_choices(log_weights: Floats) -> Ints:
-    """One independent `softmax_choice` for each row."""
-    gumbels = -_log_exponentials(log_weights.size).reshape(log_weights.shape)
-    return np.asarray(np.argmax(log_weights - log_weights.max(axis=1, keepdims=True) + gumbels, axis=1))
+    """One independent draw for each row, by the law of `softmax_choice`. It needs a few random numbers for a whole row.
+
+    An index is proposed in proportion to its weight rounded up to a whole number, and kept with the probability that
+    undoes the rounding.
+    """
+    logs = log_weights - log_weights.max(axis=1, keepdims=True) + _LOG_LARGEST_MASS
+    masses = np.exp(np.maximum(logs, -1.0)).astype(np.int64) + (logs > -np.inf)
+    ends, rows = masses.cumsum(axis=1), np.arange(len(logs))
+    chosen = np.argmax(ends > integers(np.zeros_like(rows), ends[:, -1])[:, None], axis=1)
+    if (again := ~survives(np.log(masses[rows, chosen]) - logs[rows, chosen])).any():
+        chosen[again] = softmax_choices(log_weights[again])
+    return np.asarray(chosen)
 
 
 def survives(nats: Floats | float) -> NDArray[np.bool_]:
     """For each, independently, true with probability exp(−nats), however small that is."""
-    nats = np.maximum(nats, 0.0)
+    nats = np.maximum(np.atleast_1d(nats), 0.0)
+    lives, dies = -_log_exponentials(2 * len(nats)).reshape(2, -1)  # the two outcomes' Gumbel noise
     with np.errstate(divide="ignore"):
-        return np.asarray(softmax_choices(np.column_stack([-nats, np.log(-np.expm1(-nats))])) == 0)
+        return np.asarray(lives - nats >= dies + np.log(-np.expm1(-nats)))
 
 
 def integers(lows: Ints, highs: Ints) -> Ints:
     """An exactly uniform whole number from each low up to, but not including, its high."""
-    pairs = zip(lows.tolist(), highs.tolist(), strict=True)
-    return np.array([low + secrets.randbelow(high - low) for low, high in pairs], dtype=np.int64)
+    if (highs <= lows).any():
+        raise ValueError("a range is empty")
+    spans, words = (highs - lows).astype(np.uint64), _words(len(lows))
+    # The words below 2⁶⁴ mod span are drawn again, which leaves a whole number of spans.
+    drawn, again = lows + (words % spans).astype(np.int64), words < -spans % spans
+    if again.any():
+        drawn[again] = integers(lows[again], highs[again])
+    return drawn
 
 
 def _log_exponentials(size: int) -> Floats:
@@ -82,8 +99,11 @@ def log_tiny_exponential() -> float:
 
 def uniforms(size: int) -> Floats:
     """Midpoints of 2⁵² equal slices of (0, 1)."""
-    bits = np.frombuffer(os.urandom(8 * size), dtype=np.uint64) >> np.uint64(12)
-    return (bits.astype(np.float64) + 0.5) * 2.0**-52
+    return ((_words(size) >> np.uint64(12)).astype(np.float64) + 0.5) * 2.0**-52
+
+
+def _words(size: int) -> NDArray[np.uint64]:
+    return np.frombuffer(os.urandom(8 * size), dtype=np.uint64)
 
 
 def float_up(number: Fraction) -> float:

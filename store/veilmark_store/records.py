@@ -10,11 +10,11 @@ from pydantic import ValidationError
 from veilmark_store.errors import VeilmarkError
 from veilmark_store.frozen import Frozen
 
-FORMAT = 1
+FORMAT = 2  # the newest that can be read
 
 
 class Record(Frozen):
-    format: int = FORMAT
+    format: int = 1  # raised only for a kind of record that an older version would misread
 
     def encode(self) -> bytes:
         return self.model_dump_json(by_alias=True).encode()

@@ -8,7 +8,7 @@ import pytest
 from tests.support.laws import BY_CHANCE, fit
 from veilmark_engine.accounting import Budget
 from veilmark_engine.calibration.first_round import draw_cut, draw_range, measure_for_quantiles
-from veilmark_engine.calibration.ladder import CAPS, band_of, capped_ticks, unit_ticks
+from veilmark_engine.calibration.ladder import CAPS
 from veilmark_engine.calibration.pooled import Pooled, cuts_of, widest_grid
 from veilmark_engine.calibration.shares import QuantileSteps
 from veilmark_engine.calibration.totals import count_units
@@ -44,11 +44,18 @@ def laplace(scaled):
 
 
 @pytest.mark.parametrize("cap", CAPS)
-def test_no_unit_weighs_more_than_any_cap_on_the_ladder_and_each_weighs_what_a_stated_cap_gives(cap):
+def test_no_unit_weighs_more_than_any_cap_on_the_ladder(cap):
     sizes = np.unique(np.clip(np.add.outer([*CAPS, 2**16, 10**6, 2**24, 10**9], [-1, 0, 1]), 1, 10**9))
-    weights = capped_ticks(band_of(sizes), sizes, sizes * unit_ticks(sizes), cap)
-    assert (weights <= cap * TICKS).all()
-    assert (sizes * row_ticks(sizes, cap) - weights <= sizes * cap).all()  # less than `cap` ticks lost on each row
+    assert (sizes * row_ticks(sizes, cap) <= cap * TICKS).all()
+
+
+@pytest.mark.parametrize("grid", [SMALL, widest_grid(2), widest_grid(6), widest_grid(9)])
+def test_each_row_is_pooled_in_the_coarse_cell_that_holds_it(grid):
+    cuts = cuts_of(grid)
+    cells = np.unique(np.clip(np.add.outer(cuts, [-700, -1, 0, 1, 700]), 0, grid.size - 1))
+    found = Pooled.of_rows(grid, cells, np.ones_like(cells))
+    assert found.cells.tolist() == cuts.tolist()
+    assert (found.units // TICKS).tolist() == np.diff(np.searchsorted(cells, [*cuts, grid.size])).tolist()
 
 
 def test_a_unit_of_any_size_adds_at_most_one_to_the_pooled_sums_and_in_one_octave():

@@ -79,6 +79,15 @@ def test_a_weight_too_small_for_a_float_can_still_be_drawn(monkeypatch):
     assert noise.softmax_choice(np.array([0.0, -1000.0])) == 1
 
 
+@pytest.mark.parametrize(("luck", "expected"), [([0] * 100, 1), ([2**63], 0)])
+def test_among_many_rows_such_a_weight_is_proposed_and_then_kept_only_by_a_like_chance(monkeypatch, luck, expected):
+    last = 2 * (int(math.exp(20)) + 2) - 1  # the one whole number in the masses' total that proposes index 1
+    kept, proposes_first = [2**63, 2**63], 2**63
+    words = iter([[last], [0, 2**63], *([word] for word in luck), [proposes_first], kept])
+    monkeypatch.setattr(noise.os, "urandom", lambda size: np.array(next(words), dtype=np.uint64).tobytes())
+    assert noise.softmax_choices(np.array([[0.0, -1000.0]])).tolist() == [expected]
+
+
 def test_the_far_tail_of_the_gumbel_noise_has_its_law():
     uniforms = -np.expm1(-np.exp([noise.log_tiny_exponential() for _ in range(DRAWS)])) * 2**16
     assert stats.kstest(uniforms, "uniform").pvalue > BY_CHANCE
@@ -94,6 +103,12 @@ def test_survival_has_the_stated_probability():
 def test_whole_numbers_are_uniform_beyond_the_precision_of_floats():
     drawn = noise.integers(np.full(DRAWS, 2**60), np.full(DRAWS, 2**60 + 5)) - 2**60
     assert fit(np.bincount(drawn), np.ones(5)) > BY_CHANCE
+
+
+def test_whole_numbers_are_uniform_in_a_range_that_does_not_divide_a_word():
+    # Taking the remainder of every word would favour the first two thirds by half.
+    drawn = noise.integers(np.zeros(DRAWS, np.int64), np.full(DRAWS, 3 * 2**61))
+    assert fit(np.bincount(drawn >> 61), np.ones(3)) > BY_CHANCE
 
 
 def send_noise(pipe):

@@ -31,11 +31,12 @@ def in_small_pieces(values=60):
 
 
 @contextmanager
-def preparation(spec, period="all", buckets=0):
+def preparation(spec, period="all", buckets=0, **changes):
     """A plan, and a workspace that holds its histograms. With `buckets`, each file is a scan task of its own."""
     release = load_spec(spec)
     files = find_input(release, period).files
     plan, pins = draft_plan(release, RunId(release.name, period), files)
+    plan = plan.model_copy(update=changes)
     if buckets:
         plan = plan.model_copy(update={"scans": len(files), "buckets": buckets})
         pins = Pins(groups=[[file] for file in files])
@@ -45,13 +46,13 @@ def preparation(spec, period="all", buckets=0):
         yield plan, workspace
 
 
-def prepared(spec, period="all", buckets=0, cap=None):
+def prepared(spec, period="all", buckets=0, cap=None, **changes):
     """Ticks by (statistic, region, cell), and the tally.
 
     A statistic with `max_weight = "auto"` is weighed as if its run had chosen `cap`.
     """
     ticks = {}
-    with preparation(spec, period, buckets) as (plan, workspace):
+    with preparation(spec, period, buckets, **changes) as (plan, workspace):
         release, notes = plan.release, workspace.done(plan.histogram_tasks)
         for statistic in release.statistics:
             for batch, members in plan.batches.items():

@@ -11,14 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.preparing import in_small_pieces, prepared
-from tests.support.releases import HOMES, MIX, PRICE, sales, write_spec
+from tests.support.releases import HOMES, MIX, PRICE, sales, write_months, write_spec
 from veilmark_engine.weights import TICKS
 from veilmark_scheduler import planner
 from veilmark_store.errors import BadData
 from veilmark_store.inputs.files import InputFile
 from veilmark_store.runs.identity import RunId
 from veilmark_store.spec import load_spec
-from veilmark_worker.cells import CELL_BITS, in_order, summed
+from veilmark_worker.cells import CELL_BITS, narrow, sorted_columns, summed
 
 VOLUME = PRICE | {"name": "volume", "sum_per": "agent", "zeros": "drop", "max_weight": 2}
 AGENTS = HOMES | {"name": "agents", "per": "agent", "max_weight": 1}
@@ -204,14 +204,25 @@ def test_packed_sorting_adds_up_as_counting_does(cells):
 
 
 @pytest.mark.parametrize("rows", [1, 2, 1024, 1025])
-@pytest.mark.parametrize("widths", [(3,), (62,), (45, 40, 2), (1, 62, 20, 53, 54)])
+@pytest.mark.parametrize(
+    "widths", [(3,), (7, 24), (8, 24), (62,), (23, 40), (24, 40), (45, 40, 2), (1, 62, 20, 53, 54)]
+)
 def test_rows_of_any_width_are_put_in_the_order_of_lexsort(rows, widths):
     rng = np.random.default_rng(0)
     keys = np.column_stack([rng.choice([0, 2**width - 1, *rng.integers(0, 2**width, 3)], rows) for width in widths])
-    ties = rng.integers(3, 200, rows).astype(np.uint8)
-    expected = np.lexsort([ties, *keys.T[::-1]])
-    ordered, positions = in_order(keys, np.arange(rows), ties)
-    assert (ordered.tolist(), positions.tolist()) == (keys[expected].tolist(), expected.tolist())
+    for shifted in (keys, keys + 127):
+        expected = shifted[np.lexsort(keys.T[::-1])]
+        assert np.column_stack(sorted_columns(*map(narrow, shifted.T))).tolist() == expected.tolist()
+    assert summed(keys, np.ones(rows, np.int64))[0].tolist() == np.unique(keys, axis=0).tolist()
+
+
+def test_rows_that_are_stored_unmerged_give_the_histograms_that_a_plan_of_the_first_format_does(tmp_path):
+    write_months(tmp_path / "sales", sales(900))
+    spec = write_spec(tmp_path, NO_TIME, statistic=[PRICE | {"digits": 2}, PRICE | {"name": "fine"}])
+    with in_small_pieces(600):
+        unmerged = prepared(spec, buckets=2)[0]
+    assert len(unmerged) > 100
+    assert unmerged == prepared(spec, format=1)[0] == prepared(spec)[0]
 
 
 @pytest.mark.parametrize(("regions", "expected"), [("A" * 12, {"A": 3}), ("ABC" * 4, {"A": 1, "B": 1, "C": 1})])

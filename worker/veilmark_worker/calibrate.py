@@ -11,7 +11,7 @@ from veilmark_store.spec.release import AnyStatistic
 from veilmark_worker.kinds import kind_of
 from veilmark_worker.kinds.base import Earlier, Kind, LaterDraw
 from veilmark_worker.past import from_pinned
-from veilmark_worker.prepare.banded import read_pooled
+from veilmark_worker.prepare.pooled import read_pooled
 
 _STORED = TypeAdapter(dict[str, Calibration])
 _PART = "calibrations"

@@ -30,24 +30,47 @@ def unpack(words: Ints, shape: Sequence[int]) -> Ints:
     return codes
 
 
+def narrow(numbers: Ints) -> np.ndarray:
+    """The same numbers, none of them negative, in the fewest bytes."""
+    return numbers.astype(np.min_scalar_type(-1 - int(numbers.max(initial=0))))
+
+
 def summed(keys: Ints, ticks: Ints, *, sorted_runs: bool = False) -> tuple[Ints, Ints]:
     """The distinct rows of words, in order, each with the sum of its ticks."""
     if not len(keys):
         return keys, ticks
-    if sorted_runs and keys.shape[1] == 1:
-        order = np.argsort(keys[:, 0], kind="stable")  # which merges the runs
-        keys, ticks = keys.take(order, axis=0), ticks.take(order)
+    first, *others = keys.T
+    if others or not sorted_runs:
+        order = _stable_order([first >> CELL_BITS, first & CELL_MASK, *others])
+    elif (first[1:] > first[:-1]).all():
+        return keys, ticks
     else:
-        keys, ticks = in_order(keys, ticks)
+        order = np.argsort(first, kind="stable")  # which merges the runs
+    keys, ticks = keys.take(order, axis=0), ticks.take(order)
     ends = run_ends(*keys.T)
     return keys.take(ends, axis=0), run_sums(ticks, ends)
 
 
-def in_order(keys: Ints, values: Ints, ties: Ints | None = None) -> tuple[Ints, Ints]:
-    """The rows of words, sorted, with their values. Equal rows are put in the order of `ties`, which are bytes."""
-    first, *others = keys.T
-    order = _stable_order([first >> CELL_BITS, first & CELL_MASK, *others, *([] if ties is None else [ties])])
-    return keys.take(order, axis=0), values.take(order)
+def sorted_columns(*columns: Ints) -> list[Ints]:
+    """Sort rows of numbers that are not negative, the first column being the most significant. There must be a row.
+
+    Where they fit, each row's numbers are packed into one. That sorts twice as fast in 32 bits as in 64.
+    """
+    lows = [column.min() for column in columns]
+    widths = [int(column.max() - low).bit_length() for column, low in zip(columns, lows, strict=True)]
+    if sum(widths) > 63:
+        order = _stable_order(list(columns))
+        return [column.take(order) for column in columns]
+    packed = np.zeros(len(columns[0]), np.int32 if sum(widths) < 32 else np.int64)
+    for column, low, width in zip(columns, lows, widths, strict=True):
+        packed <<= width
+        packed |= (column - low).astype(packed.dtype, copy=False)
+    packed.sort()
+    unpacked: list[Ints] = []
+    for low, width in zip(lows[::-1], widths[::-1], strict=True):
+        unpacked.insert(0, (packed & (1 << width) - 1).astype(low.dtype, copy=False) + low)
+        packed >>= width
+    return unpacked
 
 
 def run_ends(*columns: Ints) -> Ints:

@@ -1,4 +1,4 @@
-"""The public ladder of caps, and sums that can be weighed for any cap on it without reading the rows again."""
+"""The public ladder of caps, and the bands of units' sizes between its rungs."""
 
 import numpy as np
 
@@ -25,12 +25,3 @@ def band_of(rows_of_unit: Ints) -> Ints:
 def unit_ticks(rows_of_unit: Ints) -> Ints:
     """Each row's part of its unit, 1 / m rounded down, so that a unit's rows add up to at most one whole weight."""
     return np.int64(TICKS) // rows_of_unit
-
-
-def capped_ticks(bands: Ints, rows: Ints, units: Ints, cap: int) -> Ints:
-    """The weight, at a cap on the ladder, of so many `rows` whose `unit_ticks` add up to `units`.
-
-    A unit in a band up to the cap's has at most `cap` rows, which weigh 1 each. A larger unit's `units` add up to at
-    most 1, and are multiplied by the cap. No sum is rounded, so no unit weighs more than the cap.
-    """
-    return np.where(bands <= CAPS.index(cap), rows * np.int64(TICKS), units * cap)

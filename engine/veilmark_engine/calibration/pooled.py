@@ -13,6 +13,7 @@ from veilmark_engine.weights import Histogram, Ints
 
 LEAST_POWER = -9  # of ten, for the least magnitude that `bounds = "auto"` seeks
 _EVEN_CUTS, _CUTS_NEAR_ZERO = 2**15, 2**10
+_TABLE_BITS = 20
 
 
 @dataclass(frozen=True)
@@ -27,20 +28,15 @@ class Pooled:
     units: Ints
 
     @classmethod
-    def of(cls, grid: Grid | None, cells: Ints, bands: Ints, units: Ints) -> "Pooled":
+    def of_rows(cls, grid: Grid | None, cells: Ints, rows_of_unit: Ints) -> "Pooled":
         """Add up the `unit_ticks` of rows in these cells of the grid. With no grid, only the units' sizes are kept."""
-        cuts, places = np.zeros(1, dtype=np.int64), OCTAVE_OF_BAND.take(bands)
+        cuts, places = np.zeros(1, dtype=np.int64), OCTAVE_OF_BAND.take(band_of(rows_of_unit))
         if grid is not None:
             cuts = cuts_of(grid)
-            places += (np.searchsorted(cuts, cells, side="right") - 1) * OCTAVES
-        sums = _sums(places, units, len(cuts) * OCTAVES)
+            places += _coarse_cells(grid, cells) * OCTAVES
+        sums = _sums(places, unit_ticks(rows_of_unit), len(cuts) * OCTAVES)
         occupied = np.flatnonzero(sums)
         return cls(cuts[occupied // OCTAVES], occupied % OCTAVES, sums[occupied])
-
-    @classmethod
-    def of_rows(cls, grid: Grid | None, cells: Ints, rows_of_unit: Ints) -> "Pooled":
-        """The same, given one cell for each row and the number of rows that its unit has."""
-        return cls.of(grid, cells, band_of(rows_of_unit), unit_ticks(rows_of_unit))
 
     @classmethod
     def empty(cls) -> "Pooled":
@@ -75,6 +71,24 @@ def cuts_of(grid: Grid) -> Ints:
     zero, steps = grid.cells(np.zeros(1))[0], np.geomspace(1, grid.size, _CUTS_NEAR_ZERO).astype(np.int64)
     even = np.linspace(0, grid.size - 1, _EVEN_CUTS).astype(np.int64)
     return np.unique(np.clip(np.concatenate([even, [zero], zero + steps, zero - steps]), 0, grid.size - 1))
+
+
+def _coarse_cells(grid: Grid, cells: Ints) -> Ints:
+    """The position of each cell's coarse cell. Most are read from a table, which is many times faster than a search."""
+    shift, table = _coarse_table(grid)
+    found = table.take(cells >> shift)
+    unsure = np.flatnonzero(found < 0)
+    found[unsure] = np.searchsorted(cuts_of(grid), cells[unsure], side="right") - 1
+    return found
+
+
+@lru_cache(maxsize=4)
+def _coarse_table(grid: Grid) -> tuple[int, Ints]:
+    """For each block of 2^shift cells, the coarse cell that holds all of it, or −1."""
+    shift, cuts = max(0, grid.size.bit_length() - _TABLE_BITS), cuts_of(grid)
+    table = np.cumsum(np.bincount(cuts >> shift, minlength=(grid.size >> shift) + 1), dtype=np.int32) - 1
+    table[cuts[cuts % (1 << shift) > 0] >> shift] = -1
+    return shift, table
 
 
 def _sums(positions: Ints, ticks: Ints, size: int) -> Ints:

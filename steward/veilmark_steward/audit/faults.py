@@ -23,7 +23,9 @@ def spec_to_prepare(spec: dict[str, Any], fault: str | None) -> dict[str, Any]:
 
 
 def statistic_to_weigh(statistic: AnyStatistic, fault: str | None) -> AnyStatistic:
-    """The statistic at whose cap the prepared sums are weighed, as if a later round had read another first round."""
+    """The statistic at whose cap stored rows are weighed. `OTHER_CAP` is as if it had read another first round."""
+    if fault == NO_WEIGHTING:
+        return statistic.model_copy(update={"max_weight": _MORE_THAN_ANY_UNIT})
     return statistic.with_calibration(Calibration(4 * statistic.max_weight)) if fault == OTHER_CAP else statistic
 
 

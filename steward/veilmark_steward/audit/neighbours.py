@@ -29,8 +29,8 @@ from veilmark_store.spec.load import parse_spec
 from veilmark_store.spec.release import AnyStatistic
 from veilmark_worker.kinds import kind_of
 from veilmark_worker.kinds.base import Earlier
-from veilmark_worker.prepare.banded import read_pooled
 from veilmark_worker.prepare.histograms import read_histograms
+from veilmark_worker.prepare.pooled import read_pooled
 
 _FILES = 2
 _REGIONS_AT_ONCE = 2000

@@ -19,6 +19,7 @@ from veilmark_store.spec.statistic import Statistic
 
 
 class Plan(Record):
+    format: int = 2  # which has rounds, and stores box plots' rows unmerged
     id: str  # a salted hash of the rest, and of the pinned files
     run: RunId
     release: Release  # its settings alone

@@ -50,6 +50,8 @@ def canonical(key: object) -> str:
     if not isinstance(key, str | int | float | Decimal):
         raise ValueError("must be text, a number, true or false")
     text = decimal_text(_exact(key)) if isinstance(key, Decimal) else str(key)
+    if text.isascii() and text.isalnum():  # as most are; a map may have tens of thousands
+        return text
     return re.sub(POINT_ZERO, r"\1", unicodedata.normalize("NFC", text.strip()))
 
 

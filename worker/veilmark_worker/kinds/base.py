@@ -93,6 +93,11 @@ class Kind(ABC, Generic[Spec]):
     def drops_zeros(self) -> bool:
         return False
 
+    @property
+    def seldom_repeats(self) -> bool:
+        """Whether a cell is one word, which few of a region's rows are expected to share."""
+        return False
+
     @abstractmethod
     def row_values(self, source: Source) -> list[str]:
         """SQL for those values. They depend on their own row alone, and a row counts only if none is null."""

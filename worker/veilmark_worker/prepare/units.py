@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from veilmark_engine.totals.amounts import LIMBS, limbs, size_codes
 from veilmark_engine.weights import Ints
+from veilmark_worker.cells import narrow
 from veilmark_worker.prepare.numbering import Numbering
 from veilmark_worker.prepare.sum_groups import Measure
 from veilmark_worker.reading.sql import rows_at_once
@@ -46,13 +47,14 @@ def with_rows_of_unit(rows: Rows, measures: Sequence[Measure]) -> RowsWithUnitSi
                     sizes[measure.number], len(counts[position]), numbers, measure, batch
                 )
     codes = {number: size_codes(summed) for number, summed in sizes.items()}
+    counts = list(map(narrow, counts))  # so that look-ups stay in the processor's cache
     for batch, numbers in second_pass:
         for start, chunk in _chunks(batch):
             units = numbers[start : start + len(chunk)]
             for count, measure in zip(counts, measures, strict=True):
                 own = codes.get(measure.number)
                 sized = chunk if own is None else chunk.append_column(SIZE_CODE, pa.array(own.take(units)))
-                yield measure, sized, count.take(units) * measure.counted(chunk)
+                yield measure, sized, np.multiply(count.take(units), measure.counted(chunk), dtype=np.int64)
 
 
 def each_row_a_unit(rows: Rows, measures: Sequence[Measure]) -> RowsWithUnitSizes:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from veilmark_store.records import FORMAT
 from veilmark_store.runs.workspace import Done, Output
 from veilmark_store.spec.auto import cap_setting
 from veilmark_store.spec.fields import decimal_text
@@ -30,7 +29,7 @@ _CHOSEN_EXAMPLE_REGIONS = 12
 def report_task(prepared: PreparedStudy, output: Output) -> None:
     study, notes = prepared.study, prepared.workspace.done(prepared.study.trial_tasks)
     figures = {
-        "format": FORMAT,
+        "format": 1,
         "notice": NOTICE,
         "release": study.plan.run.release,
         "period": study.plan.run.period,

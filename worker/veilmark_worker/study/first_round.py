@@ -11,7 +11,7 @@ from veilmark_store.spec.release import AnyStatistic
 from veilmark_store.studies import StudyPlan
 from veilmark_worker.kinds import kind_of
 from veilmark_worker.kinds.base import LaterDraw
-from veilmark_worker.prepare.banded import read_pooled
+from veilmark_worker.prepare.pooled import read_pooled
 
 _DRAWS = 5  # of a cap that the data choose; the trials use the middle one
 _STORED = TypeAdapter(dict[str, Calibration])

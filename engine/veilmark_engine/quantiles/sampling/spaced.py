@@ -17,7 +17,7 @@ from veilmark_engine.quantiles.sampling.chain import Chain, Edges, bounds_for
 from veilmark_engine.quantiles.scores import Imbalance
 from veilmark_engine.weights import Floats, Ints
 
-_REGIONS_TOGETHER = 16
+_REGIONS_TOGETHER = 64
 _PROPOSALS = 8  # at once, for each region
 _PROPOSALS_ALONE = 32  # at once, for one region drawn alone with no noisy count
 _BATCHES_TOGETHER = 8  # after which each region that is left is drawn alone

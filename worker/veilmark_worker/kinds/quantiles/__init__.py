@@ -28,6 +28,10 @@ class Quantiles(Kind[QuantileStatistic]):
     def drops_zeros(self) -> bool:
         return self.statistic.zeros == "drop"
 
+    @property
+    def seldom_repeats(self) -> bool:
+        return True
+
     def row_values(self, source: Source) -> list[str]:
         value = source.column(self.statistic.value, CellType.NUMBER)
         return [self._fixed_point.term(value) if self.statistic.sum_per else value]

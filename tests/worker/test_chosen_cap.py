@@ -21,8 +21,7 @@ def test_a_cap_chosen_after_prepare_weighs_as_the_same_cap_stated_before(tmp_pat
     stated = histograms(tmp_path, sales(300), cap)
     with in_small_pieces(600):
         chosen = histograms(tmp_path, sales(300), "auto", cap)
-    assert chosen == pytest.approx(stated, rel=1e-6)
-    assert all(chosen[key] <= stated[key] for key in stated)
+    assert chosen == stated
 
 
 def test_adding_a_unit_moves_the_histograms_by_at_most_the_chosen_cap(tmp_path):
