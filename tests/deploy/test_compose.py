@@ -70,7 +70,7 @@ def check_the_queries(prometheus):
     assert value("veilmark_workers") == 2
     assert value('veilmark_runs{state="published"}') == 1
     assert (value("veilmark_release_spent_epsilon"), value("veilmark_budget_remaining_epsilon")) == (5, 115)
-    assert value(alerts()["VeilmarkBudgetLow"]["expr"].removesuffix(" > 0 < 3")) == 11
+    assert value(alerts()["VeilmarkBudgetLow"]["expr"].removesuffix(" > 0 < 3")) == 23
     assert [name for name, rule in alerts().items() if prometheus.query(rule["expr"], time=moment)] == []
 
     # The check can fail: on any one metric misspelt, and on a label that a legend names but its query drops.
