@@ -1,5 +1,6 @@
 import csv
 import io
+import math
 
 import pyarrow as pa
 import pytest
@@ -123,6 +124,23 @@ def test_a_figure_is_placed_among_the_published_quantiles(show):
 )
 def test_a_question_that_cannot_be_answered_says_what_to_change(show, options, words):
     assert words in show(*options, code=2).err
+
+
+def test_a_table_for_people_has_only_the_digits_that_the_noise_leaves(tmp_path, capsys, monkeypatch):
+    write_months(tmp_path / "sales", sales().assign(price=lambda rows: 1000 * rows["price"]))
+    total = {"name": "total", "kind": "sum", "value": "price", "bounds": [0, 5e9], "max_weight": 3}
+    rate = {"name": "rate", "kind": "ratio", "value": "rooms", "over": "price"}
+    run_inline(write_spec(tmp_path, {"budget": 100}, epsilon=100, statistic=[total, rate]), "2025-Q1")
+    veilmark = command_line(capsys, monkeypatch)
+    for command, statistic in (("show", "total"), ("series", "total"), ("show", "rate")):
+        asked = (command, "prices", "--store", tmp_path / "veilmark-store", "--statistic", statistic, "--region", "CA")
+        (exact,) = veilmark(*asked, "--format", "json").json
+        printed = dict(zip(*map(str.split, veilmark(*asked).out.splitlines()[2:4]), strict=False))
+        doubt = min(exact["value"] - exact["low"], exact["high"] - exact["value"])
+        for column in ("value", "low", "high"):
+            digits = printed[column].replace(",", "")
+            assert float(digits) == pytest.approx(exact[column], abs=doubt / 20)
+            assert len(digits.replace(".", "").strip("0")) < 3.01 + math.log10(exact[column] / doubt)
 
 
 def test_region_names_stay_text_in_a_spreadsheet_and_a_terminal(show):
