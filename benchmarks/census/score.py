@@ -20,8 +20,8 @@ from sdnist.report.dataset.validate import validate
 NUMERIC = ["AGEP", "POVPIP", "PINCP", "PWGTP", "WGTP"]
 
 
-def cleaned(path, dictionary, columns=None):
-    rows = pd.read_csv(path, usecols=columns, low_memory=False)
+def cleaned(path, dictionary):
+    rows = pd.read_csv(path, low_memory=False)
     checked, _ = validate(rows, dictionary, list(rows))
     assert list(checked) == list(rows), "SDNist found values outside the data dictionary"
     return binning.bin_density(checked, dictionary) if "DENSITY" in rows else checked
@@ -34,7 +34,9 @@ def k_marginal(real, synthetic):
     bins = binning.add_bin_for_NA(
         binning.percentile_rank_synthetic(synthetic, real, real_bins, numeric), synthetic, numeric
     )
-    return KMarginal(real_bins.astype(str), bins.astype(str), ["PUMA"] if "PUMA" in real else []).compute_score()
+    # Whole-number codes are grouped many times faster than text.
+    codes = pd.concat([real_bins, bins]).astype(object).apply(lambda column: pd.factorize(column)[0])
+    return KMarginal(codes[: len(real)], codes[len(real) :], ["PUMA"] if "PUMA" in real else []).compute_score()
 
 
 def inconsistent_share(rows):
@@ -48,10 +50,8 @@ def inconsistent_share(rows):
 warnings.simplefilter("ignore")
 real_path, dictionary_path, *paths = sys.argv[1:]
 dictionary = json.loads(Path(dictionary_path).read_text(encoding="utf-8"))
+real = cleaned(real_path, dictionary)
 for path in paths:
     synthetic = cleaned(path, dictionary)
-    real = cleaned(real_path, dictionary, list(synthetic))[list(synthetic)]
-    print(
-        json.dumps({"k_marginal": k_marginal(real, synthetic), "inconsistent": inconsistent_share(synthetic)}),
-        flush=True,
-    )
+    scores = {"k_marginal": k_marginal(real[list(synthetic)], synthetic), "inconsistent": inconsistent_share(synthetic)}
+    print(json.dumps(scores), flush=True)
