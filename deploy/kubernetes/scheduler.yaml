@@ -82,7 +82,7 @@ spec:
         - name: specs
           configMap: { name: specs }
         - name: tmp
-          emptyDir: { sizeLimit: 256Mi }
+          emptyDir: { sizeLimit: 4Gi }
 ---
 apiVersion: v1
 kind: Service

@@ -1,5 +1,7 @@
 """Reading what a run published."""
 
+import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Self
@@ -18,7 +20,9 @@ from veilmark_store.spec.statistic import Guarantee
 
 if TYPE_CHECKING:
     import pyarrow as pa
+    import pyarrow.parquet as pq
 
+PART_BYTES = 4 * 2**20
 WEIGHTING_NOTE = "These are weighted statistics: large units count for less, and the margins leave that out."
 
 
@@ -103,17 +107,37 @@ class Published:
 
     def file(self, path: str) -> bytes:
         data = self.objects.read(f"{self.run.published}/{path}")
-        if digest(data) != self.manifest.files[path]:
-            raise VeilmarkError(f"{self.run.published}/{path} does not match its manifest; restore it from a backup")
+        self._check(path, digest(data))
         return data
 
-    def table_at(self, path: str) -> "pa.Table":
+    def file_parts(self, path: str) -> Iterator[bytes]:
+        """A file in parts. Its hash is checked after the last, so hand out none of them before then."""
+        sha256, start, more = hashlib.sha256(), 0, True
+        while more:
+            # A bucket refuses a range that begins at the end, so one further byte tells whether there is more.
+            data = self.objects.read(f"{self.run.published}/{path}", (start, start + PART_BYTES + 1))
+            start, more = start + PART_BYTES, len(data) > PART_BYTES
+            sha256.update(part := data[:PART_BYTES])
+            yield part
+        self._check(path, sha256.hexdigest())
+
+    def _check(self, path: str, sha256: str) -> None:
+        if sha256 != self.manifest.files[path]:
+            raise VeilmarkError(f"{self.run.published}/{path} does not match its manifest; restore it from a backup")
+
+    def parquet(self, path: str) -> "pq.ParquetFile":
+        """A table's file, not yet decoded. Read it with `use_threads=False`.
+
+        One of Arrow's threads may be the last to let go of the bytes, which needs the interpreter's lock, and a thread
+        that asks for that lock while Python exits aborts the process.
+        """
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        # On this thread alone. One of Arrow's threads may be the last to let go of the bytes, which needs the
-        # interpreter's lock, and a thread that asks for that lock while Python exits aborts the process.
-        return pq.ParquetFile(pa.BufferReader(self.file(path)), pre_buffer=False).read(use_threads=False)
+        return pq.ParquetFile(pa.BufferReader(self.file(path)), pre_buffer=False)
+
+    def table_at(self, path: str) -> "pa.Table":
+        return self.parquet(path).read(use_threads=False)
 
     def table(self, name: str, epsilon: Fraction | None = None) -> "pa.Table":
         import pyarrow as pa

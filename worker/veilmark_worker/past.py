@@ -14,7 +14,7 @@ from veilmark_store.published import Published
 from veilmark_store.runs.identity import RunId
 from veilmark_store.runs.levels import Level
 from veilmark_store.runs.plan import Plan
-from veilmark_store.series.history import Edition, calendar_period, editions
+from veilmark_store.series.history import Edition, calendar_period, read_edition
 from veilmark_store.spec.regions import ALL, FINEST
 from veilmark_store.spec.statistic import OVERALL, Statistic
 from veilmark_worker.drawn import rows_of_groups, table_name
@@ -88,7 +88,7 @@ def _is_same(level: Level, region: str, then: Edition, now: Edition) -> bool:
 
 def _edition(objects: Objects, run: RunId, now: Edition, tier: int, name: str) -> Edition | None:
     epsilon = now.plan.release.epsilon[tier]
-    return from_pinned(objects, run, lambda published: editions(published, name, [epsilon])[epsilon])
+    return from_pinned(objects, run, lambda published: read_edition(published, name, epsilon))
 
 
 def from_pinned(objects: Objects, run: RunId, read: Callable[[Published], T]) -> T | None:

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from veilmark_engine.trend.filtering import Filter, Reading
 from veilmark_engine.trend.models import Models
 from veilmark_engine.trend.published import Z_90, Figures, Quantiles
-from veilmark_engine.trend.readings import laid_out, readings
+from veilmark_engine.trend.readings import laid_out, parts, readings
 from veilmark_engine.weights import Floats, Ints
 
-__all__ = ["Figures", "Quantiles", "Trend", "trends"]
+__all__ = ["Figures", "Quantiles", "Trend", "parts", "trends"]
 
 _AT_ONCE = 512  # figures, whose filters then fit in a processor's cache
 

@@ -17,6 +17,8 @@ class Quantiles:
     levels: Floats
     peers: Ints  # for each region, a number that it shares with those of the same level and breakdown
     bounds: tuple[float, float] | None = None  # that no value passes
+    # Of a part of a run: the columns of the whole run's `CrossSection` for these rows, as they are and in logarithms.
+    sections: tuple[Floats, Floats] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

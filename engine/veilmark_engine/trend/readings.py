@@ -1,14 +1,15 @@
 """From published figures to what the filter reads: values and standard deviations, in logarithms or as they are."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from veilmark_engine.trend import quantile_noise
 from veilmark_engine.trend.filtering import Reading
 from veilmark_engine.trend.published import Z_90, Figures
-from veilmark_engine.weights import Floats
+from veilmark_engine.weights import Floats, Ints
 
 _LEAST_WILD_CHANCE = 0.002
 _REDEFINITION = 0.5  # how far a wholly new definition moves a figure, as a part of it
@@ -36,8 +37,7 @@ def laid_out(runs: Sequence[Figures], columns: Iterable[Floats], count: int) -> 
 
 
 def readings(runs: Sequence[Figures], count: int, *, in_logs: bool) -> Readings:
-    def scaled(values: Floats) -> Floats:
-        return np.log(np.where(values > 0, values, np.nan)) if in_logs else values
+    scaled = partial(_scaled, in_logs=in_logs)
 
     def table(columns: Iterable[Floats]) -> Floats:
         return laid_out(runs, columns, count)
@@ -52,7 +52,7 @@ def readings(runs: Sequence[Figures], count: int, *, in_logs: bool) -> Readings:
 
     levels = table(_levels(run) for run in runs)
     ranked = np.isfinite(levels)
-    sections = [_cross_section(run, scaled(run.value)) for run in runs]
+    sections = [_cross_section(run, in_logs=in_logs) for run in runs]
     own_spread, peers_spread, peers_value, between_peers = map(table, zip(*sections, strict=True))
     wild = np.fmax(quantile_noise.wild_chance(levels, margin), _LEAST_WILD_CHANCE)
     spread = quantile_noise.steady_spread(own_spread, peers_spread, wild)
@@ -84,7 +84,29 @@ def _levels(run: Figures) -> Floats:
     return np.resize(run.quantiles.levels if run.quantiles else np.nan, len(run.value))
 
 
-def _cross_section(run: Figures, values: Floats) -> tuple[Floats, ...]:
+def parts(run: Figures, selections: Iterable[Ints]) -> Iterator[Figures]:
+    """Each selection of rows as a run of its own, whose figures get the trends that they would in the whole run.
+
+    A selection has all of a region's quantiles or none, in order.
+    """
+    sections = run.quantiles and [np.array(_cross_section(run, in_logs=logs)) for logs in (False, True)]
+    for rows in selections:
+        columns = {name: each[rows] for name, each in vars(run).items() if isinstance(each, np.ndarray)}
+        quantiles = run.quantiles
+        if quantiles and sections:
+            count = len(quantiles.levels)
+            own = (sections[0][:, rows], sections[1][:, rows])
+            quantiles = replace(quantiles, peers=quantiles.peers[rows[::count] // count], sections=own)
+        yield replace(run, **columns, quantiles=quantiles)
+
+
+def _scaled(values: Floats, *, in_logs: bool) -> Floats:
+    return np.log(np.where(values > 0, values, np.nan)) if in_logs else values
+
+
+def _cross_section(run: Figures, *, in_logs: bool) -> tuple[Floats, ...]:
     if run.quantiles is None:
-        return (np.full(len(values), np.nan),) * 4
-    return astuple(quantile_noise.cross_section(values, run.margin, run.quantiles))
+        return (np.full(len(run.value), np.nan),) * 4
+    if run.quantiles.sections:
+        return tuple(run.quantiles.sections[in_logs])
+    return astuple(quantile_noise.cross_section(_scaled(run.value, in_logs=in_logs), run.margin, run.quantiles))

@@ -18,11 +18,15 @@ from veilmark_scheduler.service.tokens import Caller
 from veilmark_store.customer_tokens import SECRET
 from veilmark_store.errors import Unavailable
 
-Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
-Basic = Annotated[
-    HTTPBasicCredentials | None,
-    Depends(HTTPBasic(auto_error=False, description="For browsers, on GET: any name, and the token as the password.")),
-]
+_bearer = HTTPBearer(auto_error=False)
+_basic = HTTPBasic(auto_error=False, description="For browsers, on GET: any name, and the token as the password.")
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+Basic = Annotated[HTTPBasicCredentials | None, Depends(_basic)]
+
+
+async def caller_of(request: Request) -> Caller:
+    """What `Anyone` gives, for code that runs before a route's parameters are filled in."""
+    return await _anyone(request, await _bearer(request), await _basic(request))
 
 
 async def _scheduler(request: Request) -> Scheduler:
@@ -33,7 +37,10 @@ async def _scheduler(request: Request) -> Scheduler:
 async def _anyone(request: Request, bearer: Bearer, basic: Basic) -> Caller:
     """Basic counts on GET alone, since a browser would send it along with another site's form."""
     password = (basic.password or basic.username) if basic and request.method == "GET" else ""
-    return await _caller(request, bearer.credentials if bearer else password)
+    if not hasattr(request.state, "caller"):
+        request.state.caller = await _caller(request, bearer.credentials if bearer else password)
+    caller: Caller = request.state.caller
+    return caller
 
 
 Service = Annotated[Scheduler, Depends(_scheduler)]
@@ -53,7 +60,7 @@ async def _triggerer(request: Request, bearer: Bearer) -> Caller:
     return caller
 
 
-def _reading(caller: Anyone, service: Service, name: str) -> ReleaseReader:
+async def _reading(caller: Anyone, service: Service, name: str) -> ReleaseReader:
     return ReleaseReader(service, caller, name)
 
 

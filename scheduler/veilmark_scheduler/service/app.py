@@ -8,7 +8,8 @@ import socket
 from importlib.metadata import version
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from anyio import CapacityLimiter
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
@@ -18,6 +19,7 @@ from veilmark_scheduler.service import pages, routes
 from veilmark_scheduler.service.core import Scheduler
 from veilmark_scheduler.service.metrics import Metrics
 from veilmark_scheduler.service.overview import overview, queue_of
+from veilmark_scheduler.service.queues import Busy, Queues
 from veilmark_scheduler.service.tokens import Tokens
 from veilmark_store.errors import BadInput, Conflict, NotFound, Unavailable, VeilmarkError
 from veilmark_store.logs import public_cause
@@ -27,6 +29,8 @@ log = logging.getLogger("veilmark.scheduler")
 MAX_REQUEST_BYTES = 16 * 1024  # of the body, and again of the URL with the headers
 MAX_PLACE_BYTES = 4 * 1024**2  # of a body of figures to place
 _PLACE_PATH = re.compile(r"/v1/releases/[^/]+/(latest|runs/[^/]+)/place/[^/]+")
+_RESERVED_THREADS = 16  # for starting and cancelling runs
+_DEAF_SECONDS = 300
 _CODES = {NotFound: 404, BadInput: 422, Conflict: 409, Unavailable: 503}
 _NOT_JSON = "the body must be a JSON object, sent with Content-Type: application/json"
 _HEADERS = [("X-Content-Type-Options", "nosniff"), ("Cache-Control", "no-store"), ("Referrer-Policy", "no-referrer")]
@@ -67,6 +71,7 @@ def create_app(scheduler: Scheduler, tokens: Tokens) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.scheduler, app.state.tokens = scheduler, tokens
+    app.state.queues, app.state.reserved_threads = Queues(), CapacityLimiter(_RESERVED_THREADS)
     app.add_middleware(SizeLimit)
     for kind in (VeilmarkError, RequestValidationError, Exception):
         app.add_exception_handler(kind, _problem)
@@ -101,7 +106,7 @@ def _answering(scheduler: Scheduler) -> dict[str, bool]:
 
 
 class SizeLimit:
-    """Refuses a large request before any route sees it, whether or not it states its length."""
+    """Refuses a large request before any route acts on it, whether or not it states its length."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -110,16 +115,19 @@ class SizeLimit:
         if scope["type"] != "http":
             return
         head = len(scope["path"]) + len(scope["query_string"]) + sum(len(b"".join(each)) for each in scope["headers"])
-        is_placing = head <= MAX_REQUEST_BYTES and _PLACE_PATH.fullmatch(scope["path"])
-        body, more, limit = b"", True, MAX_PLACE_BYTES if is_placing else MAX_REQUEST_BYTES
+        if head <= MAX_REQUEST_BYTES and _PLACE_PATH.fullmatch(scope["path"]):
+            # Such a body is large, so it is read only once its sender has shown a token and has a place in the queue.
+            await self._app(scope, _at_most(MAX_PLACE_BYTES, receive), send)
+            return
+        body, more, limit = b"", True, MAX_REQUEST_BYTES
         while more and max(head, len(body)) <= limit:
             message = await receive()
             if message["type"] == "http.disconnect":
                 return
             body, more = body + message.get("body", b""), message.get("more_body", False)
         if max(head, len(body)) > limit:
-            detail = f"the request is over the limit of {limit // 1024} KiB"
-            await JSONResponse({"detail": detail}, 413, {"Connection": "close"})(scope, receive, send)
+            error = _too_large(limit)
+            await JSONResponse({"detail": error.detail}, error.status_code, error.headers)(scope, receive, send)
             return
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
@@ -127,6 +135,23 @@ class SizeLimit:
             return unread.pop() if unread else await receive()
 
         await self._app(scope, replay, send)
+
+
+def _at_most(limit: int, receive: Receive) -> Receive:
+    size = 0
+
+    async def counted() -> Message:
+        nonlocal size
+        message = await receive()
+        if (size := size + len(message.get("body", b""))) > limit:
+            raise _too_large(limit)
+        return message
+
+    return counted
+
+
+def _too_large(limit: int) -> HTTPException:
+    return HTTPException(413, f"the request is over the limit of {limit // 1024} KiB", {"Connection": "close"})
 
 
 async def _problem(request: Request, error: Exception) -> JSONResponse:
@@ -140,7 +165,7 @@ async def _problem(request: Request, error: Exception) -> JSONResponse:
     if code == 500:
         log.error("request_failed", extra={"cause": public_cause(error)})
     # The cause of a fault may name the store or its keys, which are not a customer's business.
-    is_told = code < 500 or getattr(request.state, "is_operator", False)
+    is_told = code < 500 or isinstance(error, Busy) or getattr(request.state, "is_operator", False)
     body: dict[str, object] = {"detail": public_cause(error) if is_told else "the service cannot answer now"}
     if ignored := getattr(request.state, "ignored_parameters", None):
         body["ignored_parameters"] = ignored
@@ -155,4 +180,7 @@ def _listen(host: str, port: int) -> socket.socket:
         raise VeilmarkError(f"cannot listen on {host}, port {port}: {cause}; choose another --port or --host") from None
     # asyncio sets this only on sockets of its own making. Without it, each reply on a kept connection waits 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # A connection that is closed keeps its unsent bytes until its client takes them. This ends one that never does.
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 1000 * _DEAF_SECONDS)
     return listener

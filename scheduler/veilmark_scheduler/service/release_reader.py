@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import chain
 
 import pyarrow as pa
 from fastapi import HTTPException
 
 from veilmark_scheduler.service.core import Scheduler
 from veilmark_scheduler.service.row_replies import Rows
+from veilmark_scheduler.service.tables import ShelvedBytes, ShelvedTable
 from veilmark_scheduler.service.tokens import Caller
 from veilmark_scheduler.service.watch import recency
 from veilmark_store.errors import BadInput, NotFound
@@ -16,8 +16,10 @@ from veilmark_store.published import Published
 from veilmark_store.published_regions import Region
 from veilmark_store.runs.identity import check_names
 from veilmark_store.runs.status import PUBLISHED_STATES, RunStatus
-from veilmark_store.series import Selection, newest_runs, read_series
+from veilmark_store.series import Selection, newest_runs, series_in_parts
 from veilmark_store.spec.fields import amount, decimal_text
+
+MAX_SERIES_ROWS_AT_ONCE = 1_000_000  # of one run's tier, and of one region over all periods
 
 
 class ReleaseReader:
@@ -79,32 +81,33 @@ class ReleaseReader:
                 raise NotFound(f"there is no such region at the level {wanted}")
         return chosen
 
-    def table(
-        self,
-        published: Published,
-        statistic: str,
-        epsilon: str | None = None,
-        region: str | None = None,
-        level: str | None = None,
-    ) -> pa.Table:
-        """The rows that were asked for and may be read, for a route that computes something from them."""
-        paths, regions = self._paths(published, statistic, epsilon), self.regions(published, region, level)
-        schema, pieces = self._pieces(published, paths, regions)
-        return pa.concat_tables([schema.empty_table(), *pieces])
+    def finest_rows(
+        self, published: Published, statistic: str, epsilon: str, region: str | None, level: str | None
+    ) -> tuple[Region, pa.Table]:
+        """The one region that is meant and its rows in one tier, for a route that computes something from them."""
+        paths, known = self._paths(published, statistic, epsilon), self._service.tables.regions(published)
+        # A token that is held to one region also gets the levels above it.
+        regions = self.regions(published, region, level) or set(known)
+        finest = max((each.level for each in regions), key=known.levels.index)
+        meant, *others = (each for each in regions if each.level == finest)
+        if others:
+            raise BadInput('give a "region": its name, or a code in it')
+        schema, pieces = self._pieces(published, paths, {meant})
+        return meant, pa.concat_tables([schema.empty_table(), *pieces])
 
     def rows(
         self, published: Published, statistic: str, epsilon: str | None, region: str | None, level: str | None
     ) -> Rows:
-        """The same rows as `table`, decoded only as the reply is sent. Small whole tables come from Redis."""
+        """The rows that were asked for and may be read, decoded as they are sent. Small tables come from Redis."""
         paths, regions = self._paths(published, statistic, epsilon), self.regions(published, region, level)
         if regions is None:
             copies = [copy for path in paths if (copy := self._service.view.small_table(published, path))]
             if len(copies) == len(paths):
-                return Rows.of_dicts(list(chain(*copies)))
+                return Rows.of_json(copies)
             for path in paths:
-                self._service.view.copy_table(published, path, self._service.tables.table(published, path).num_rows)
-        schema, pieces = self._pieces(published, paths, regions)
-        return Rows(schema.names, (piece.to_pylist() for piece in pieces))
+                table = self._service.tables.table(published, path)
+                self._service.view.refill(published, path, table.num_rows)
+        return Rows.of_pieces(*self._pieces(published, paths, regions))
 
     def newest_runs(self) -> list[Published]:
         """The newest published revision of each period, oldest period first."""
@@ -115,14 +118,15 @@ class ReleaseReader:
 
     def series(
         self, runs: list[Published], statistic: str, epsilon: str | None, region: str | None, level: str | None
-    ) -> pa.Table:
-        """The rows that `table` would give in each of these runs, with their trends."""
+    ) -> Rows:
+        """The rows that `rows` would give in each of these runs, with their trends."""
         selection = Selection(
             lambda run: self.tiers(run, epsilon),
             lambda run: self.regions(run, region, level),
             (BadInput, HTTPException),
         )
-        return read_series(runs, statistic, selection)
+        table = ShelvedTable(*series_in_parts(runs, statistic, selection, MAX_SERIES_ROWS_AT_ONCE))
+        return Rows.of_pieces(table.schema, table.pieces())
 
     def files(self, published: Published) -> list[str]:
         """The paths of the files that the token may have.
@@ -137,9 +141,9 @@ class ReleaseReader:
         paths = () if self.caller.regions else published.manifest.files
         return [path for path in paths if path.startswith(folders) and path.endswith(suffixes)]
 
-    def file(self, published: Published, path: str) -> bytes:
+    def file(self, published: Published, path: str) -> ShelvedBytes:
         if path in self.files(published):
-            return published.file(path)
+            return self._service.tables.file(published, path)
         if self.caller.customer:
             raise HTTPException(403, "this token may not have that file; results/STATISTIC?format=csv gives its rows")
         raise (

@@ -4,6 +4,7 @@ Tiers have different audiences, so a tier's trend never uses another tier's figu
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
@@ -11,14 +12,14 @@ from veilmark_store.errors import BadInput, NotFound
 from veilmark_store.objects import Objects
 from veilmark_store.published import Manifest, Published
 from veilmark_store.runs.plan import Plan
-from veilmark_store.series.history import Edition, calendar_period, editions, newest_runs
+from veilmark_store.series.history import Edition, calendar_period, edition_of, newest_runs, plan_of, read_edition
 from veilmark_store.series.selection import Selection
 from veilmark_store.spec.statistic import weakest
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-__all__ = ["Selection", "newest_runs", "read_series", "series_ending_with"]
+__all__ = ["Selection", "newest_runs", "read_series", "series_ending_with", "series_in_parts"]
 
 MAX_ROWS = 20_000_000  # of all periods, tiers and regions that are read
 
@@ -29,19 +30,41 @@ def read_series(runs: list[Published], name: str, selection: Selection) -> "pa.T
     Tiers and regions may come and go. What was asked for is refused only if no run has it.
     The rows of a withdrawn run have the status "withdrawn", and no trend.
     """
-    from veilmark_store.series.table import joined, long_table
+    import pyarrow as pa
+
+    schema, parts = series_in_parts(runs, name, selection, MAX_ROWS)
+    return pa.concat_tables([schema.empty_table(), *parts])
+
+
+def series_in_parts(
+    runs: list[Published], name: str, selection: Selection, at_once: int
+) -> "tuple[pa.Schema, Iterator[pa.Table]]":
+    """The columns of `read_series`, and its rows in parts. It refuses to hold over `at_once` rows in memory."""
+    from veilmark_store.series.table import LongTable, joined, widened
 
     if not (having := [run for run in runs if name in run.table_names]):
         names = dict.fromkeys(each for run in runs for each in run.table_names)
         raise NotFound(f"{runs[0].run.release} has no statistic {name[:100]!r}; it has {', '.join(names)}")
-    by_tier: dict[Fraction, list[Edition]] = defaultdict(list)
+    chosen = selection.of(having)
+    whole = any(regions is None for _, _, regions in chosen)
+    followed = None if whole else {region for _, _, regions in chosen for region in regions or ()}
+    by_tier: dict[Fraction, LongTable] = defaultdict(lambda: LongTable(len(chosen), followed))
+    too_large = f"the series of {name} is too large for the service; use `veilmark series`, or read each run"
     rows = 0
-    for run, tiers, regions in selection.of(having):
-        for tier, edition in editions(run, name, tiers, regions).items():
-            by_tier[tier].append(edition)
-            if (rows := rows + len(edition.table)) > MAX_ROWS:
+    for run, tiers, regions in chosen:
+        plan = plan_of(run, cached=False)
+        for tier in tiers:
+            file = run.parquet(*run.table_paths(name, tier))
+            if (rows := rows + file.metadata.num_rows) > MAX_ROWS:
                 raise BadInput(f"the series of {name} has over {MAX_ROWS:,} rows; ask for one tier, or read each run")
-    return joined([long_table(by_tier[tier]) for tier in sorted(by_tier)])
+            if file.metadata.num_rows > at_once:
+                raise BadInput(too_large)
+            by_tier[tier].add(edition_of(run, plan, name, tier, file.read(use_threads=False), regions))
+            if by_tier[tier].largest_region > at_once:
+                raise BadInput(too_large)
+    tables = [by_tier[tier] for tier in sorted(by_tier)]
+    empty = joined([table.empty() for table in tables])
+    return empty.schema, (widened(empty, part) for table in tables for part in table.slices())
 
 
 def series_ending_with(
@@ -64,7 +87,7 @@ def series_ending_with(
         return manifest.dataset == plan.release.dataset.name and weakest(guarantee, manifest.guarantee) == guarantee
 
     earlier = [
-        editions(run, name, [epsilon])[epsilon]
+        read_edition(run, name, epsilon)
         for run in newest_runs(objects, plan.run.release, is_earlier)
         if epsilon in run.manifest.tiers and name in run.table_names and is_covered(run.manifest)
     ]

@@ -99,16 +99,23 @@ def _first_ledger_entry(published: Published) -> int:
 _decoded_plan = lru_cache(maxsize=16)(Plan.decode)
 
 
-def editions(
-    published: Published, name: str, tiers: Collection[Fraction], shown: Collection[Region] | None = None
-) -> dict[Fraction, Edition]:
-    """The run's table in each of those tiers."""
+def plan_of(published: Published, *, cached: bool = True) -> Plan:
+    """The run's plan. Without `cached` it is not kept, since a plan with its map can take megabytes."""
     key = RunRecords(published.objects, published.run).key(f"plan-{published.manifest.plan}")
-    plan = _decoded_plan(published.objects.read(key), key)
+    return (_decoded_plan if cached else Plan.decode)(published.objects.read(key), key)
+
+
+def read_edition(published: Published, name: str, tier: Fraction) -> Edition:
+    """The run's table in one tier."""
+    return edition_of(published, plan_of(published), name, tier, published.table(name, tier), None)
+
+
+def edition_of(
+    published: Published, plan: Plan, name: str, tier: Fraction, table: "pa.Table", shown: Collection[Region] | None
+) -> Edition:
     caps = {
         each.epsilon: each.calibration.cap
         for each in published.manifest.accuracy
         if each.calibration and each.statistic == name.partition(".")[0]
     }
-    withdrawn = published.withdrawal() is not None
-    return {tier: Edition(plan, name, published.table(name, tier), caps.get(tier), withdrawn, shown) for tier in tiers}
+    return Edition(plan, name, table, caps.get(tier), published.withdrawal() is not None, shown)

@@ -4,11 +4,8 @@ import io
 import time
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
-from veilmark_scheduler.service.tables import TableFile
 from veilmark_store.objects.disk import DiskObjects
 from veilmark_store.published import Published
 from veilmark_store.records import digest
@@ -99,15 +96,6 @@ def test_other_withdrawn_files_say_so_without_changing_what_a_program_gets(http)
     for path in ("files/1.25/price.csv?", "results/price?format=csv&"):
         headers = http.get(f"{RUN}/{path}revision=1").headers
         assert (headers["Veilmark-Status"], "WITHDRAWN-" in headers["Content-Disposition"]) == ("withdrawn", True)
-
-
-def test_one_region_of_a_large_table_decodes_only_the_row_groups_that_hold_it():
-    table = pa.table({"region": [f"r{number // 300}" for number in range(90_000)], "count": range(90_000)})
-    pq.write_table(table, sink := pa.BufferOutputStream(), row_group_size=1000)
-    file = TableFile(bytes(sink.getvalue()))
-    assert pa.concat_tables(file.pieces(["r3"])) == table.slice(0, 2000)
-    assert pa.concat_tables(file.pieces()) == table
-    assert list(file.pieces(["unknown"])) == []
 
 
 def test_the_open_routes_do_not_list_the_store_on_every_call(http, monkeypatch):

@@ -32,3 +32,15 @@ def test_a_customer_gets_its_own_rows_with_the_trend_that_everyone_sees(served_h
     assert served_http.get(SERIES, headers=headers).json()["rows"] == rows
     for path in (f"{SERIES}?epsilon=2.75", f"{SERIES}?region=Eastbay", "/v1/releases/rents/series/homes"):
         assert served_http.get(path, headers=headers).status_code == 403
+
+
+def test_a_series_that_is_computed_one_region_at_a_time_is_the_same(served_http, monkeypatch):
+    whole = served_http.get(SERIES).json()
+    monkeypatch.setattr("veilmark_store.series.table.BLOCK_ROWS", 1)
+    assert served_http.get(SERIES).json() == whole
+
+
+def test_a_series_that_would_not_fit_in_memory_is_refused(served_http, monkeypatch):
+    monkeypatch.setattr("veilmark_scheduler.service.release_reader.MAX_SERIES_ROWS_AT_ONCE", 10)
+    reply = served_http.get(SERIES)
+    assert (reply.status_code, "`veilmark series`" in reply.json()["detail"]) == (422, True)

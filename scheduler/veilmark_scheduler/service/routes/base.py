@@ -30,15 +30,15 @@ _PROBLEMS = {
     403: "The token may not do that.",
     404: "No such release, run, statistic, tier, region or dataset.",
     422: "A name or a parameter cannot be used.",
-    503: "The store does not answer. Try again.",
+    503: "The store does not answer, or there are too many readers. Try again.",
 }
 
 
-def new_router() -> APIRouter:
+def new_router(route_class: type[APIRoute] | None = None) -> APIRouter:
     responses: dict[int | str, Any] = {
         code: {"model": Problem, "description": text} for code, text in _PROBLEMS.items()
     }
-    return APIRouter(route_class=CheckedRoute, responses=responses)
+    return APIRouter(route_class=route_class or CheckedRoute, responses=responses)
 
 
 class CheckedRoute(APIRoute):

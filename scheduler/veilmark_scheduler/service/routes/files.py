@@ -6,9 +6,12 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 
 from veilmark_scheduler.service.access import Reading
+from veilmark_scheduler.service.pieces import Pieces
 from veilmark_scheduler.service.release_reader import ReleaseReader
 from veilmark_scheduler.service.rendering import render
-from veilmark_scheduler.service.routes.base import LATEST, RUN, Revision, new_router, run_headers
+from veilmark_scheduler.service.routes.base import LATEST, RUN, Revision, run_headers
+from veilmark_scheduler.service.routes.queued import queued_router
+from veilmark_scheduler.service.tables import ShelvedBytes
 from veilmark_store.published import Published
 from veilmark_store.runs.events import Withdrawal
 
@@ -19,7 +22,7 @@ _POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
 )
 
-router = new_router()
+router = queued_router(lambda queues, _: queues.whole_tables)
 Original = Annotated[bool, Query(description="The stored bytes, with no notice of a withdrawal added.")]
 
 
@@ -42,13 +45,15 @@ def _file(reading: ReleaseReader, request: Request, published: Published, path: 
     headers = run_headers(published, withdrawal) | {"Content-Security-Policy": _POLICY}
     if withdrawal and not original:
         if path.endswith(".html"):
-            data = _with_banner(data, reading, published, withdrawal)
+            data = ShelvedBytes([_with_banner(b"".join(data.pieces()), reading, published, withdrawal)])
         elif not path.endswith(".txt"):
             name = path.rpartition("/")[2]
             headers["Content-Disposition"] = f'attachment; filename="WITHDRAWN-{name}"'
         elif "text/html" in request.headers.get("accept", ""):  # a person, and not a program that checks the hash
-            data = f"WITHDRAWN on {withdrawal.at:%Y-%m-%d}: {withdrawal.reason}\n\n".encode() + data
-    return Response(data, media_type=mimetypes.guess_type(path)[0] or "application/octet-stream", headers=headers)
+            notice = f"WITHDRAWN on {withdrawal.at:%Y-%m-%d}: {withdrawal.reason}\n\n"
+            data = ShelvedBytes([notice.encode(), *data.pieces()])
+    headers["Content-Length"] = str(data.length)
+    return Pieces(data.pieces(), mimetypes.guess_type(path)[0] or "application/octet-stream", headers)
 
 
 def _with_banner(page: bytes, reading: ReleaseReader, published: Published, withdrawal: Withdrawal) -> bytes:

@@ -2,23 +2,24 @@
 
 from typing import Annotated
 
+import numpy as np
 from fastapi import Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from veilmark_engine.weights import Floats
 from veilmark_scheduler.service.access import Reading
 from veilmark_scheduler.service.release_reader import ReleaseReader
-from veilmark_scheduler.service.routes.base import LATEST, RUN, Revision, new_router, run_headers
+from veilmark_scheduler.service.routes.base import LATEST, RUN, Revision, run_headers
+from veilmark_scheduler.service.routes.queued import queued_router
 from veilmark_scheduler.service.row_replies import Reply, RowReply, Rows
-from veilmark_store.errors import BadInput
 from veilmark_store.placing import PublishedQuantiles, quantile_statistic, range_note
 from veilmark_store.published import Published
-from veilmark_store.published_regions import Region
 from veilmark_store.spec.fields import decimal_text
-from veilmark_store.spec.regions import FINEST
 
 MAX_VALUES = 100_000
+_VALUES_AT_ONCE = 2500
 
-router = new_router()
+router = queued_router(lambda queues, _: queues.placings)
 
 
 class Figures(BaseModel):
@@ -68,22 +69,21 @@ def place_in_latest(reading: Reading, reply: Reply, statistic: str, figures: Fig
 
 
 def _placed(reading: ReleaseReader, reply: RowReply, published: Published, name: str, figures: Figures) -> Response:
-    import numpy as np
-
     tier = max(reading.tiers(published, figures.epsilon))
-    table = reading.table(published, name, decimal_text(tier), figures.region, figures.level)
+    published.table_paths(name, tier)  # which refuses a statistic that the run lacks
     quantile_statistic(published, name)
-    levels = table["level"].to_pylist() if "level" in table.column_names else [FINEST] * len(table)
-    regions = list(dict.fromkeys(map(Region, levels, table["region"].to_pylist())))
-    # The rows run from coarse to fine, and a token that is held to one region also gets the levels above it.
-    *others, region = regions
-    if any(other.level == region.level for other in others):
-        raise BadInput('give a "region": its name, or a code in it')
+    region, table = reading.finest_rows(published, name, decimal_text(tier), figures.region, figures.level)
     quantiles = PublishedQuantiles(table)
     group = quantiles.group(region, quantiles.breakdown(figures.by))
-    ranks = quantiles.place(np.full(len(figures.values), group), np.array(figures.values, dtype=float))
-    columns = [figures.values, *(np.where(np.isnan(each), None, each).tolist() for each in ranks)]  # type: ignore[call-overload]
+    values = np.array(figures.values, dtype=float)
+    parts = np.split(values, range(_VALUES_AT_ONCE, len(values), _VALUES_AT_ONCE))
     names, withdrawal = list(Placed.model_fields), published.withdrawal()
+
+    def placed(part: Floats) -> list[dict[str, float | None]]:
+        ranks = quantiles.place(np.full(len(part), group), part)
+        columns = (np.where(np.isnan(each), None, each).tolist() for each in (part, *ranks))  # type: ignore[call-overload]
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
     about = Placings(
         **published.manifest.model_dump(include={"release", "period", "revision"}),
         statistic=name,
@@ -96,6 +96,6 @@ def _placed(reading: ReleaseReader, reply: RowReply, published: Published, name:
         note=range_note(published, name),
         rows=[],
     )
-    rows = Rows(names, [[dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]])
+    rows = Rows(names, map(placed, parts))
     filename = "WITHDRAWN-" * about.withdrawn + f"{about.release}-{about.period}-{name}-ranks"
     return reply(about.model_dump(exclude={"rows"}), rows, filename, run_headers(published, withdrawal))

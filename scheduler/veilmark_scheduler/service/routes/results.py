@@ -11,13 +11,13 @@ from veilmark_scheduler.service.routes.base import (
     Level,
     RegionOrCode,
     Revision,
-    new_router,
     run_headers,
 )
+from veilmark_scheduler.service.routes.queued import queued_router
 from veilmark_scheduler.service.row_replies import Reply, RowReply, Rows
 from veilmark_store.published import WEIGHTING_NOTE, Published
 
-router = new_router()
+router = queued_router(lambda queues, by_region: queues.regions if by_region else queues.whole_tables)
 
 
 @router.get(RUN + "/results/{statistic}", response_model=Results)

@@ -1,9 +1,12 @@
 """Pricing, starting, cancelling and looking at runs."""
 
 import logging
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Annotated
+from functools import partial, wraps
+from typing import Annotated, Any
 
+from anyio import to_thread
 from fastapi import Query, Request, Response
 
 from veilmark_scheduler.pricing import Quote, quote
@@ -24,12 +27,24 @@ log = logging.getLogger("veilmark.scheduler")
 router = new_router()
 
 
+def _on_a_reserved_thread(route: Callable[..., RunDetail]) -> Callable[..., Awaitable[RunDetail]]:
+    """Run a route that takes `request` apart from the threads that serve readers, who may have taken them all."""
+
+    @wraps(route)
+    async def reserved(**parameters: Any) -> RunDetail:
+        threads = parameters["request"].app.state.reserved_threads
+        return await to_thread.run_sync(partial(route, **parameters), limiter=threads)
+
+    return reserved
+
+
 @router.put(
     RUN,
     status_code=202,
     response_description="Started, or started again after a failure.",
     responses={200: {"model": RunDetail, "description": "Found: under way, or over."}},
 )
+@_on_a_reserved_thread
 def start_run(
     caller: Triggerer,
     service: Service,
@@ -68,6 +83,7 @@ def get_latest_run(reading: Reading, service: Service, request: Request) -> RunD
 
 
 @router.post(f"{RUN}/cancel", responses={409: {"model": Problem, "description": "The run is published."}})
+@_on_a_reserved_thread
 def cancel_run(
     caller: Triggerer, service: Service, request: Request, name: str, period: str, revision: Revision = None
 ) -> RunDetail:

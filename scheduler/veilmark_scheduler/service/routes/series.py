@@ -6,13 +6,12 @@ from fastapi import Response
 from pydantic import BaseModel, Field
 
 from veilmark_scheduler.service.access import Reading
-from veilmark_scheduler.service.routes.base import RELEASE, Epsilon, Level, RegionOrCode, new_router
-from veilmark_scheduler.service.row_replies import Reply, Rows
+from veilmark_scheduler.service.routes.base import RELEASE, Epsilon, Level, RegionOrCode
+from veilmark_scheduler.service.routes.queued import queued_router
+from veilmark_scheduler.service.row_replies import Reply
 from veilmark_store.spec.statistic import weakest
 
-router = new_router()
-
-_BATCH_ROWS = 2000
+router = queued_router(lambda queues, by_region: queues.region_series if by_region else queues.whole_series)
 
 
 class Series(BaseModel):
@@ -34,7 +33,7 @@ def get_series(
 ) -> Response:
     """A statistic's rows in the newest revision of every period, with each figure's trend and its change."""
     runs = reading.newest_runs()
-    table = reading.series(runs, statistic, epsilon, region, level)
+    rows = reading.series(runs, statistic, epsilon, region, level)
     about = Series(
         release=reading.name,
         statistic=statistic,
@@ -42,5 +41,4 @@ def get_series(
         withdrawn={run.run.period: withdrawal.reason for run in runs if (withdrawal := run.withdrawal())},
         rows=[],
     )
-    rows = Rows(table.column_names, (batch.to_pylist() for batch in table.to_batches(_BATCH_ROWS)))
     return reply(about.model_dump(exclude={"rows"}), rows, f"{reading.name}-{statistic}-series")
