@@ -106,6 +106,8 @@ def _check_columns(frame: pd.DataFrame, domain: Mapping[Any, Any], unit: Hashabl
         raise BadInput("unit must name one column")
     present: Counter[Hashable] = Counter(frame.columns)
     for name in [*domain] if unit is None else [*domain, unit]:
+        if not present[name] and isinstance(frame.columns, pd.MultiIndex):
+            raise BadInput(f"the frame has no column {name!r}; its columns are a MultiIndex, so name each by its tuple")
         if present[name] != 1:
             raise BadInput(f"the frame has {'more than one' if present[name] else 'no'} column {name!r}")
 

@@ -4,7 +4,8 @@ from itertools import islice
 
 from veilmark_store.errors import NotFound
 from veilmark_store.objects import Objects
-from veilmark_store.published import Published
+from veilmark_store.periods import calendar_period
+from veilmark_store.published import Published, periods_in_order
 from veilmark_store.runs.identity import RunId
 from veilmark_store.spec import Release
 
@@ -17,9 +18,24 @@ def earlier_runs(objects: Objects, release: Release, run: RunId) -> tuple[RunId,
     wanted = max(statistic.earlier_periods for statistic in release.statistics)
     if not wanted:
         return ()
-    periods = [period for period in objects.folders(f"releases/{release.name}") if period < run.period]
-    found = (_usable(objects, release, period) for period in sorted(periods, reverse=True))
+    found = (_usable(objects, release, period) for period in reversed(_earlier_periods(objects, run)))
     return tuple(islice(filter(None, found), wanted))
+
+
+def _earlier_periods(objects: Objects, run: RunId) -> list[str]:
+    """The periods of the run's own length that begin before it; or, for a label that is no date, those used before."""
+    own = calendar_period(run.period)
+
+    def is_alike(label: str) -> bool:
+        period = calendar_period(label)
+        if own and period:
+            return period.length == own.length and period.first_month < own.first_month
+        return period is own
+
+    periods = periods_in_order(objects, run.release, is_alike)
+    if run.revision > 1 and run.period in periods:
+        return periods[: periods.index(run.period)]
+    return [label for label in periods if label != run.period]
 
 
 def _usable(objects: Objects, release: Release, period: str) -> RunId | None:

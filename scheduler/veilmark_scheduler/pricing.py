@@ -10,10 +10,9 @@ from veilmark_scheduler.future_runs import RepeatingRun, expected_charge, first_
 from veilmark_store.errors import BadInput
 from veilmark_store.ledger import Account, Charge, Ledger
 from veilmark_store.objects import Objects
-from veilmark_store.periods import Period, period_label, periods_in
+from veilmark_store.periods import Period, calendar_period, period_label, periods_in
 from veilmark_store.runs.identity import RunId
 from veilmark_store.runs.records import RunRecords
-from veilmark_store.series.history import calendar_period
 from veilmark_store.spec import Release
 from veilmark_store.spec.fields import decimal_text
 

@@ -75,6 +75,14 @@ class Period:
         return range(stop - (months or self.length), stop)
 
 
+def calendar_period(label: str) -> Period | None:
+    """The period that a label names, or None if it is no date."""
+    try:
+        return Period.parse(label)
+    except BadInput:
+        return None
+
+
 def periods_in(text: str) -> list[Period]:
     """The periods of a range such as 2025-01..2025-12, with both ends."""
     first, last = (Period.parse(end.strip()) for end in text.split("..", 1))

@@ -1,7 +1,7 @@
 """Reading what a run published."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Self
@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Self
 from pydantic import BaseModel
 
 from veilmark_engine.calibration.result import Calibration
-from veilmark_store.errors import NotFound, VeilmarkError
+from veilmark_store.errors import NotFound, Unavailable, VeilmarkError
 from veilmark_store.objects import Objects
+from veilmark_store.periods import calendar_period
 from veilmark_store.records import Record, digest
 from veilmark_store.runs.events import Withdrawal
 from veilmark_store.runs.identity import RunId, check_names
@@ -80,7 +81,7 @@ class Published:
     def find(cls, objects: Objects, release: str, period: str | None = None, revision: int | None = None) -> Self:
         """That period and revision, or else the last of each that is published."""
         check_names(release, *([] if period is None else [period]))
-        for label in [period] if period else reversed(objects.folders(f"releases/{release}")):
+        for label in [period] if period else reversed(periods_in_order(objects, release)):
             numbers = (int(name) for name in objects.folders(f"releases/{release}/{label}") if name.isdecimal())
             for number in sorted(numbers, reverse=True):
                 if revision in (None, number) and objects.exists((run := RunId(release, label, number)).manifest):
@@ -143,3 +144,34 @@ class Published:
         import pyarrow as pa
 
         return pa.concat_tables(self.table_at(path) for path in self.table_paths(name, epsilon))
+
+
+def periods_in_order(objects: Objects, release: str, wanted: Callable[[str], bool] = bool) -> list[str]:
+    """The wanted periods that have published files, oldest first.
+
+    Labels that are no dates, such as `week-9`, come first and in order of first use. Dates follow, by their ends.
+    """
+    labels = list(filter(wanted, objects.folders(f"releases/{release}")))
+
+    def position(label: str) -> tuple[int, int]:
+        if period := calendar_period(label):
+            return period.first_month + period.length, period.length
+        return 0, _first_ledger_entry(objects, release, label)
+
+    return labels if len(labels) < 2 else sorted(labels, key=position)
+
+
+def _first_ledger_entry(objects: Objects, release: str, label: str) -> int:
+    """The ledger entry of the period's first published revision, which a later revision does not move.
+
+    It is 0 if there is none or its manifest is damaged, so that one such period does not hide the others.
+    """
+    numbers = sorted(int(name) for name in objects.folders(f"releases/{release}/{label}") if name.isdecimal())
+    for number in numbers:
+        try:
+            return Published.of(objects, RunId(release, label, number)).manifest.ledger_entry
+        except Unavailable:
+            raise
+        except VeilmarkError:
+            continue
+    return 0

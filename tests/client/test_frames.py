@@ -89,6 +89,30 @@ def test_lengths_of_time_are_refused_with_the_way_to_count_them(values):
         veilmark.quantiles(values, epsilon=1, bounds=(0, 365))
 
 
+def test_a_multiindex_is_refused_with_the_way_to_name_a_column():
+    frame = pd.DataFrame([[0, 1]], columns=pd.MultiIndex.from_tuples([("home", "rooms"), ("home", "owner")]))
+    with pytest.raises(veilmark.BadInput, match="name each by its tuple"):
+        veilmark.synthesize(frame, {"home": 2}, epsilon=1)
+    with pytest.raises(veilmark.BadInput, match="take one level"):
+        veilmark.quantiles([1, 2], units=frame.columns, epsilon=1, bounds=(0, 9))
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).bits == 64, reason="longdouble is float64 here")
+@pytest.mark.parametrize("dtype", [np.longdouble, np.clongdouble])
+def test_keys_of_extended_precision_are_refused(dtype):
+    frame = pd.DataFrame({"rooms": [0, 1], "owner": np.arange(2).astype(dtype)})
+    with pytest.raises(veilmark.BadInput, match="use text, integers or float64"):
+        veilmark.quantiles(frame["rooms"], units=frame["owner"], epsilon=1, bounds=(0, 9))
+    for domain, unit in [({"rooms": 2}, "owner"), ({"owner": 2}, None)]:
+        with pytest.raises(veilmark.BadInput, match="use text, integers or float64"):
+            veilmark.synthesize(frame, domain, unit=unit, epsilon=1)
+
+
+def test_units_of_either_byte_order_are_read():
+    for dtype in (">i8", "<i8"):
+        assert rows_of_unit(pd.Series(np.array([7, 8, 7], dtype)), np.ones(3, bool)).tolist() == [2, 1, 2]
+
+
 def test_a_frame_gets_the_weights_that_a_run_gives_its_file(tmp_path):
     units = ["7", " 7.0", "7,0", "\ufeff7\0", "a", "A", "a\u00a0", "", None, "b\u2003", "b"]
     frame = pd.DataFrame({"brokerage": units, "row": range(len(units))})

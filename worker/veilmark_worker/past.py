@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 from veilmark_engine.weights import Ints
 from veilmark_store.errors import Unavailable, VeilmarkError
 from veilmark_store.objects import Objects
+from veilmark_store.periods import calendar_period
 from veilmark_store.published import Published
 from veilmark_store.runs.identity import RunId
 from veilmark_store.runs.levels import Level
 from veilmark_store.runs.plan import Plan
-from veilmark_store.series.history import Edition, calendar_period, read_edition
+from veilmark_store.series.history import Edition, read_edition
 from veilmark_store.spec.regions import ALL, FINEST
 from veilmark_store.spec.statistic import OVERALL, Statistic
 from veilmark_worker.drawn import rows_of_groups, table_name

@@ -17,9 +17,8 @@ from veilmark_store.errors import BadInput
 from veilmark_store.ledger import Account, Ledger
 from veilmark_store.ledger.entries import Terms
 from veilmark_store.objects import Objects
-from veilmark_store.periods import Period
+from veilmark_store.periods import Period, calendar_period
 from veilmark_store.runs.identity import RunId
-from veilmark_store.series.history import calendar_period
 from veilmark_store.spec import Release
 from veilmark_store.spec.fields import decimal_text
 from veilmark_store.spec.release import MAX_EPSILON, MIN_EPSILON

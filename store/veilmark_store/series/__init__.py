@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 
 from veilmark_store.errors import BadInput, NotFound
 from veilmark_store.objects import Objects
+from veilmark_store.periods import calendar_period
 from veilmark_store.published import Manifest, Published
 from veilmark_store.runs.plan import Plan
-from veilmark_store.series.history import Edition, calendar_period, edition_of, newest_runs, plan_of, read_edition
+from veilmark_store.series.history import Edition, edition_of, newest_runs, plan_of, read_edition
 from veilmark_store.series.selection import Selection
 from veilmark_store.spec.statistic import weakest
 

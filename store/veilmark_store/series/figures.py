@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from veilmark_engine.trend import Figures, Quantiles
 from veilmark_engine.weights import Floats, Ints
 from veilmark_store.errors import BadInput
-from veilmark_store.series.history import Edition, calendar_period
+from veilmark_store.periods import calendar_period
+from veilmark_store.series.history import Edition
 from veilmark_store.spec.regions import FINEST
 
 LEVEL = "status"  # among the keys; a table of categories may have its own "level", but not this

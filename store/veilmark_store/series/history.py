@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
-from veilmark_store.errors import BadInput, NotFound
+from veilmark_store.errors import NotFound
 from veilmark_store.objects import Objects
-from veilmark_store.periods import Period
-from veilmark_store.published import Published
+from veilmark_store.published import Published, periods_in_order
 from veilmark_store.published_regions import Region
 from veilmark_store.runs.identity import RunId, check_names
 from veilmark_store.runs.levels import Level
@@ -63,36 +63,14 @@ class Edition:
         return dict(codes)
 
 
-def calendar_period(label: str) -> Period | None:
-    try:
-        return Period.parse(label)
-    except BadInput:
-        return None
-
-
 def newest_runs(objects: Objects, release: str, wanted: Callable[[str], bool] = bool) -> list[Published]:
-    """Each period's newest published revision, oldest period first. Labels that are no dates come in order of use."""
+    """Each period's newest published revision, in the order of `periods_in_order`."""
     check_names(release)
     found = []
-    for label in filter(wanted, objects.folders(f"releases/{release}")):
-        try:
-            newest = Published.find(objects, release, label)
-        except NotFound:  # its first run is still being written
-            continue
-        period = calendar_period(label)
-        found.append(
-            (
-                (period.first_month + period.length, period.length) if period else (0, _first_ledger_entry(newest)),
-                newest,
-            )
-        )
-    return [published for _, published in sorted(found, key=lambda pair: pair[0])]
-
-
-def _first_ledger_entry(published: Published) -> int:
-    """The ledger entry of the period's first revision, which a later revision does not move."""
-    objects, first = published.objects, RunId(published.run.release, published.run.period)
-    return (Published.of(objects, first) if objects.exists(first.manifest) else published).manifest.ledger_entry
+    for label in periods_in_order(objects, release, wanted):
+        with suppress(NotFound):  # its first run is still being written
+            found.append(Published.find(objects, release, label))
+    return found
 
 
 # Each of a run's tasks reads the same year of earlier plans, and checking a plan takes longer than a small draw.

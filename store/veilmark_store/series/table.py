@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 
 from veilmark_engine.trend import Figures, Trend, parts, trends
 from veilmark_engine.weights import Floats, Ints
+from veilmark_store.periods import calendar_period
 from veilmark_store.published_regions import Region
 from veilmark_store.runs.identity import RunId
 from veilmark_store.series.figures import LEVEL, figures_of, keys_of, numbered
-from veilmark_store.series.history import Edition, calendar_period
+from veilmark_store.series.history import Edition
 from veilmark_store.shelf import Shelf, Shelved
 from veilmark_store.spec.regions import FINEST
 

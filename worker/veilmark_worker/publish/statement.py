@@ -5,9 +5,8 @@ from fractions import Fraction
 
 from veilmark_engine.calibration.result import Calibration
 from veilmark_store.ledger import Account
-from veilmark_store.periods import month_text
+from veilmark_store.periods import calendar_period, month_text
 from veilmark_store.runs.plan import Plan
-from veilmark_store.series.history import calendar_period
 from veilmark_store.spec.fields import Condition, decimal_text
 from veilmark_store.spec.scaling import scaling_words
 from veilmark_worker.publish.borrowing import borrowing_sentences

@@ -27,6 +27,8 @@ _LONGEST_DECIMAL = 100  # digits that are written out; 1E+999999 is a valid Deci
 
 def as_column(given: Any, name: str) -> "pd.Series[Any]":
     """One column, with each value as it was given. NumPy would make floats of whole numbers beside a missing one."""
+    if isinstance(given, pd.MultiIndex):
+        raise BadInput(f"{name} must be one column and not a MultiIndex; take one level with get_level_values")
     if isinstance(given, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return pd.Series(given)
     if np.ma.isMaskedArray(given):
@@ -73,6 +75,11 @@ def _cells(column: "pd.Series[Any]") -> tuple[Ints, list[pa.Array]]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         positions, arrays = _cells(pd.Series(column.cat.categories))
         return np.append(positions, -1)[column.cat.codes.to_numpy()], arrays
+    if isinstance(column.dtype, np.dtype):
+        if column.dtype.kind in "fc" and np.finfo(column.dtype).bits > 64:
+            raise BadInput(f"units and categories cannot have the dtype {column.dtype}; use text, integers or float64")
+        if not column.dtype.isnative:
+            column = column.astype(column.dtype.newbyteorder("="))
     # pandas takes True and 1 for one object, so that one row's spelling would decide the key of another.
     if column.dtype == object or getattr(column.dtype, "storage", None) == "python":
         return _object_cells(column)

@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from veilmark_store.errors import Unavailable
 from veilmark_store.objects import Objects
+from veilmark_store.periods import calendar_period
 from veilmark_store.runs.plan import Plan
 from veilmark_store.series import series_ending_with
-from veilmark_store.series.history import calendar_period
 from veilmark_worker.kinds.base import Section
 from veilmark_worker.page_data import listed
 
