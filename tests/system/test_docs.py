@@ -34,7 +34,7 @@ def anchors(page):
 
 def links(page):
     """The file and the anchor of each link or picture that stays within the checkout."""
-    found = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(PAGES[page]))
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(PAGES[page]))
     return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
 
 

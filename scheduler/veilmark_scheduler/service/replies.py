@@ -63,7 +63,7 @@ class Results(BaseModel):
     withdrawn: bool
     withdrawal_reason: str | None
     guarantee: str
-    weighted: bool = Field(description="False only where each row is its own unit.")
+    weighted: bool = Field(description="False where each row is its own unit, or the noise is scaled.")
     note: str | None
     rows: list[dict[str, Any]]
 
