@@ -34,7 +34,7 @@ class WageDecomposition:
         """The mean, standard deviation and correlations of the log wage and its four parts, over job-years."""
         log_wage, worker, employer = self._rows
         effects = np.asarray(self.worker_effects)[worker], np.asarray(self.employer_effects)[employer]
-        figures = summarize(log_wage, *effects, np.asarray(self.residuals))
+        figures = summarize([(log_wage, *effects, np.asarray(self.residuals))])
         return pd.DataFrame(figures, index=list(COMPONENTS), columns=["mean", "std", *COMPONENTS])
 
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from veilmark_engine.akm.arrays import compact
+from veilmark_engine.akm.arrays import Tally, compact
 from veilmark_engine.akm.multigrid import Multigrid
 from veilmark_engine.akm.network import Network, leave_one_out_set
 from veilmark_engine.akm.transitions import NOT_EMPLOYED, cut_points, deciles, dominant_jobs, match_effects, new_jobs
@@ -47,6 +47,14 @@ def test_a_worker_with_one_employer_has_a_match_effect_of_exactly_zero():
 def test_deciles_are_equal_tenths_without_ties():
     effects = np.random.default_rng(0).permutation(1000) / 100
     assert np.bincount(deciles(effects, cut_points(effects))).tolist() == [0] + [100] * 10
+
+
+def test_the_cut_points_of_a_tally_are_the_quantiles_of_all_its_values():
+    values, tally = np.random.default_rng(0).integers(-200, 200, 300) / 100, Tally()
+    for count in range(1, len(values) + 1):
+        tally.add(values[count - 1 : count])
+        plain = np.quantile(values[:count], np.arange(1, 10) / 10, method="inverted_cdf")
+        assert cut_points(*tally.totals()).tolist() == plain.tolist()
 
 
 def test_tied_zeros_get_a_decile_of_their_own_whatever_their_last_digits():

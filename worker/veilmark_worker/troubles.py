@@ -22,6 +22,10 @@ def trouble_of(error: BaseException) -> Trouble:
     return Trouble(cause=public_cause(error))
 
 
+def comes_from_a_full_disk(error: BaseException) -> bool:
+    return any(map(_means_a_full_disk, _chain(error)))
+
+
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error

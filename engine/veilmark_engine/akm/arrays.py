@@ -28,6 +28,25 @@ class Subset:
 Column = Floats | Subset
 
 
+class Tally:
+    """How often each value occurs in many arrays. Its memory grows with the number of distinct values only."""
+
+    def __init__(self) -> None:
+        self._pieces: list[tuple[NDArray[Any], Codes]] = []
+
+    def add(self, values: NDArray[Any]) -> None:
+        self._pieces.append(np.unique(values, return_counts=True))
+        if sum(len(counts) for _, counts in self._pieces) > 2 * len(self._pieces[0][1]):
+            self._pieces = [self.totals()]
+
+    def totals(self) -> tuple[NDArray[Any], Codes]:
+        """The distinct values in rising order, and the count of each."""
+        values, counts = (np.concatenate(arrays) for arrays in zip(*self._pieces, strict=True))
+        order = np.argsort(values, kind="stable")
+        firsts = np.flatnonzero(run_starts(values[order]))
+        return values[order[firsts]], np.add.reduceat(counts[order], firsts)
+
+
 def blocks(rows: int) -> Iterator[slice]:
     """Runs of rows that are small enough to stay in the processor's cache."""
     return (slice(start, start + BLOCK_ROWS) for start in range(0, rows, BLOCK_ROWS))

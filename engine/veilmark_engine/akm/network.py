@@ -8,6 +8,7 @@ from scipy.sparse import csgraph
 
 from veilmark_engine.akm.arrays import Codes, Mask, Sparse, compact, crosstab, renumber
 from veilmark_engine.errors import BadInput
+from veilmark_engine.weights import Floats
 
 
 class Network:
@@ -22,25 +23,12 @@ class Network:
 
     @cached_property
     def laplacian(self) -> Sparse:
-        """The employers' normal equations once the worker effects are eliminated. Only movers enter them."""
-        jobs = self.jobs[self.movers]
-        jobs.data /= np.repeat(np.sqrt(self.rows_of_worker[self.movers]), np.diff(jobs.indptr))
-        shared = jobs.T.tocsr() @ jobs
-        return sparse.diags_array(shared @ np.ones(self.employers), format="csr") - shared
+        return laplacian_of(self.jobs[self.movers])
 
     def largest_connected_set(self) -> Mask:
         """A mask of the rows in the largest connected set that has a mover, by number of rows."""
-        if len(self.movers) == 0:
-            raise BadInput(
-                "No worker has more than one employer, so worker and employer effects cannot be told apart. "
-                "The panel needs movers: check the worker and employer columns, and that it spans several years."
-            )
-        # The matrix is symmetric, so its strong components are the plain ones, found without a transpose.
-        count, piece = csgraph.connected_components(self.laplacian, connection="strong")
-        if count == 1:
-            return np.ones(len(self.worker), dtype=bool)
-        rows = np.bincount(piece, self.jobs.sum(axis=0)) * (np.bincount(piece) > 1)
-        return np.asarray((piece == rows.argmax())[self.employer])
+        connected = connected_employers(self.laplacian, self.jobs.sum(axis=0))
+        return np.ones(len(self.worker), dtype=bool) if connected.all() else connected[self.employer]
 
     def restricted(self, rows: Mask) -> tuple["Network", Codes, Codes]:
         """The network of `rows`, which are whole connected sets, and the old codes of its workers and employers."""
@@ -51,8 +39,42 @@ class Network:
         employers = np.delete(np.arange(self.employers), self.employer[outside])
         jobs = _submatrix(self.jobs, workers, employers)
         network = Network(renumber(self.worker[rows], workers), renumber(self.employer[rows], employers), jobs)
-        network.laplacian = _submatrix(self.laplacian, employers, employers)
+        network.laplacian = among(self.laplacian, employers)
         return network, workers, employers
+
+
+def laplacian_of(jobs: Sparse) -> Sparse:
+    """The employers' normal equations once the worker effects are eliminated. Only movers enter them.
+
+    `jobs` counts each mover's rows at each employer, and is overwritten.
+    """
+    ones = np.ones(jobs.shape[1])
+    jobs.data /= np.repeat(np.sqrt(jobs @ ones), np.diff(jobs.indptr))
+    laplacian = jobs.T.tocsr() @ jobs
+    # In place, since this is the largest array of a fit. An employer with a mover has its diagonal entry already.
+    linked = np.flatnonzero(np.diff(laplacian.indptr))
+    diagonal = laplacian @ ones - laplacian.diagonal()
+    laplacian.data *= -1
+    laplacian[linked, linked] = diagonal[linked]
+    return laplacian
+
+
+def connected_employers(laplacian: Sparse, rows_of_employer: Floats) -> Mask:
+    """A mask of the employers in the largest connected set that has a mover, by number of rows."""
+    if laplacian.nnz == 0:
+        raise BadInput(
+            "No worker has more than one employer, so worker and employer effects cannot be told apart. "
+            "The panel needs movers: check the worker and employer columns, and that it spans several years."
+        )
+    # The matrix is symmetric, so its strong components are the plain ones, found without a transpose.
+    piece = csgraph.connected_components(laplacian, connection="strong")[1]
+    rows = np.bincount(piece, rows_of_employer) * (np.bincount(piece) > 1)
+    return np.asarray(piece == rows.argmax())
+
+
+def among(laplacian: Sparse, employers: Codes) -> Sparse:
+    """The Laplacian of `employers`, which are whole connected sets."""
+    return _submatrix(laplacian, employers, employers)
 
 
 def _submatrix(matrix: Sparse, rows: Codes, columns: Codes) -> Sparse:

@@ -67,9 +67,11 @@ def rounded(effects: Floats) -> Floats:
     return np.round(effects, DECIMALS) + 0.0  # adding zero turns −0 into 0
 
 
-def cut_points(effects: Floats) -> Floats:
-    """The nine points that split `effects` into tenths. Each is one of the effects."""
-    return np.asarray(np.quantile(rounded(effects), np.arange(1, 10) / 10, method="inverted_cdf"))
+def cut_points(effects: Floats, counts: Codes | None = None) -> Floats:
+    """The nine points that split `effects` into tenths. Each is one of them. `counts` says how often they occur."""
+    order = np.argsort(effects)
+    so_far = np.arange(1, len(order) + 1) if counts is None else np.cumsum(counts[order])
+    return rounded(effects[order[np.searchsorted(so_far, so_far[-1] * (np.arange(1, 10) / 10))]])
 
 
 def deciles(effects: Floats, cuts: Floats) -> Codes:

@@ -72,12 +72,19 @@ def weighted_moves(payrolls: Payrolls, years: int, cuts: Floats, max_weight: int
 
     Each separation or hire of an employer changes only that worker's move in that year, by at most what it offers.
     """
-    means = payrolls.mean_wages()
+    turnover = [np.bincount(payrolls.employer[rows]) for rows in payrolls.separations_and_hires(years)]
+    return moves_of_workers(payrolls, years, cuts, max_weight, payrolls.mean_wages(), turnover)
+
+
+def moves_of_workers(
+    payrolls: Payrolls, years: int, cuts: Floats, max_weight: int, means: Floats, turnover: list[Ints]
+) -> Ints:
+    """Some workers' part of `weighted_moves`, given each employer's mean wage and numbers of separations and hires."""
     ends = []
-    for rows, arrival in zip(payrolls.separations_and_hires(years), (1, 0), strict=True):
+    for rows, arrival, counts in zip(payrolls.separations_and_hires(years), (1, 0), turnover, strict=True):
         paid = rows[np.isfinite(means)[payrolls.employer[rows]]]
         employer = payrolls.employer[paid]
-        offers = np.minimum(TICKS, max_weight * TICKS // np.bincount(employer)[employer])
+        offers = np.minimum(TICKS, max_weight * TICKS // counts[employer])
         event = payrolls.worker[paid] * years + payrolls.year[paid] + arrival
         ends.append(_leading_offers(event, offers, np.searchsorted(cuts, means[employer])))
     (left, given, origin), (joined, taken, destination) = ends

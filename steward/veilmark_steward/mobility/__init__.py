@@ -1,5 +1,6 @@
 """From a wage panel to a release of job transitions or of histories. All that is made here is for the steward alone."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
@@ -16,8 +17,10 @@ from veilmark_steward.mobility.employer_list import read_employer_list
 from veilmark_steward.mobility.flows import flows_draft, node_columns
 from veilmark_steward.mobility.folder import FLOWS_SPEC, Folder
 from veilmark_steward.mobility.options import Options
-from veilmark_steward.mobility.panel import Notice, Panel, read_panel
+from veilmark_steward.mobility.panel import Notice, Panel
+from veilmark_steward.mobility.reading import read_panel
 from veilmark_steward.mobility.spec import main_draft
+from veilmark_steward.mobility.spill import Spill
 from veilmark_steward.mobility.terms import Terms
 from veilmark_steward.mobility.transitions import find_transitions, regions_of
 from veilmark_store.errors import BadInput
@@ -47,10 +50,11 @@ def prepare_release(options: Options, notice: Notice) -> Outcome:
     account = Ledger(open_objects(store), options.dataset).account()
     terms = Terms.of(options, last, account, store)
     _check_terms(terms, account)
-    if options.protects_employers:
-        outcome = _for_employers(terms, folder, notice)
-    else:
-        outcome = _for_workers(terms, folder, account, notice)
+    with Spill() as spill:
+        if options.protects_employers:
+            outcome = _for_employers(terms, folder, spill, notice)
+        else:
+            outcome = _for_workers(terms, folder, account, spill, notice)
     if not (account.is_open or options.buys_classes):
         notice(
             f"The store {store} has no ledger for {options.dataset}, so the first run opens a new budget. "
@@ -68,29 +72,30 @@ def _check_terms(terms: Terms, account: Account) -> None:
         raise BadInput(f"A run costs ε = {terms.cost.normalize():f}, over the budget of {terms.budget}. Set --budget.")
 
 
-def _for_employers(terms: Terms, folder: Folder, notice: Notice) -> Outcome:
+def _for_employers(terms: Terms, folder: Folder, spill: Spill, notice: Notice) -> Outcome:
     options = replace(terms.options, employer=terms.options.employer[:1])
     if len(terms.options.employer) > 1:
         notice(f"The unit is a whole plant, so only the first --employer column, {options.employer[0]}, is used.")
     if options.employers:
         notice("No employer is named in this release, so --employers is not used.")
-    panel = read_panel(options, None, notice, every_job=True)
+    panel = read_panel(options, None, spill, notice)
     sizes.check_employer_moves(terms, panel, notice)
-    draft = replace(main_draft(terms, panel.years), rows=panel.job_years().filter(panel.eligible[panel.employer]))
-    if not len(draft.rows):
+    draft = replace(main_draft(terms, panel.years), rows=panel.job_years(panel.eligible))
+    if not (rows := int(panel.rows_of_employer[panel.eligible].sum())):
         raise BadInput(f"No row has an employer in {options.employer[0]!r}: nothing to publish.")
-    counts = {"job_years": len(draft.rows), "workers": len(panel.workers), "employers": int(panel.eligible.sum())}
+    workers = sum(len(part.workers) for part in panel)
+    counts = {"job_years": rows, "workers": workers, "employers": int(panel.eligible.sum())}
     return Outcome(folder.write(draft, None, None, notice), folder.spec, terms.store, counts)
 
 
-def _for_workers(terms: Terms, folder: Folder, account: Account, notice: Notice) -> Outcome:
+def _for_workers(terms: Terms, folder: Folder, account: Account, spill: Spill, notice: Notice) -> Outcome:
     options, bought = terms.options, None
     supplied = options.classification
     frozen = read_classification(Path(supplied), options) if supplied and Path(supplied).is_dir() else None
     effects = read_employer_effects(supplied, options) if supplied and not frozen else None
     if supplied and options.min_plant_size > 1:
         notice("The classification decides which employers count, so --min-plant-size is not applied.")
-    panel = read_panel(options, frozen.years if frozen else None, notice)
+    panel = read_panel(options, frozen.years if frozen else None, spill, notice)
     listed = read_employer_list(options.employers, options, panel, notice) if options.employers else None
     if options.buys_classes:
         from veilmark_steward.mobility.private_classes import bought_classification, buy_classes
@@ -104,9 +109,9 @@ def _for_workers(terms: Terms, folder: Folder, account: Account, notice: Notice)
     else:
         classification = frozen or fitting.classify(panel, options, effects, notice)
 
-    parts = classification.explain(panel)
-    transitions = find_transitions(panel, parts, classification, options, notice)
-    _check_some_job_starts(transitions.num_rows)
+    wages = classification.explain(panel)
+    transitions = spill.keep(find_transitions(wages, classification, options, notice))
+    _check_some_job_starts(count := sum(map(len, transitions)))
     zero_decile = int(deciles(np.zeros(1), np.array(classification.model.match_cuts))[0])
     draft = main_draft(terms, panel.years, zero_decile=zero_decile, classes_release=bought or "")
     rows = _classed_job_years(terms, panel, classification, notice) if options.histories else transitions
@@ -114,21 +119,27 @@ def _for_workers(terms: Terms, folder: Folder, account: Account, notice: Notice)
     draft.check()
     # Years that were bought with the classes decide which jobs follow one another.
     caveats = draft.not_protected[1:2] if bought and not options.years else ()
-    flows = flows_draft(terms, panel, listed, caveats, notice) if listed else None
-    table1, counts = parts.summary(panel), {**parts.counts(panel), "transitions": transitions.num_rows}
+    flows = flows_draft(terms, panel, listed, caveats, spill, notice) if listed else None
+    table1, counts = wages.summary(), {**wages.counts(), "transitions": count}
     name = folder.write(draft, flows, (classification, table1), notice)
     flows_spec = folder.path / FLOWS_SPEC if flows else None
     return Outcome(name, folder.spec, terms.store, counts, table1, flows_spec, bought, terms.classes_epsilon)
 
 
 def _check_publishable(terms: Terms, panel: Panel, is_listed: Mask) -> None:
-    rows = new_jobs(panel.worker, panel.year, panel.employer)[0]
-    rows = rows[is_listed[panel.employer[rows]]]
-    _check_some_job_starts(len(rows))
-    if not np.isfinite(panel.log_wage[is_listed[panel.employer]]).any():
+    def listed_jobs() -> Iterator[pa.Table]:
+        for part in panel:
+            rows = new_jobs(part.worker, part.year, part.employer)[0]
+            rows = rows[is_listed[part.employer[rows]]]
+            if part.region is not None and part.regions is not None:
+                yield pa.table({"region": part.regions.take(part.region[rows])})
+            else:
+                yield pa.table({"row": rows})
+
+    _check_some_job_starts(sum(map(len, listed_jobs())))
+    if not any(np.isfinite(part.log_wage).any() for part in panel.at(is_listed)):
         raise BadInput("No job-year at a listed employer has a usable wage.")
-    if panel.region is not None and panel.regions is not None:
-        regions_of(pa.table({"region": panel.regions.take(panel.region[rows])}), terms, lambda _: None)
+    regions_of(listed_jobs(), terms, lambda _: None)
 
 
 def _check_some_job_starts(count: int) -> None:
@@ -136,10 +147,12 @@ def _check_some_job_starts(count: int) -> None:
         raise BadInput("No job starts after the panel's first year at a classified employer: nothing to publish.")
 
 
-def _classed_job_years(terms: Terms, panel: Panel, classification: Classification, notice: Notice) -> pa.Table:
-    classes = classification.classes_by_code(panel)[panel.employer]
-    if unclassed := np.count_nonzero(classes == 0):
+def _classed_job_years(
+    terms: Terms, panel: Panel, classification: Classification, notice: Notice
+) -> Iterator[pa.Table]:
+    classes = classification.classes_by_code(panel)
+    if unclassed := panel.rows_of_employer[classes == 0].sum():
         notice(f"Job-years at an unclassified employer, which histories take for years with no job: {unclassed:,}.")
     if not terms.options.buys_classes:
         sizes.check_histories(terms, panel, classes > 0, notice)
-    return panel.job_years().append_column("employer_class", pa.array(classes)).filter(classes > 0)
+    return panel.job_years(classes > 0, classes)

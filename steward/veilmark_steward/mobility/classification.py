@@ -1,6 +1,7 @@
 """The frozen classification: all that one worker's transitions take from other workers' rows."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,12 +10,12 @@ import numpy as np
 import pandas as pd
 from pydantic import AfterValidator, Field, ValidationError
 
-from veilmark_engine.akm.arrays import Codes, means
+from veilmark_engine.akm.arrays import Codes, means, run_starts
 from veilmark_engine.akm.decomposition import COMPONENTS, summarize
 from veilmark_engine.akm.transitions import deciles
 from veilmark_engine.weights import Floats
 from veilmark_steward.mobility.options import DECILE, EFFECT, MAX_YEARS, Options
-from veilmark_steward.mobility.panel import Panel
+from veilmark_steward.mobility.panel import Panel, Part
 from veilmark_store.errors import BadData, BadInput
 from veilmark_store.spec.fields import Section
 from veilmark_worker.reading import read_columns
@@ -44,33 +45,43 @@ class Model(Section):
 class WageParts:
     """A panel's wages under a classification. NaN stands for what it cannot explain."""
 
+    panel: Panel
+    year_effects: dict[int, float | None]
+    beta: dict[str, float]
     employer_effect: Floats  # by employer
-    net_wage: Floats  # by row: the log wage less xβ and the employer effect
 
-    @classmethod
-    def of(
-        cls, panel: Panel, year_effects: dict[int, float | None], beta: dict[str, float], employer_effect: Floats
-    ) -> "WageParts":
+    def net_wage(self, part: Part) -> Floats:
+        """By row: the log wage less xβ and the employer effect."""
         # One column at a time: a matrix product could round a row differently as other rows come and go.
-        net_wage = panel.log_wage - employer_effect[panel.employer]
-        net_wage -= np.array([year_effects.get(year) for year in panel.years], dtype=float)[panel.year]
-        for name in sorted(beta):
-            net_wage -= beta[name] * np.nan_to_num(panel.covariates[name], posinf=0, neginf=0)
-        return cls(employer_effect, net_wage)
+        net_wage = part.log_wage - self.employer_effect[part.employer]
+        net_wage -= np.array([self.year_effects.get(year) for year in self.panel.years], dtype=float)[part.year]
+        for name in sorted(self.beta):
+            net_wage -= self.beta[name] * np.nan_to_num(part.covariates[name], posinf=0, neginf=0)
+        return net_wage
 
-    def summary(self, panel: Panel) -> pd.DataFrame:
-        rows = np.isfinite(self.net_wage)
-        worker_effect = means(panel.worker[rows], self.net_wage[rows])[panel.worker[rows]]
-        effects = worker_effect, self.employer_effect[panel.employer[rows]], self.net_wage[rows] - worker_effect
-        figures = summarize(panel.log_wage[rows], *effects)
+    def summary(self) -> pd.DataFrame:
+        figures = summarize(self._components())
         return pd.DataFrame(figures, pd.Index(COMPONENTS, name="component"), ["mean", "std", *COMPONENTS])
 
-    def counts(self, panel: Panel) -> dict[str, int]:
-        rows = np.isfinite(self.net_wage)
-        worker, employer = panel.worker[rows], panel.employer[rows]
-        movers = worker[1:][(worker[1:] == worker[:-1]) & (employer[1:] != employer[:-1])]
-        kinds = {"workers": worker, "movers": movers, "employers": employer}
-        return {"job_years": len(worker), **{kind: _distinct(codes) for kind, codes in kinds.items()}}
+    def counts(self) -> dict[str, int]:
+        job_years = workers = movers = 0
+        seen = np.zeros(len(self.employer_effect), dtype=bool)
+        for part in self.panel:
+            rows = np.isfinite(self.net_wage(part))
+            worker, employer = part.worker[rows], part.employer[rows]
+            job_years += len(worker)
+            workers += _distinct(worker)
+            movers += _distinct(worker[~run_starts(worker) & run_starts(employer)])
+            seen[employer] = True
+        return {"job_years": job_years, "workers": workers, "movers": movers, "employers": int(seen.sum())}
+
+    def _components(self) -> Iterator[tuple[Floats, Floats, Floats, Floats]]:
+        for part in self.panel:
+            net_wage = self.net_wage(part)
+            rows = np.isfinite(net_wage)
+            worker, net_wage = part.worker[rows], net_wage[rows]
+            own = means(worker, net_wage)[worker]
+            yield part.log_wage[rows], own, self.employer_effect[part.employer[rows]], net_wage - own
 
 
 @dataclass(frozen=True)
@@ -96,7 +107,7 @@ class Classification:
 
     def explain(self, panel: Panel) -> WageParts:
         effects = effects_by_code(self.employer_effects, panel)
-        return WageParts.of(panel, self.model.year_effects, self.model.beta, effects)
+        return WageParts(panel, self.model.year_effects, self.model.beta, effects)
 
     def write(self, folder: Path) -> None:
         folder.mkdir()
@@ -148,4 +159,5 @@ def read_employer_effects(path: str, options: Options) -> "pd.Series[float]":
 
 
 def _distinct(codes: Codes) -> int:
-    return int(np.count_nonzero(np.bincount(codes)))
+    """How many different ones there are among sorted codes."""
+    return int(np.count_nonzero(run_starts(codes)))

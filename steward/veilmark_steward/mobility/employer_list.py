@@ -46,9 +46,10 @@ def read_employer_list(path: str, options: Options, panel: Panel, notice: Notice
     traits = frame[[name for name in found if [name] != keys and name.strip().casefold() != EMPLOYER]]
     codes = employer_codes(names)
     listed = EmployerList(names, codes, traits.assign(**{EMPLOYER: codes}))
-    unlisted = np.count_nonzero(listed.positions(panel)[panel.employer] < 0)
-    if unlisted == len(panel.employer):
+    rows = panel.rows_of_employer
+    unlisted = rows[listed.positions(panel) < 0].sum()
+    if unlisted == rows.sum():
         raise BadData(f"{path} has none of the panel's employers. Check that both spell their ids alike.")
     if unlisted:
-        notice(f"Job-years at an employer that {path} does not list: {unlisted:,} of {len(panel.employer):,}.")
+        notice(f"Job-years at an employer that {path} does not list: {unlisted:,} of {rows.sum():,}.")
     return listed

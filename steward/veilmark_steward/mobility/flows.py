@@ -1,6 +1,6 @@
 """The job-to-job moves between listed employers, and a spec that publishes them as flows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from veilmark_steward.mobility.employer_list import EMPLOYER, EmployerList
 from veilmark_steward.mobility.options import Options
 from veilmark_steward.mobility.panel import Notice, Panel
 from veilmark_steward.mobility.spec import FLOWS, Draft, year_invariants
+from veilmark_steward.mobility.spill import Spill
 from veilmark_steward.mobility.terms import Terms
 from veilmark_steward.mobility.wording import release_words
 from veilmark_store.csv_text import write_csv
@@ -27,11 +28,11 @@ _COMMENT = """
 
 
 def flows_draft(
-    terms: Terms, panel: Panel, listed: EmployerList, caveats: Sequence[str], notice: Notice
+    terms: Terms, panel: Panel, listed: EmployerList, caveats: Sequence[str], spill: Spill, notice: Notice
 ) -> Draft | None:
     """None if nobody moves between listed employers."""
-    (node, group), moves = node_columns(listed, terms.options), _moves(panel, listed)
-    if not len(moves):
+    (node, group), moves = node_columns(listed, terms.options), spill.keep(_moves(panel, listed))
+    if not any(map(len, moves)):
         notice("Nobody moves from one listed employer to another, so no flows are written.")
         return None
     nodes = listed.traits[[node, *filter(None, [group])]].dropna(subset=node).drop_duplicates()
@@ -78,15 +79,16 @@ def _column(traits: pd.DataFrame, options: Options, flag: str, given: str | None
     return spelled[given.strip().casefold()] if given else None
 
 
-def _moves(panel: Panel, listed: EmployerList) -> pa.Table:
-    rows, before = new_jobs(panel.worker, panel.year, panel.employer)
-    position, traits = listed.positions(panel), listed.traits
-    origin, destination = position[before], position[panel.employer[rows]]
-    kept = (before != NOT_EMPLOYED) & (origin >= 0) & (destination >= 0)
-    rows, origin, destination = rows[kept], origin[kept], destination[kept]
-    columns = {"worker": panel.workers.take(panel.worker[rows]), "year": np.array(panel.years)[panel.year[rows]]}
-    for name in traits.columns:
-        values, codes = pa.array(traits[name], pa.string()), pd.factorize(traits[name])[0]
-        columns |= {f"from_{name}": values.take(origin), f"to_{name}": values.take(destination)}
-        columns[f"new_{name}"] = codes[origin] != codes[destination]
-    return pa.table(columns)
+def _moves(panel: Panel, listed: EmployerList) -> Iterator[pa.Table]:
+    position = listed.positions(panel)
+    traits = {name: (pa.array(values, pa.string()), pd.factorize(values)[0]) for name, values in listed.traits.items()}
+    for part in panel:
+        rows, before = new_jobs(part.worker, part.year, part.employer)
+        origin, destination = position[before], position[part.employer[rows]]
+        kept = (before != NOT_EMPLOYED) & (origin >= 0) & (destination >= 0)
+        rows, origin, destination = rows[kept], origin[kept], destination[kept]
+        columns = {"worker": part.workers.take(part.worker[rows]), "year": np.array(panel.years)[part.year[rows]]}
+        for name, (values, codes) in traits.items():
+            columns |= {f"from_{name}": values.take(origin), f"to_{name}": values.take(destination)}
+            columns[f"new_{name}"] = codes[origin] != codes[destination]
+        yield pa.table(columns)

@@ -5,8 +5,8 @@ import json
 import os
 import secrets
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from decimal import Decimal
 from itertools import count
 from pathlib import Path
@@ -163,15 +163,35 @@ class Folder:
             (new / name).replace(self.path / name)
 
 
-def _write_rows(table: pa.Table, folder: Path, settings: str) -> str:
-    """Write a partition per year, and return a digest of the rows and the settings."""
+def _write_rows(tables: Iterable[pa.Table], folder: Path, settings: str) -> str:
+    """Write a partition per year, and return a digest of the rows and the settings.
+
+    The digest takes each year's rows as one CSV file, so it is the same however they were split into tables.
+    """
     digest = hashlib.sha256(settings.encode())
-    for year in sorted(pc.unique(table["year"]).to_pylist()):
-        partition = folder / f"year={year}"
-        partition.mkdir(parents=True)
-        rows = table.filter(pc.equal(table["year"], year))  # an expression would use Arrow's threads
-        pq.write_table(rows.drop_columns("year"), partition / "part-0.parquet")
-        text = pa.BufferOutputStream()
-        csv.write_csv(rows, text)  # Parquet's bytes change with the library's version
-        digest.update(text.getvalue())
+    for year, (path, position) in sorted(_write_years(tables, folder).items()):
+        with pq.ParquetFile(path, pre_buffer=False) as file:
+            for group in range(file.num_row_groups):
+                rows = file.read_row_group(group, use_threads=False)
+                rows = rows.add_column(position, "year", pa.repeat(year, len(rows)))
+                text = pa.BufferOutputStream()  # Parquet's bytes change with the library's version
+                csv.write_csv(rows, text, csv.WriteOptions(include_header=group == 0))
+                digest.update(text.getvalue())
     return digest.hexdigest()
+
+
+def _write_years(tables: Iterable[pa.Table], folder: Path) -> dict[int, tuple[Path, int]]:
+    """Return each year's file, and the position of the column of years, which the file leaves to its folder's name."""
+    files, writers = {}, {}
+    with ExitStack() as stack:
+        for table in tables:
+            for year in pc.unique(table["year"]).to_pylist():
+                # An expression would use Arrow's threads.
+                rows = table.filter(pc.equal(table["year"], year)).drop_columns("year")
+                if year not in files:
+                    path = folder / f"year={year}" / "part-0.parquet"
+                    path.parent.mkdir(parents=True)
+                    files[year] = path, table.column_names.index("year")
+                    writers[year] = stack.enter_context(pq.ParquetWriter(path, rows.schema))
+                writers[year].write_table(rows)
+    return files

@@ -1,5 +1,6 @@
 """Classes of employers that are bought by an ordinary charged run. All that follows it is post-processing."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from veilmark_engine.akm.transitions import rounded
 from veilmark_steward.mobility import fitting, sizes, templates
-from veilmark_steward.mobility.classification import Classification, Model, effects_by_code
+from veilmark_steward.mobility.classification import Classification, Model, WageParts, effects_by_code
 from veilmark_steward.mobility.employer_list import EmployerList
 from veilmark_steward.mobility.folder import CLASSES_SPEC, Folder
 from veilmark_steward.mobility.panel import Notice, Panel
@@ -28,14 +29,14 @@ def buy_classes(
     terms: Terms, panel: Panel, listed: EmployerList, folder: Folder, account: Account, notice: Notice
 ) -> Published:
     """Run the release of the classes, or resume it, or find it again for free."""
-    is_listed = listed.positions(panel)[panel.employer] >= 0
+    is_listed = listed.positions(panel) >= 0
     draft = Draft(
         terms=terms,
         epsilon=(terms.classes_epsilon,),
         path=f"{CLASSES}/{JOB_YEARS}",
         statistic=templates.EFFECTS.format(years=years_key(terms.options.years)),
         not_protected=(templates.EMPLOYERS_EXPOSED,),
-        rows=panel.job_years().filter(is_listed),
+        rows=panel.job_years(is_listed),
         lists={f"{CLASSES}/employers.csv": write_csv(["code"], ([code] for code in listed.codes))},
     )
     draft.check()
@@ -58,13 +59,13 @@ def bought_classification(
         raise BadData(f"The noise in {published.run} hid the panel's years. Give them with --years, at a new charge.")
     if missed := sorted(set(panel.years) - set(year_effects)):
         notice(f"Warning: left out as too thin to stand out from the noise: the years {', '.join(map(str, missed))}.")
-    panel, employers = panel.in_years(tuple(year_effects)), employers.set_index("employer").loc[listed.codes]
+    panel, employers = replace(panel, years=tuple(year_effects)), employers.set_index("employer").loc[listed.codes]
     effects, classes = (pd.Series(employers[name].to_numpy(), listed.names) for name in ("value", "class"))
     highest = [np.max(effects[classes <= number].to_numpy(), initial=effects.min()) for number in range(1, 10)]
     model = Model(
         year_effects=year_effects,
         employer_cuts=tuple(rounded(np.array(highest))),
-        match_cuts=tuple(fitting.match_cuts(panel, year_effects, {}, effects_by_code(effects, panel))[0]),
+        match_cuts=tuple(fitting.match_cuts(WageParts(panel, year_effects, {}, effects_by_code(effects, panel)))[0]),
     )
     return panel, Classification(model, effects, classes)
 

@@ -3,12 +3,13 @@
 These checks read true sizes. They decide only whether to warn or refuse, and never what a spec says.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from veilmark_engine.accounting import Budget
-from veilmark_engine.akm.arrays import Mask, sums
+from veilmark_engine.akm.arrays import Mask, run_starts, sums
 from veilmark_engine.akm.transitions import NOT_EMPLOYED, new_jobs
 from veilmark_engine.panels import effects, employer_moves, job_years
 from veilmark_engine.weights import TICKS, Floats
@@ -29,21 +30,34 @@ class Shortfall:
     cause: str
 
 
+class _Sizes:
+    """The size of a panel's rows at some employers. By year and by employer, a worker counts for 1 in all."""
+
+    def __init__(self, panel: Panel, employers: Mask) -> None:
+        self.workers = self.moves = 0
+        self.by_year, self.by_employer = np.zeros(len(panel.years)), np.zeros(len(employers))
+        for part in panel.at(employers):
+            self.workers += int(np.count_nonzero(run_starts(part.worker)))
+            self.moves += int(np.count_nonzero(new_jobs(part.worker, part.year, part.employer)[1] != NOT_EMPLOYED))
+            weights = 1 / np.bincount(part.worker)[part.worker]
+            np.add.at(self.by_year, part.year, weights)
+            np.add.at(self.by_employer, part.employer, weights)
+
+
 def check_before_buying(terms: Terms, panel: Panel, is_listed: Mask, notice: Notice) -> None:
     """Before any charge, refuse a panel that is too small to give useful classes, unless the steward insists."""
     epsilon, options = float(terms.classes_epsilon), terms.options
-    weights = 1 / np.bincount(panel.worker[is_listed])[panel.worker[is_listed]]
+    sizes = _Sizes(panel, is_listed)
     if not options.years:
-        _check_years_show(sums(panel.year[is_listed], weights, len(panel.years)), Budget.of(terms.classes_epsilon))
-    sizes = sums(panel.employer[is_listed], weights)
-    clear = float(np.average(effects.clarity(sizes, epsilon), weights=sizes))
+        _check_years_show(sizes.by_year, Budget.of(terms.classes_epsilon))
+    clear = float(np.average(effects.clarity(sizes.by_employer, epsilon), weights=sizes.by_employer))
     shortfall = min(
         Shortfall(clear / _CLEAR_EMPLOYMENT, f"the noise would hide the pay of {1 - clear:.0%} of employment"),
-        _moves(panel, is_listed, _MOVES_FOR_CLASSES / epsilon),
+        _number(sizes.moves, _MOVES_FOR_CLASSES / epsilon, "job-to-job moves"),
     )
     if options.histories:  # which hold together under poor classes too
         _warn(shortfall, "private classes", terms, notice)
-        subject, shortfall = "histories", _for_histories(terms, panel, is_listed)
+        subject, shortfall = "histories", _for_histories(terms, sizes)
     else:
         subject = "private classes"
     if shortfall.part < _HOPELESS and not options.allow_small:
@@ -54,36 +68,49 @@ def check_before_buying(terms: Terms, panel: Panel, is_listed: Mask, notice: Not
 
 
 def check_histories(terms: Terms, panel: Panel, is_classed: Mask, notice: Notice) -> None:
-    _warn(_for_histories(terms, panel, is_classed), "histories", terms, notice)
+    _warn(_for_histories(terms, _Sizes(panel, is_classed)), "histories", terms, notice)
 
 
 def check_employer_moves(terms: Terms, panel: Panel, notice: Notice) -> None:
     budget, max_weight = Budget.of(min(terms.epsilon)), int(terms.weight_for(panel.years))
-    employer, worker, year = (codes.astype(np.int64) for codes in (panel.employer, panel.worker, panel.year))
-    payrolls = employer_moves.Payrolls.of(employer, worker, year, panel.log_wage)
-    weight = employer_moves.weighted_moves(payrolls, len(panel.years), np.zeros(0), max_weight).sum() / TICKS
+    weight = _weighted_moves(panel, max_weight)
     deviation = employer_moves.table_deviation(max_weight, budget, years_known=bool(terms.options.years))
     shortfall = min(
         _number(weight, _MOVES_PER_DEVIATION * deviation, "weighted moves"),
         _number(len(panel.employers), _EMPLOYERS_FOR_CUTS / float(budget.amount), "employers"),
     )
     _warn(shortfall, "a table that protects employers", terms, notice)
-    presence = sums(panel.year, 1 / np.bincount(panel.employer)[panel.employer], len(panel.years))
+    rows = panel.rows_of_employer
+    presence = np.sum([sums(part.year, 1 / rows[part.employer], len(panel.years)) for part in panel], axis=0)
     if not terms.options.years and presence.min() < job_years.least_in_a_year(budget):
         notice("Warning: some years have too few employers to be found through the noise. Give them with --years.")
 
 
-def _for_histories(terms: Terms, panel: Panel, rows: Mask) -> Shortfall:
+def _weighted_moves(panel: Panel, max_weight: int) -> float:
+    """The total of the employers' table, before its noise."""
+
+    def payrolls() -> Iterator[employer_moves.Payrolls]:
+        for part in panel:
+            employer, worker, year = (codes.astype(np.int64) for codes in (part.employer, part.worker, part.year))
+            yield employer_moves.Payrolls.of(employer, worker, year, part.log_wage)
+
+    years, no_cuts = len(panel.years), np.zeros(0)
+    means = np.full(len(panel.employers), np.nan)  # with one class, it only matters which employers have one
+    turnover = [np.zeros(len(means), dtype=np.int64) for _ in range(2)]
+    for some in payrolls():
+        means[some.employer[np.isfinite(some.wage)]] = 0
+        for counts, rows in zip(turnover, some.separations_and_hires(years), strict=True):
+            np.add.at(counts, some.employer[rows], 1)
+    tables = (employer_moves.moves_of_workers(some, years, no_cuts, max_weight, means, turnover) for some in payrolls())
+    return sum(int(table.sum()) for table in tables) / TICKS
+
+
+def _for_histories(terms: Terms, sizes: _Sizes) -> Shortfall:
     epsilon = float(min(terms.epsilon) - terms.classes_epsilon)
     return min(
-        _number(np.count_nonzero(np.bincount(panel.worker[rows])), _WORKERS_FOR_HISTORIES / epsilon, "workers"),
-        _moves(panel, rows, _MOVES_FOR_HISTORIES / epsilon),
+        _number(sizes.workers, _WORKERS_FOR_HISTORIES / epsilon, "workers"),
+        _number(sizes.moves, _MOVES_FOR_HISTORIES / epsilon, "job-to-job moves"),
     )
-
-
-def _moves(panel: Panel, rows: Mask, needed: float) -> Shortfall:
-    before = new_jobs(panel.worker[rows], panel.year[rows], panel.employer[rows])[1]
-    return _number(np.count_nonzero(before != NOT_EMPLOYED), needed, "job-to-job moves")
 
 
 def _check_years_show(workers: Floats, budget: Budget) -> None:
@@ -94,7 +121,7 @@ def _check_years_show(workers: Floats, budget: Budget) -> None:
         )
 
 
-def _number(found: float | np.integer, needed: float, noun: str) -> Shortfall:
+def _number(found: float, needed: float, noun: str) -> Shortfall:
     return Shortfall(
         float(found / needed), f"it has {found:,.0f} {noun}, and about {float(f'{needed:.2g}'):,.0f} are needed"
     )

@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
@@ -32,7 +32,7 @@ class Draft:
     conditional_on: tuple[str, ...] = ()
     not_protected: tuple[str, ...] = ()
     regions: tuple[str, ...] = ()
-    rows: pa.Table = field(default_factory=lambda: pa.table({}))
+    rows: Iterable[pa.Table] = ()  # in the order of the workers' names; they are read once
     lists: dict[str, str] = field(default_factory=dict)  # the CSV text of the public lists that it names, by path
     release_words: dict[str, str] = field(default_factory=dict)  # for readers, as are the statistic's
     statistic_words: dict[str, Any] = field(default_factory=dict)

@@ -1,6 +1,8 @@
 """The rows that a release counts. Given the classification, each worker's depend on that worker's job-years alone."""
 
 import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -10,54 +12,60 @@ from veilmark_engine.akm.arrays import Codes, Mask
 from veilmark_engine.akm.transitions import NOT_EMPLOYED, deciles, match_effects, new_jobs
 from veilmark_steward.mobility.classification import Classification, WageParts
 from veilmark_steward.mobility.options import Options
-from veilmark_steward.mobility.panel import Notice, Panel
+from veilmark_steward.mobility.panel import Notice
 from veilmark_steward.mobility.terms import Terms
 from veilmark_store.errors import BadInput
 
 
 def find_transitions(
-    panel: Panel, parts: WageParts, classification: Classification, options: Options, notice: Notice
-) -> pa.Table:
+    wages: WageParts, classification: Classification, options: Options, notice: Notice
+) -> Iterator[pa.Table]:
     """A row per new job: worker, year, origin (0 for non-employment), destination, and if asked, match and region."""
-    rows, before = new_jobs(panel.worker, panel.year, panel.employer)
-    effects, match = match_effects(panel.worker, panel.employer, parts.net_wage)
-    match_effect = effects[match[rows]]
+    panel, decile = wages.panel, classification.classes_by_code(wages.panel)
+    found = unknown = 0
+    for part in panel:
+        rows, before = new_jobs(part.worker, part.year, part.employer)
+        effects, match = match_effects(part.worker, part.employer, wages.net_wage(part))
+        match_effect = effects[match[rows]]
 
-    # Someone who leaves an unclassified employer was employed, so the move has no origin to be counted under.
-    decile = classification.classes_by_code(panel)
-    known = decile[panel.employer[rows]] > 0 if options.buys_classes else np.isfinite(match_effect)
-    known &= (before == NOT_EMPLOYED) | (decile[before] > 0)
-    if unknown := len(rows) - np.count_nonzero(known):
-        notice(f"New jobs left out for an unclassified employer or no usable wage: {unknown:,} of {len(rows):,}.")
-    if options.sample < 1:
-        known &= _sampled(panel.workers, panel.worker[rows], options.sample)
-    rows, before, match_effect = rows[known], before[known], match_effect[known]
+        # Someone who leaves an unclassified employer was employed, so the move has no origin to be counted under.
+        known = decile[part.employer[rows]] > 0 if options.buys_classes else np.isfinite(match_effect)
+        known &= (before == NOT_EMPLOYED) | (decile[before] > 0)
+        found, unknown = found + len(rows), unknown + int(np.count_nonzero(~known))
+        if options.sample < 1:
+            known &= _sampled(part.workers, part.worker[rows], options.sample)
+        rows, before, match_effect = rows[known], before[known], match_effect[known]
 
-    columns = {
-        "worker": panel.workers.take(panel.worker[rows]),
-        "year": np.array(panel.years)[panel.year[rows]],
-        "origin": np.where(before == NOT_EMPLOYED, 0, decile[before]),
-        "destination": decile[panel.employer[rows]],
-    }
-    if not options.buys_classes:
-        columns["match"] = deciles(match_effect, np.array(classification.model.match_cuts)).astype(np.int8)
-    if panel.region is not None and panel.regions is not None:
-        columns["region"] = panel.regions.take(panel.region[rows])
-    return pa.table(columns)
+        columns = {
+            "worker": part.workers.take(part.worker[rows]),
+            "year": np.array(panel.years)[part.year[rows]],
+            "origin": np.where(before == NOT_EMPLOYED, 0, decile[before]),
+            "destination": decile[part.employer[rows]],
+        }
+        if not options.buys_classes:
+            columns["match"] = deciles(match_effect, np.array(classification.model.match_cuts)).astype(np.int8)
+        if part.region is not None and part.regions is not None:
+            columns["region"] = part.regions.take(part.region[rows])
+        yield pa.table(columns)
+    if unknown:
+        notice(f"New jobs left out for an unclassified employer or no usable wage: {unknown:,} of {found:,}.")
 
 
-def regions_of(transitions: pa.Table, terms: Terms, notice: Notice) -> tuple[str, ...]:
+def regions_of(transitions: Iterable[pa.Table], terms: Terms, notice: Notice) -> tuple[str, ...]:
     """The public regions, or else those of the new jobs."""
     if not terms.options.region:
         return ()
-    found = sorted(set(pc.unique(transitions["region"]).to_pylist()) - {""})
+    jobs: Counter[str] = Counter()
+    for table in transitions:
+        jobs.update({each["values"]: each["counts"] for each in pc.value_counts(table["region"]).to_pylist()})
+    found = sorted(set(jobs) - {""})
     regions = terms.regions or tuple(found)
-    listed = pc.sum(pc.is_in(transitions["region"], pa.array(regions, pa.string()))).as_py()
+    listed = sum(jobs[region] for region in set(regions))
     if listed == 0:
         examples = ", ".join(found[:10]) or "nothing"
         raise BadInput(f"No new job lies in a listed region. {terms.options.region!r} holds {examples}.")
-    if listed < len(transitions):
-        notice(f"New jobs in no listed region, which count nowhere: {len(transitions) - listed:,}.")
+    if listed < jobs.total():
+        notice(f"New jobs in no listed region, which count nowhere: {jobs.total() - listed:,}.")
     if not terms.regions:
         notice("Warning: the regions were drafted from the data, unprotected. List them with --regions.")
     return regions

@@ -1,6 +1,6 @@
 """The one place that reads users' CSV and Parquet."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 
 import pyarrow as pa
@@ -34,6 +34,18 @@ def read_columns(
         connection.execute("SET preserve_insertion_order = true")
         with source.explaining_errors():
             return connection.sql(source.sql()).to_arrow_table().rename_columns(wanted)
+
+
+def read_batches(
+    path: str, *, keys: Sequence[str], numbers: Sequence[str], csv: CsvFormat
+) -> Generator[pa.Table, None, None]:
+    """As `read_columns`, some rows at a time. Temporary files last until the generator ends or is closed."""
+    cell_types = dict.fromkeys(keys, CellType.KEY) | dict.fromkeys(numbers, CellType.NUMBER)
+    with _opened(path, csv) as (connection, source):
+        aliases = [source.column(name, cell_type) for name, cell_type in cell_types.items()]
+        connection.execute("SET preserve_insertion_order = true")
+        for batch in source.batches({alias: alias for alias in aliases}):
+            yield pa.table(batch.columns, names=list(cell_types))
 
 
 def column_names(path: str, csv: CsvFormat | None = None) -> list[str]:

@@ -1,0 +1,137 @@
+"""`veilmark mobility` takes a panel in parts. How many there are, and the order of the rows, change nothing."""
+
+import errno
+import io
+import json
+import tempfile
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from tests.support.panels import job_years
+from veilmark_steward.mobility import Options, prepare_release, reading
+from veilmark_steward.mobility.sorting import SortedRows
+from veilmark_steward.mobility.spill import Spill
+from veilmark_store.errors import BadInput, VeilmarkError
+
+FIT = {"covariates": ("tenure",), "min_plant_size": 2, "region": "region"}
+PRIVATE = {"employers": "list.csv", "classify": "private", "epsilon": ("400",), "allow_small": True}
+
+
+def untidy_panel():
+    """With second jobs, missing cells, an island of two employers, and workers last by name who earn nothing.
+
+    No random number enters it, so that its digests stay the same.
+    """
+    row = np.arange(2400)
+    worker, year = row // 6, row % 6
+    employer = (worker * 7 + (year + worker % 5) // 4 * (1 + worker % 11)) % 40
+    rows = pd.DataFrame({"worker": worker, "year": 2010 + year, "employer": employer, "tenure": row * row % 13})
+    rows["wage"] = 100.0 + 5 * employer + worker % 17 + row * 7919 % 31
+    rows.loc[rows.worker == 7, "employer"] = 50 + rows.year % 2
+    rows.loc[rows.worker.between(80, 99), "wage"] = 0
+    rows = rows[(row % 9 > 0) & ((year != 3) | (worker % 3 > 0))]
+    rows = pd.concat([rows, rows[::5].assign(employer=lambda jobs: (jobs.employer + 3) % 43)], ignore_index=True)
+    rows = rows.assign(region=rows.employer % 3, trade=rows.worker % 2)
+    for number, name in enumerate(rows.columns):
+        rows[name] = rows[name].mask(rows.index % 97 == number)
+    return rows.assign(worker=rows.worker.astype("Int64").astype("string").replace({"3": "é", "4": "Z"}))
+
+
+@pytest.fixture
+def options(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    untidy_panel().to_parquet("panel.parquet")
+    listed = pd.DataFrame({"employer": range(38), "market": np.arange(38) // 5})
+    listed.to_csv("list.csv", index=False)
+    listed.assign(employer_effect=listed.employer / 30).to_csv("effects.csv", index=False)
+    columns = {"worker": "worker", "employer": ("employer",), "year": "year", "wage": "wage"}
+    return Options(data="panel.parquet", out=tmp_path / "fit", dataset="panel", budget="1000", **columns)
+
+
+def everything(options):
+    notices = []
+    outcome = prepare_release(options, notices.append)
+    tables = {path: pd.read_parquet(path) for path in options.out.rglob("*.parquet")}
+    texts = {path: path.read_text() for path in [*options.out.glob("*.toml*"), options.out / "fit.json"]}
+    return (outcome.release, outcome.counts, notices, texts), {**tables, "table1": outcome.table1}
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [
+        FIT | {"employer": ("employer", "trade"), "sample": 0.5},
+        {"classification": "effects.csv", "employers": "list.csv", "years": (2010, 2011, 2013, 2014)},
+        {"histories": True},
+        {"protect": "employers", "max_weight": 3},
+        PRIVATE | {"region": "region", "regions": ("0", "1")},
+    ],
+    ids=["frozen", "supplied", "histories", "employers", "private"],
+)
+def test_many_parts_of_shuffled_rows_give_what_one_part_gives(options, monkeypatch, choices):
+    options = replace(options, **choices)
+    said, tables = everything(options)
+    untidy_panel().sample(frac=1, random_state=0).to_parquet("panel.parquet")
+    monkeypatch.setattr(reading, "PART_CELLS", 500)
+    said_again, other_tables = everything(options)
+    assert said_again == said
+    assert other_tables.keys() == tables.keys()
+    for name, table in tables.items():
+        if table is not None:
+            pd.testing.assert_frame_equal(other_tables[name], table, rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize(("choices", "digest"), [(FIT, "a85a05ace0dc8984"), ({"histories": True}, "b28c429d4c959e0d")])
+def test_a_folder_that_an_earlier_version_wrote_keeps_its_digest_and_so_its_name(options, monkeypatch, choices, digest):
+    monkeypatch.setattr(reading, "PART_CELLS", 2000)
+    prepare_release(replace(options, **choices), lambda _: None)
+    assert json.loads((options.out / "fit.json").read_text())["digest"].startswith(digest)
+
+
+@pytest.mark.parametrize("part_rows", [1, 30, 400, 1000])
+def test_parts_hold_whole_names_in_order_and_each_names_rows_as_they_came(part_rows):
+    names = np.random.default_rng(0).choice(["m"] * 30 + ["é", "𝔸", "\uffee", "Z", *map(str, range(60))], 400)
+    table = pa.table({"name": names, "row": range(400)})
+    with Spill() as spill:
+        parts = list(SortedRows([table[:0], table[:150], table[150:]], "name", part_rows, spill).parts())
+    assert pa.concat_tables(parts)["row"].to_pylist() == sorted(range(400), key=lambda row: names[row].encode())
+    held = [part["name"].to_pylist() for part in parts]
+    assert sum(len(set(each)) for each in held) == len(set(names))
+    assert all(each.index(each[-1]) < part_rows for each in held)
+    assert all(len(each) >= part_rows for each in held[:-1])
+
+
+def test_the_temporary_folder_shows_no_rows_and_is_left_empty_after_a_failure(options, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    seen = []
+    with pytest.raises(BadInput, match="No job-year is left"):
+        prepare_release(replace(options, min_plant_size=999), lambda _: seen.append(list(scratch.iterdir())))
+    assert seen
+    assert not any([*seen, *scratch.iterdir()])
+
+
+def test_a_full_disk_is_named(options, monkeypatch):
+    class Full(io.BytesIO):
+        def write(self, _):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: Full())
+    with pytest.raises(VeilmarkError, match=r"too full to hold the panel.*TMPDIR"):
+        prepare_release(options, lambda _: None)
+    assert not options.out.exists()
+
+
+def test_classes_that_were_bought_are_used_though_their_years_have_no_wage(options):
+    unpaid = job_years(600).assign(wage=0)
+    alone = pd.DataFrame({"worker": [0], "year": [2005], "employer": [3], "wage": [20]})
+    pd.concat([unpaid, alone]).query("worker > 0 or year == 2005").to_parquet("panel.parquet")
+    # A worker weighs 1, so a year of one worker's stays far below the threshold at this ε, and the others far above.
+    notices = []
+    outcome = prepare_release(replace(options, **PRIVATE | {"epsilon": ("16",)}), notices.append)
+    assert any("too thin to stand out from the noise: the years 2005" in notice for notice in notices)
+    assert outcome.counts["job_years"] == 0 < outcome.counts["transitions"]
+    assert outcome.table1.isna().all(axis=None)
