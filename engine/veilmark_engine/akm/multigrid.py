@@ -50,11 +50,12 @@ class Multigrid:
 def _groups(laplacian: Sparse) -> Codes:
     """Join each node to its most strongly linked neighbour, which at least halves their number."""
     size = laplacian.shape[0]
-    node = np.repeat(np.arange(size), np.diff(laplacian.indptr))
     # A fixed jitter, the same from both ends of a link, keeps equal links from chaining into one long group.
     jitter = np.random.default_rng(0).uniform(1, 1.01, size)  # not privacy noise
-    strength = -laplacian.data * (jitter / np.sqrt(laplacian.diagonal()))[laplacian.indices]
-    best = np.flatnonzero(strength == np.maximum.reduceat(strength, laplacian.indptr[:-1])[node])
-    best = best[run_starts(node[best])]
-    links = sparse.csr_array((np.ones(size), (node[best], laplacian.indices[best])), shape=laplacian.shape)
+    strength = (-jitter / np.sqrt(laplacian.diagonal()))[laplacian.indices]
+    strength *= laplacian.data
+    strongest = np.maximum.reduceat(strength, laplacian.indptr[:-1])
+    best = np.flatnonzero(strength == np.repeat(strongest, np.diff(laplacian.indptr)))
+    best = best[run_starts(np.searchsorted(laplacian.indptr, best, "right"))]  # one for each node
+    links = sparse.csr_array((np.ones(size), (np.arange(size), laplacian.indices[best])), shape=laplacian.shape)
     return np.asarray(csgraph.connected_components(links, directed=False)[1])
