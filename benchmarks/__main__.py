@@ -16,6 +16,7 @@ SUITES = (
     "regions",
     "series",
     "akm",
+    "akm.shuffled",
     "mobility",
     "report",
     "placing",
