@@ -8,7 +8,9 @@ from fractions import Fraction
 from pathlib import Path
 
 from tests.support.releases import HOMES, MIX, PRICE, reconciler, run_inline, sales, write_months, write_spec
+from veilmark_store.customer_tokens import CustomerTokens, Grant
 from veilmark_store.errors import NotReady, OverBudget
+from veilmark_store.holds import mode_of, set_mode
 from veilmark_store.ledger import Ledger, datasets
 from veilmark_store.objects import open_objects
 from veilmark_store.published import Published
@@ -25,10 +27,14 @@ def contents(folder):
     objects = open_objects(str(folder / "veilmark-store"))
     statuses = StatusReader(objects).all()
     published = [Published.of(objects, each.run) for each in statuses if each.state in ("published", "withdrawn")]
+    tokens = CustomerTokens(objects)
+    tokens.refresh()
     return {
         "budgets": {name: Ledger(objects, name).account().summary() for name in datasets(objects)},
         "runs": {str(each.run): each.summary() for each in statuses},
         "tables": {f"{run.run}/{name}": run.table(name).to_pylist() for run in published for name in run.table_names},
+        "tokens": {name: each.model_dump(mode="json") for name, each in tokens.latest().items()},
+        "mode": mode_of(objects),
     }
 
 
@@ -57,6 +63,31 @@ def fill(folder):
             run_inline(spec, period, trigger=trigger)
     terms = {"name": "returns", "path": "returns", "delta": 1e-9, "budget_scope": "month"}
     run_inline(write_spec(folder, terms, name="returns", statistic=[HOMES]), "2025-Q1")
+    fill_with_rounds(folder)
+    CustomerTokens(objects).add("acme", Grant(releases=("listings",), tiers=(Fraction(2),), regions=("South",)))
+    set_mode(objects, "paused")
+    set_mode(objects, "running")
+
+
+def fill_with_rounds(folder):
+    """Two months of a release with calibration, levels and borrowing, and with sums, means, ratios and flows."""
+    write_months(folder / "listings", sales(seed=2))
+    (folder / "levels.csv").write_text("code,region,coast\nCA,South,West\nTX,Gulf,East\nOR,North,West\n")
+    (folder / "nodes.csv").write_text("code\n" + "".join(f"{code}\n" for code in range(6)))
+    statistics = [
+        PRICE | {"max_weight": "auto", "bounds": "auto", "borrow": True},
+        HOMES | {"by": {"type": ["house", "unit"]}},
+        MIX | {"rows": True, "never": [{"type": ["unit"], "rooms": [">=4"]}]},
+        {"name": "volume", "kind": "sum", "value": "price"},
+        {"name": "mean_price", "kind": "mean", "value": "price"},
+        {"name": "per_room", "kind": "ratio", "value": "price", "over": "rooms"},
+        {"name": "moves", "kind": "flows", "origin": "agent", "destination": "rooms", "nodes": "nodes.csv"},
+    ]
+    regions = {"column": "state", "map": "levels.csv", "levels": ["all", "coast"]}
+    terms = {"name": "listings", "path": "listings", "budget": 100}
+    spec = write_spec(folder, terms, name="listings", epsilon=[2, 20], regions=regions, statistic=statistics)
+    for period in ("2025-01", "2025-02"):
+        run_inline(spec, period)
 
 
 if __name__ == "__main__":

@@ -35,7 +35,8 @@ def test_its_budgets_runs_and_tables_read_as_they_did(kept):
     assert states == {"published", "withdrawn", "cancelled", "failed", "overdue"}
     assert like(contents(kept), expected) == expected
     findings = verify(open_objects(str(kept / "veilmark-store")))
-    assert (findings.runs, findings.problems) == (3, [])
+    published = [run for run in expected["runs"].values() if run["status"] in ("published", "withdrawn")]
+    assert (findings.runs, findings.problems) == (len(published), [])
 
 
 def test_its_specs_get_their_old_answers_and_its_ledger_goes_on(kept):
@@ -48,6 +49,16 @@ def test_its_specs_get_their_old_answers_and_its_ledger_goes_on(kept):
         run_inline(kept / "prices.toml", "2025-03", revision=2)
     with pytest.raises(Conflict, match="already belong to dataset sales"):
         run_inline(write_spec(kept, {"name": "fresh"}, name="again"), "2025-01")
+
+
+def test_a_release_borrows_from_the_months_that_it_published_in_format_2(tmp_path):
+    shutil.unpack_archive(STORES / "format-2.zip", tmp_path)
+    before = contents(tmp_path)
+    run_inline(tmp_path / "listings.toml", "2025-02")
+    assert contents(tmp_path) == before
+    run = run_inline(tmp_path / "listings.toml", "2025-03")
+    assert "2025-02" in Path(run.location, "20/statement.txt").read_text()
+    assert verify(open_objects(str(tmp_path / "veilmark-store"))).problems == []
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def sorted_columns(*columns: Ints) -> list[Ints]:
     if sum(widths) > 63:
         order = _stable_order(list(columns))
         return [column.take(order) for column in columns]
-    packed = np.zeros(len(columns[0]), np.int32 if sum(widths) < 32 else np.int64)
+    packed: Ints = np.zeros(len(columns[0]), np.int32 if sum(widths) < 32 else np.int64)
     for column, low, width in zip(columns, lows, widths, strict=True):
         packed <<= width
         packed |= (column - low).astype(packed.dtype, copy=False)

@@ -86,7 +86,7 @@ def _coarse_cells(grid: Grid, cells: Ints) -> Ints:
 def _coarse_table(grid: Grid) -> tuple[int, Ints]:
     """For each block of 2^shift cells, the coarse cell that holds all of it, or −1."""
     shift, cuts = max(0, grid.size.bit_length() - _TABLE_BITS), cuts_of(grid)
-    table = np.cumsum(np.bincount(cuts >> shift, minlength=(grid.size >> shift) + 1), dtype=np.int32) - 1
+    table: Ints = (np.cumsum(np.bincount(cuts >> shift, minlength=(grid.size >> shift) + 1)) - 1).astype(np.int32)
     table[cuts[cuts % (1 << shift) > 0] >> shift] = -1
     return shift, table
 

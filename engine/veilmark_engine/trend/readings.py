@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -91,7 +92,7 @@ def parts(run: Figures, selections: Iterable[Ints]) -> Iterator[Figures]:
     """
     sections = run.quantiles and [np.array(_cross_section(run, in_logs=logs)) for logs in (False, True)]
     for rows in selections:
-        columns = {name: each[rows] for name, each in vars(run).items() if isinstance(each, np.ndarray)}
+        columns: dict[str, Any] = {name: each[rows] for name, each in vars(run).items() if isinstance(each, np.ndarray)}
         quantiles = run.quantiles
         if quantiles and sections:
             count = len(quantiles.levels)

@@ -1,6 +1,7 @@
 """Reading job-years into the parts of a panel, and keeping each worker's dominant job in each year."""
 
 from contextlib import closing
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -64,7 +65,8 @@ class _Employers:
         split = pc.split_pattern(joined, _JOINER)
         coded = [_sorted_codes(pa.chunked_array([pc.list_element(split, k)])) for k in range(len(self._columns))]
         levels = [pd.Index(names.to_pandas()) for _, names in coded]
-        names = pd.MultiIndex(levels, [codes for codes, _ in coded], names=self._columns, verify_integrity=False)
+        codes: list[Any] = [codes for codes, _ in coded]
+        names = pd.MultiIndex(levels, codes, names=self._columns, verify_integrity=False)
         eligible = np.asarray((names.to_frame(index=False) != "").all(axis=1))
         if self._minimum > 1:
             plant = coded[0][0]

@@ -110,7 +110,7 @@ class LongTable:
 
     def _blocks(self, regions: Sequence[Region], sizes: Ints) -> Ints:
         """Each region's block, or -1 if it is not followed. A region stays in the block where it first came."""
-        for place in np.flatnonzero(_are_among(regions, self._followed)):
+        for place in np.flatnonzero(_are_among(regions, self._followed)).tolist():
             region, size = regions[place], int(sizes[place])
             self._region_rows[region] += size
             if region not in self._block_of:

@@ -76,7 +76,7 @@ def _cells(column: "pd.Series[Any]") -> tuple[Ints, list[pa.Array]]:
         positions, arrays = _cells(pd.Series(column.cat.categories))
         return np.append(positions, -1)[column.cat.codes.to_numpy()], arrays
     if isinstance(column.dtype, np.dtype):
-        if column.dtype.kind in "fc" and np.finfo(column.dtype).bits > 64:
+        if column.dtype.kind in "fc" and column.dtype.itemsize > 8:
             raise BadInput(f"units and categories cannot have the dtype {column.dtype}; use text, integers or float64")
         if not column.dtype.isnative:
             column = column.astype(column.dtype.newbyteorder("="))
