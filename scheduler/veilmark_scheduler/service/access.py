@@ -25,7 +25,10 @@ Basic = Annotated[HTTPBasicCredentials | None, Depends(_basic)]
 
 
 async def caller_of(request: Request) -> Caller:
-    """What `Anyone` gives, for code that runs before a route's parameters are filled in."""
+    """What `Anyone` gives, for code that runs before a route's parameters are filled in.
+
+    The route checks the token again, since it may have been revoked while the request waited.
+    """
     return await _anyone(request, await _bearer(request), await _basic(request))
 
 
@@ -37,10 +40,7 @@ async def _scheduler(request: Request) -> Scheduler:
 async def _anyone(request: Request, bearer: Bearer, basic: Basic) -> Caller:
     """Basic counts on GET alone, since a browser would send it along with another site's form."""
     password = (basic.password or basic.username) if basic and request.method == "GET" else ""
-    if not hasattr(request.state, "caller"):
-        request.state.caller = await _caller(request, bearer.credentials if bearer else password)
-    caller: Caller = request.state.caller
-    return caller
+    return await _caller(request, bearer.credentials if bearer else password)
 
 
 Service = Annotated[Scheduler, Depends(_scheduler)]

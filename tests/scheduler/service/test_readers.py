@@ -19,6 +19,7 @@ from tests.support.service import TRIGGER_TOKEN, bearer
 from veilmark_scheduler.service import app, queues
 from veilmark_scheduler.service.release_reader import ReleaseReader
 from veilmark_scheduler.service.tables import PIECE_CELLS, TableCache
+from veilmark_store.customer_tokens import CustomerTokens, Grant
 from veilmark_store.objects import open_objects
 from veilmark_store.published import PART_BYTES, Published
 
@@ -117,6 +118,24 @@ def test_a_stalled_upload_gives_way_too(http, monkeypatch):
     unsent = "Content-Length: 100\r\nExpect: 100-continue\r\n"
     with stalled(http, PLACE, "POST", unsent), stalled(http, PLACE, "POST", unsent):
         assert len(http.post(PLACE, json={"region": "CA", "values": [1e5]}).json()["rows"]) == 1
+
+
+@pytest.mark.parametrize(("revoked", "status"), [(False, 200), (True, 401)])
+def test_a_token_must_still_be_valid_when_its_request_is_answered(http, folder, revoked, status):
+    tokens, name = CustomerTokens(open_objects(str(folder / "veilmark-store"))), f"acme-{status}"
+    secret, body = tokens.add(name, Grant(releases=("prices",))), b'{"region": "CA", "values": [1e5]}'
+    with socket.create_connection((http.base_url.host, http.base_url.port), 60) as client:
+        client.sendall(
+            f"POST {PLACE} HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer {secret}\r\nExpect: 100-continue\r\n"
+            f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n".encode()
+        )
+        assert client.recv(4096).startswith(b"HTTP/1.1 100")
+        if revoked:
+            tokens.revoke(name)
+        client.sendall(body)
+        with HTTPResponse(client) as reply:
+            reply.begin()
+            assert (reply.status, b'"rank"' in reply.read()) == (status, not revoked)
 
 
 def test_a_read_that_fails_gives_up_its_place(http):
