@@ -13,7 +13,7 @@ from veilmark_store.spec import Release
 def earlier_runs(objects: Objects, release: Release, run: RunId) -> tuple[RunId, ...]:
     """The last revision of as many earlier periods as any statistic asks for, latest first.
 
-    A period is passed over if that revision was withdrawn, or was paid for by another dataset.
+    A period is passed over if that revision was withdrawn, was paid for by another dataset, or has a weaker guarantee.
     """
     wanted = max(statistic.earlier_periods for statistic in release.statistics)
     if not wanted:
@@ -43,4 +43,5 @@ def _usable(objects: Objects, release: Release, period: str) -> RunId | None:
         published = Published.find(objects, release.name, period)
     except NotFound:
         return None
-    return published.run if published.manifest.dataset == release.dataset.name and not published.withdrawal() else None
+    is_covered = published.manifest.is_covered_by(release.dataset.name, release.guarantee)
+    return published.run if is_covered and not published.withdrawal() else None

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import TYPE_CHECKING, Self
 
 from pydantic import BaseModel
@@ -13,11 +14,11 @@ from veilmark_store.errors import NotFound, Unavailable, VeilmarkError
 from veilmark_store.objects import Objects
 from veilmark_store.periods import calendar_period
 from veilmark_store.records import Record, digest
-from veilmark_store.runs.events import Withdrawal
+from veilmark_store.runs.events import Outcome, Withdrawal
 from veilmark_store.runs.identity import RunId, check_names
 from veilmark_store.runs.records import RunRecords
 from veilmark_store.spec.fields import Exact, decimal_text
-from veilmark_store.spec.statistic import Guarantee
+from veilmark_store.spec.statistic import Guarantee, weakest
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -62,6 +63,10 @@ class Manifest(Record):
     def weighted(self) -> bool:
         """Whether large units count for less."""
         return self.unit is not None and self.guarantee != "scaled"
+
+    def is_covered_by(self, dataset: str, guarantee: Guarantee) -> bool:
+        """Whether a run of that dataset may carry this run's figures and still state that guarantee."""
+        return self.dataset == dataset and weakest(guarantee, self.guarantee) == guarantee
 
 
 @dataclass(frozen=True)
@@ -147,31 +152,49 @@ class Published:
 
 
 def periods_in_order(objects: Objects, release: str, wanted: Callable[[str], bool] = bool) -> list[str]:
-    """The wanted periods that have published files, oldest first.
+    """The wanted periods that have published files, as `oldest_first` orders them."""
 
-    Labels that are no dates, such as `week-9`, come first and in order of first use. Dates follow, by their ends.
-    """
+    def revisions(label: str) -> list[RunId]:
+        numbers = (int(name) for name in objects.folders(f"releases/{release}/{label}") if name.isdecimal())
+        return [RunId(release, label, number) for number in numbers]
+
     labels = list(filter(wanted, objects.folders(f"releases/{release}")))
-
-    def position(label: str) -> tuple[int, int]:
-        if period := calendar_period(label):
-            return period.first_month + period.length, period.length
-        return 0, _first_ledger_entry(objects, release, label)
-
-    return labels if len(labels) < 2 else sorted(labels, key=position)
+    return oldest_first(labels, revisions, partial(Published.of, objects))
 
 
-def _first_ledger_entry(objects: Objects, release: str, label: str) -> int:
-    """The ledger entry of the period's first published revision, which a later revision does not move.
+def oldest_first(
+    labels: list[str], revisions: Callable[[str], list[RunId]], read: Callable[[RunId], Published]
+) -> list[str]:
+    """Labels that are no dates, such as `week-9`, come first and in order of first use. Dates follow, by their ends.
 
-    It is 0 if there is none or its manifest is damaged, so that one such period does not hide the others.
+    A label is first used by its first published revision, so a later revision does not move it.
     """
-    numbers = sorted(int(name) for name in objects.folders(f"releases/{release}/{label}") if name.isdecimal())
-    for number in numbers:
+    if len(labels) < 2:
+        return labels
+    dates = {label: period for label in labels if (period := calendar_period(label))}
+    firsts = {label: _first_readable(revisions(label), read) for label in labels if label not in dates}
+    is_one_ledger = len({first.manifest.dataset for first in firsts.values() if first}) < 2
+
+    def position(label: str) -> tuple[int, float]:
+        if period := dates.get(label):
+            return period.first_month + period.length, period.length
+        if (first := firsts[label]) is None:
+            return 0, 0
+        if is_one_ledger:
+            return 0, first.manifest.ledger_entry
+        outcome = RunRecords(first.objects, first.run).get("outcome", Outcome)  # each ledger has its own numbers
+        return 0, outcome.at.timestamp() if outcome else 0
+
+    return sorted(labels, key=position)
+
+
+def _first_readable(revisions: list[RunId], read: Callable[[RunId], Published]) -> Published | None:
+    """Missing and damaged manifests are passed over, so that one such period does not hide the others."""
+    for run in sorted(revisions):
         try:
-            return Published.of(objects, RunId(release, label, number)).manifest.ledger_entry
+            return read(run)
         except Unavailable:
             raise
         except VeilmarkError:
             continue
-    return 0
+    return None

@@ -1,5 +1,6 @@
 """One release as one token may see it. Routes get published figures from here alone, so none can skip a limit."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -10,11 +11,10 @@ from veilmark_scheduler.service.core import Scheduler
 from veilmark_scheduler.service.row_replies import Rows
 from veilmark_scheduler.service.tables import ShelvedBytes, ShelvedTable
 from veilmark_scheduler.service.tokens import Caller
-from veilmark_scheduler.service.watch import recency
 from veilmark_store.errors import BadInput, NotFound
-from veilmark_store.published import Published
+from veilmark_store.published import Published, oldest_first
 from veilmark_store.published_regions import Region
-from veilmark_store.runs.identity import check_names
+from veilmark_store.runs.identity import RunId, check_names
 from veilmark_store.runs.status import PUBLISHED_STATES, RunStatus
 from veilmark_store.series import Selection, newest_runs, series_in_parts
 from veilmark_store.spec.fields import amount, decimal_text
@@ -48,7 +48,13 @@ class ReleaseReader:
         runs = [each for each in self.runs() if each.state in PUBLISHED_STATES]
         if not runs:
             raise NotFound(f"no run of {self.name} is published")
-        return self._watch.published(max(runs, key=lambda each: (each.state == "published", recency(each))).run)
+        revisions: dict[str, list[RunId]] = defaultdict(list)
+        for each in runs:
+            revisions[each.run.period].append(each.run)
+        periods = oldest_first(list(revisions), revisions.__getitem__, self._watch.published)
+        place = {period: number for number, period in enumerate(periods)}
+        newest = max(runs, key=lambda each: (each.state == "published", place[each.run.period], each.run))
+        return self._watch.published(newest.run)
 
     def tiers(self, published: Published, epsilon: str | None = None) -> list[Fraction]:
         asked = None if epsilon is None else amount(epsilon, "epsilon")

@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING
 from veilmark_store.errors import BadInput, NotFound
 from veilmark_store.objects import Objects
 from veilmark_store.periods import calendar_period
-from veilmark_store.published import Manifest, Published
+from veilmark_store.published import Published
 from veilmark_store.runs.plan import Plan
 from veilmark_store.series.history import Edition, edition_of, newest_runs, plan_of, read_edition
 from veilmark_store.series.selection import Selection
-from veilmark_store.spec.statistic import weakest
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -83,14 +82,12 @@ def series_ending_with(
         period = calendar_period(label)
         return bool(own and period and period.length == own.length and period.first_month < own.first_month)
 
-    def is_covered(manifest: Manifest) -> bool:
-        guarantee = plan.release.guarantee
-        return manifest.dataset == plan.release.dataset.name and weakest(guarantee, manifest.guarantee) == guarantee
-
     earlier = [
         read_edition(run, name, epsilon)
         for run in newest_runs(objects, plan.run.release, is_earlier)
-        if epsilon in run.manifest.tiers and name in run.table_names and is_covered(run.manifest)
+        if epsilon in run.manifest.tiers
+        and name in run.table_names
+        and run.manifest.is_covered_by(plan.release.dataset.name, plan.release.guarantee)
     ]
     if not earlier:
         return None
