@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 
 from veilmark_store.region_map import RegionMap
@@ -12,6 +13,7 @@ from veilmark_worker.reading.stored import SPACES
 
 NOWHERE = -1
 REMEMBERED_CODES = 250_000
+_SMALL_CODES = 100_000  # whole numbers below this, such as postcodes, index a table, which is faster than hashing
 
 
 class RegionLookup:
@@ -24,6 +26,18 @@ class RegionLookup:
         self._codes, self._regions = Numbering(), pa.array([], pa.int32())
 
     def regions(self, codes: pa.Array) -> pa.Array:
+        if codes.type != pa.int64() or codes.null_count or not len(codes):
+            return self._by_hashing(codes)
+        whole = codes.to_numpy()
+        if whole.min() < 0 or whole.max() >= _SMALL_CODES:
+            return self._by_hashing(codes)
+        table = np.zeros(whole.max() + 1, np.int32)
+        table[whole] = 1
+        present = np.flatnonzero(table)
+        table[present] = self._by_hashing(pa.array(present)).to_numpy()
+        return pa.array(table.take(whole))
+
+    def _by_hashing(self, codes: pa.Array) -> pa.Array:
         if len(self._regions) > REMEMBERED_CODES:
             self._codes, self._regions = Numbering(), self._regions[:0]
         numbers = self._codes.numbers(codes)

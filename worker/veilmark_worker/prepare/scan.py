@@ -102,9 +102,9 @@ def _rows_with_regions(
         regions = lookup.regions(rows["code"]) if "code" in columns else pa.array(np.zeros(len(rows), np.int32))
         fates = rows["fate"].to_numpy().copy()
         fates[(fates == _PLACED) & (regions.to_numpy() == NOWHERE)] = _FATE["outside_regions"]
-        *lost, placed = np.bincount(fates, minlength=_PLACED + 1).tolist()
+        lost = np.bincount(fates[fates != _PLACED], minlength=_PLACED).tolist()
         tally.update(dict(zip(ROW_FATES, lost, strict=True)), read=len(rows))
-        if placed:
+        if sum(lost) < len(rows):
             kept = rows.select(list(set(shared.values()))).append_column("region", regions)
             kept = kept.filter(fates == _PLACED) if any(lost) else kept
             yield pa.record_batch({name: kept[held] for name, held in shared.items()} | {"region": kept["region"]})

@@ -34,4 +34,12 @@ def added_up(pieces: list[pa.Table], ticks_for: Callable[[Ints], Ints]) -> tuple
     ends = run_ends(groups, cells)
     keys = groups.take(ends).astype(np.int64) << CELL_BITS
     keys |= cells.take(ends)
-    return keys[:, None], run_sums(ticks_for(sizes.astype(np.int64)), ends)
+    return keys[:, None], run_sums(_ticks(sizes, ticks_for), ends)
+
+
+def _ticks(sizes: Ints, ticks_for: Callable[[Ints], Ints]) -> Ints:
+    """Dividing is slow, so each size is weighed only once if there are fewer sizes than rows."""
+    largest = int(sizes.max())
+    if largest > len(sizes):
+        return ticks_for(sizes.astype(np.int64))
+    return np.append(0, ticks_for(np.arange(1, largest + 1))).take(sizes)
