@@ -92,6 +92,28 @@ def test_a_sign_does_not_hide_that_two_ids_spell_one_number(tmp_path, ids, bucke
     assert weights(spec_for(tmp_path, "brokerage\n-7\n+7\n", statistic=homes), buckets=buckets) == {("all", 0): 2}
 
 
+@pytest.mark.parametrize("buckets", [0, 61])
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ("1,007.00", "1007"),
+        ("+70.0", "70"),
+        (f"+{2**64}", f"{2**64}"),
+        (f"-00{2**64}", f"-{2**64}"),
+        (f"{2**64}.50", f"{2**64}.5"),
+    ],
+)
+def test_neither_decimals_nor_length_hide_that_two_ids_spell_one_number(tmp_path, ids, buckets):
+    spec = spec_for(tmp_path, 'brokerage\n"{}"\n"{}"\n'.format(*ids), statistic=[HOMES | {"max_weight": 1}])
+    with pytest.raises(BadData, match='unit_ids = "numbers"'):
+        prepared(spec, buckets=buckets)
+
+
+def test_ids_that_are_different_numbers_or_none_may_differ_in_their_last_zeros(tmp_path):
+    spec = spec_for(tmp_path, "brokerage\n10.0.0.1\n10.0.0.10\n+70.0\n7\n", statistic=[HOMES | {"max_weight": 1}])
+    assert weights(spec) == {("all", 0): 4}
+
+
 @pytest.mark.parametrize(("reading", "is_disclosed"), [(None, True), ("numbers", False)])
 def test_the_statement_discloses_the_refusal_of_respelled_ids_where_it_could_happen(tmp_path, reading, is_disclosed):
     spec = spec_for(tmp_path, "brokerage\n7\n", {"unit_ids": reading})

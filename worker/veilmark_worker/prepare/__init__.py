@@ -31,7 +31,7 @@ def scan_task(plan: Plan, files: Sequence[InputFile], output: Output) -> None:
         source = Source(connection, folder, files, plan.release.dataset)
         partials = partial_sums(connection, source, plan, sum_groups, output.tally)
         if plan.buckets:
-            scatter(connection, partials, plan.buckets, output)
+            scatter(connection, partials, plan, output)
             return
         held = Bucket(connection, folder)
         for sum_group_name, piece in partials:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from veilmark_store.errors import VeilmarkError
+from veilmark_store.runs.plan import Plan
 from veilmark_store.runs.workspace import Done, Output, Workspace
 from veilmark_worker.prepare.sum_groups import SumGroup
 from veilmark_worker.reading.sql import Connection
@@ -23,16 +24,19 @@ BARE_UNIT = "ltrim(replace(unit, ',', ''), '0')"
 _HASH_OF_TEXT = f"""CASE WHEN unit >= ':' THEN hash(unit)
     WHEN try_cast(unit AS BIGINT) IS NOT NULL THEN hash(try_cast(unit AS BIGINT))
     WHEN try_cast({BARE_UNIT} AS BIGINT) IS NOT NULL THEN hash(try_cast({BARE_UNIT} AS BIGINT))
-    ELSE hash({BARE_UNIT}) END"""
+    ELSE hash(trim({BARE_UNIT}, '{{ignored}}')) END"""
 
 
-def scatter(connection: Connection, partials: Iterable[tuple[str, pa.Table]], buckets: int, output: Output) -> None:
+def scatter(connection: Connection, partials: Iterable[tuple[str, pa.Table]], plan: Plan, output: Output) -> None:
     """Write each partial sum to the bucket that its unit's id hashes to."""
+    # A plan of format 1 keeps its hash, since an older worker may have scanned some of its files.
+    ignored = "+-0." if plan.format > 1 else ""  # at the ends of a number that is too long for a BIGINT
+    buckets, hash_of_text = plan.buckets, _HASH_OF_TEXT.format(ignored=ignored)
     with connection.cursor() as cursor:
         probe = cursor.execute("SELECT hash('unit'), hash('a unit with a long name'), hash(-2026::BIGINT)").fetchall()
-        output.add(_HASH_PROBE, str(probe).encode())
+        output.add(_HASH_PROBE, f"{probe}{ignored}".encode())
         for sum_group, piece in partials:
-            hashed = "hash(unit)" if piece["unit"].type == pa.int64() else _HASH_OF_TEXT
+            hashed = "hash(unit)" if piece["unit"].type == pa.int64() else hash_of_text
             chosen = cursor.from_arrow(piece).select(f"({hashed} % {buckets})::SMALLINT").to_arrow_table()[0].to_numpy()
             ordered = narrowed(piece).take(pc.array_sort_indices(chosen))
             for bucket, (start, stop) in enumerate(pairwise([0, *np.bincount(chosen).cumsum()])):

@@ -59,7 +59,7 @@ def _refuse_respelled_numbers(connection: Connection, plan: Plan, rows: str) -> 
     candidates = f"SELECT DISTINCT unit FROM {rows} WHERE unit < ':'"
     numbers = f"SELECT unit FROM ({candidates}) WHERE unit SIMILAR TO '[+-]?[0-9.,]+'"
     digits = f"ltrim({BARE_UNIT}, '+-0')"
-    number = f"starts_with(unit, '-'), CASE WHEN contains(unit, '.') THEN rtrim({digits}, '0') ELSE {digits} END"
+    number = rf"starts_with(unit, '-'), regexp_replace({digits}, '^([0-9]*)(?:\.0*|(\.[0-9]*[1-9])0+)$', '\1\2')"
     query = f"SELECT min(unit), max(unit) FROM ({numbers}) GROUP BY {number} HAVING count(*) > 1"
     if pair := connection.execute(f"{query} LIMIT 1").fetchone():
         raise BadData(
