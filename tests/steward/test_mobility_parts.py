@@ -3,6 +3,11 @@
 import errno
 import io
 import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
 import tempfile
 from dataclasses import replace
 
@@ -11,11 +16,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+import veilmark
 from tests.support.panels import job_years
 from veilmark_steward.mobility import Options, prepare_release, reading
+from veilmark_steward.mobility.folder import Folder
 from veilmark_steward.mobility.sorting import SortedRows
 from veilmark_steward.mobility.spill import Spill
-from veilmark_store.errors import BadInput, VeilmarkError
+from veilmark_store.errors import BadData, BadInput, VeilmarkError
 
 FIT = {"covariates": ("tenure",), "min_plant_size": 2, "region": "region"}
 PRIVATE = {"employers": "list.csv", "classify": "private", "epsilon": ("400",), "allow_small": True}
@@ -84,6 +91,16 @@ def test_many_parts_of_shuffled_rows_give_what_one_part_gives(options, monkeypat
             pd.testing.assert_frame_equal(other_tables[name], table, rtol=0, atol=1e-8)
 
 
+def test_the_order_of_a_jobs_equally_paid_rows_changes_nothing(options):
+    rows = untidy_panel()
+    twins = [rows.assign(tenure=rows.tenure**2 % 7), rows.assign(region=2 - rows.region), rows.assign(tenure=np.nan)]
+    options, rows = replace(options, **FIT), pd.concat([rows, *twins], ignore_index=True)
+    rows.to_parquet("panel.parquet")
+    said, _ = everything(options)
+    rows[::-1].to_parquet("panel.parquet")
+    assert everything(options)[0] == said
+
+
 @pytest.mark.parametrize(("choices", "digest"), [(FIT, "a85a05ace0dc8984"), ({"histories": True}, "b28c429d4c959e0d")])
 def test_a_folder_that_an_earlier_version_wrote_keeps_its_digest_and_so_its_name(options, monkeypatch, choices, digest):
     monkeypatch.setattr(reading, "PART_CELLS", 2000)
@@ -114,6 +131,44 @@ def test_the_temporary_folder_shows_no_rows_and_is_left_empty_after_a_failure(op
     assert not any([*seen, *scratch.iterdir()])
 
 
+STOPPED_WHILE = """
+import os, pickle, sys
+from veilmark_steward.mobility import folder, prepare_release, screening
+options, number, step = pickle.load(sys.stdin.buffer)
+owner, name = (screening.YearScreen, "kept") if step == "reading" else (folder.Folder, "_swap_in")
+setattr(owner, name, lambda *_: os.kill(os.getpid(), number))
+prepare_release(options, lambda _: None)
+"""
+
+
+@pytest.mark.parametrize(
+    ("number", "step"), [(signal.SIGTERM, "reading"), (signal.SIGKILL, "reading"), (signal.SIGKILL, "writing")]
+)
+def test_a_stopped_command_removes_its_rows_and_a_killed_ones_are_private_until_the_next(
+    options, tmp_path, monkeypatch, number, step
+):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    untidy_panel().to_csv("panel.csv", index=False)
+    options = replace(options, data="panel.csv")
+    asked, environment = pickle.dumps((options, number, step)), os.environ | {"TMPDIR": str(scratch)}
+    stopped = subprocess.run([sys.executable, "-c", STOPPED_WHILE], input=asked, env=environment, check=False)
+
+    def modes_of_leftovers():
+        return [path.stat().st_mode & 0o777 for path in [*scratch.iterdir(), *options.out.glob(".*")]]
+
+    expected = (143, []) if number == signal.SIGTERM else (-number, [0o700])
+    assert (stopped.returncode, modes_of_leftovers()) == expected
+    prepare_release(options, lambda _: None)
+    assert modes_of_leftovers() == []
+
+
+def test_a_command_leaves_alone_what_a_live_one_is_staging(options):
+    with Folder(options)._staging() as staged:
+        prepare_release(options, lambda _: None)
+        assert staged.exists()
+
+
 def test_a_full_disk_is_named(options, monkeypatch):
     class Full(io.BytesIO):
         def write(self, _):
@@ -135,3 +190,48 @@ def test_classes_that_were_bought_are_used_though_their_years_have_no_wage(optio
     assert any("too thin to stand out from the noise: the years 2005" in notice for notice in notices)
     assert outcome.counts["job_years"] == 0 < outcome.counts["transitions"]
     assert outcome.table1.isna().all(axis=None)
+
+
+def stayers():
+    """600 workers who never move, in 2010 and 2011."""
+    worker = np.repeat(np.arange(600), 2)
+    rows = {"worker": worker, "year": np.tile([2010, 2011], 600), "employer": worker % 30, "wage": 20.0 + worker % 7}
+    return pd.DataFrame(rows).assign(region="north")
+
+
+@pytest.mark.parametrize("choices", [{}, {"region": "region", "regions": ("north",)}, {"histories": True}])
+def test_classes_that_were_bought_give_a_release_though_their_years_have_no_new_job(options, choices):
+    entrant = stayers()[:1].assign(worker=600, year=2012)
+    pd.concat([stayers(), entrant]).to_parquet("panel.parquet")
+    notices = []
+    outcome = prepare_release(replace(options, **PRIVATE | {"epsilon": ("16",)} | choices), notices.append)
+    assert outcome.counts["transitions"] == 0
+    assert any("no new job lies in the years that were bought" in notice for notice in notices)
+    assert veilmark.run(outcome.spec).manifest["guarantee"] == "pure"
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("wage", [1e200, -1e308])
+def test_a_huge_log_wage_leaves_figures_that_can_be_printed_after_the_charge(options, wage):
+    rows = job_years(600).rename(columns={"log_wage": "wage"})
+    rows.assign(wage=rows.wage.mask((rows.worker < 20) & (rows.year > 2012), wage)).to_parquet("panel.parquet")
+    outcome = prepare_release(replace(options, wage_is_log=True, **PRIVATE), lambda _: None)
+    assert not np.isinf(outcome.table1).any(axis=None)
+    assert outcome.table1.loc["employer_effect", "std"] > 0
+
+
+@pytest.mark.parametrize(
+    ("edit", "choices", "cause"),
+    [
+        (lambda rows: rows.assign(employer=rows.employer.mask(rows.year == 2010, 99)), {}, "No job starts"),
+        (lambda rows: rows.assign(employer=rows.index % 30), {"sample": 1e-9}, "No job starts"),
+        (lambda rows: rows.assign(employer=rows.index % 30, year=rows.year + 543), {}, "Years after 2199"),
+        (lambda rows: rows.assign(employer=rows.index % 30).query("year == 2010 or worker == 0"), {}, "too small"),
+    ],
+    ids=["every origin is unlisted", "nobody is sampled", "another calendar", "one year of two is thin"],
+)
+def test_a_panel_that_can_give_no_release_is_refused_before_its_classes_are_charged(options, edit, choices, cause):
+    edit(stayers()).to_parquet("panel.parquet")
+    with pytest.raises((BadInput, BadData), match=cause):
+        prepare_release(replace(options, **PRIVATE | {"epsilon": ("16",)} | choices), lambda _: None)
+    assert not list(options.out.rglob("ledger/*/*.json"))

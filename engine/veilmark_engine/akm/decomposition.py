@@ -108,7 +108,7 @@ def summarize(parts: Iterable[tuple[Floats, Floats, Floats, Floats]]) -> Floats:
     """A row per name in COMPONENTS: its mean and standard deviation over job-years, then its correlations.
 
     Each part has some rows' log wages, worker effects, employer effects and residuals. The constant is counted as
-    time-varying, so that both effects average zero. With no rows, every figure is NaN.
+    time-varying, so that both effects average zero. With no rows every figure is NaN, and so is one that overflows.
     """
     count, mean, scatter = 0, np.zeros(5), np.zeros((5, 5))
     for part in parts:
@@ -125,8 +125,9 @@ def summarize(parts: Iterable[tuple[Floats, Floats, Floats, Floats]]) -> Floats:
     wage, rest, covariance = mean[0], mean[-1], scatter / max(count - 1, 1)
     centres = [wage, wage - rest, 0, 0, rest]
     deviations = np.sqrt(covariance.diagonal())
-    scale = np.where(deviations > 1e-9, deviations, np.nan)  # a constant has no correlation
-    return np.column_stack([centres, deviations, covariance / np.outer(scale, scale)])
+    scale = np.where((deviations > 1e-9) & (deviations < np.inf), deviations, np.nan)  # a constant has no correlation
+    figures = np.column_stack([centres, deviations, covariance / np.outer(scale, scale)])
+    return np.where(np.isfinite(figures), figures, np.nan)
 
 
 def _orthonormal_basis(gram: Floats, norms: Floats, names: list[str]) -> Floats:

@@ -5,6 +5,8 @@ be the unit of privacy only because of that. Codes must therefore follow the ord
 never the order of appearance, which other workers' rows would change.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from veilmark_engine.akm.arrays import Codes, Mask, means, run_starts, sums
@@ -15,10 +17,18 @@ NOT_EMPLOYED = -1
 DECIMALS = 6
 
 
-def dominant_jobs(worker: Codes, year: Codes, employer: Codes, hours: Floats | None, pay: Floats) -> Codes:
+def dominant_jobs(
+    worker: Codes,
+    year: Codes,
+    employer: Codes,
+    hours: Floats | None,
+    pay: Floats,
+    others: Sequence[Codes | Floats] = (),
+) -> Codes:
     """One row per worker and year, in that order: most hours, then most pay, then the first employer by name.
 
     Rows with the same employer add up to one job, which its largest row stands for. A missing amount is zero.
+    Of equally large rows, the first by the `others` columns is taken, with NaN last, so the rows' order never decides.
     """
     slot = worker.astype(np.int64) * (int(year.max()) + 1) + year
     order = np.argsort(slot, kind="stable")
@@ -27,12 +37,14 @@ def dominant_jobs(worker: Codes, year: Codes, employer: Codes, hours: Floats | N
     rows, chosen = order[contested], order[first]
     if len(rows):
         amounts = [np.nan_to_num(amount[rows], posinf=0, neginf=0) for amount in (pay, hours) if amount is not None]
-        chosen[contested[first]] = rows[_largest_jobs(slot[rows], employer[rows], amounts)]
+        chosen[contested[first]] = rows[
+            _largest_jobs(slot[rows], employer[rows], amounts, [each[rows] for each in others])
+        ]
     return chosen
 
 
-def _largest_jobs(slot: Codes, employer: Codes, amounts: list[Floats]) -> Codes:
-    order = np.lexsort((*(-amount for amount in amounts), employer, slot))
+def _largest_jobs(slot: Codes, employer: Codes, amounts: list[Floats], others: list[Codes | Floats]) -> Codes:
+    order = np.lexsort((*reversed(others), *(-amount for amount in amounts), employer, slot))
     first = run_starts(slot[order], employer[order])
     job, largest_row = np.cumsum(first) - 1, order[first]
     ranked = largest_row[np.lexsort((*(-sums(job, amount[order]) for amount in amounts), slot[largest_row]))]

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from veilmark_engine.akm.arrays import Mask
-from veilmark_engine.akm.transitions import deciles, new_jobs
+from veilmark_engine.akm.transitions import deciles
 from veilmark_steward.mobility import fitting, sizes
 from veilmark_steward.mobility.classification import Classification, read_classification, read_employer_effects
 from veilmark_steward.mobility.employer_list import read_employer_list
@@ -20,9 +20,9 @@ from veilmark_steward.mobility.options import Options
 from veilmark_steward.mobility.panel import Notice, Panel
 from veilmark_steward.mobility.reading import read_panel
 from veilmark_steward.mobility.spec import main_draft
-from veilmark_steward.mobility.spill import Spill
+from veilmark_steward.mobility.spill import Spill, exiting_on_sigterm
 from veilmark_steward.mobility.terms import Terms
-from veilmark_steward.mobility.transitions import find_transitions, regions_of
+from veilmark_steward.mobility.transitions import check_something_counts, count_by_region, find_transitions, regions_of
 from veilmark_store.errors import BadInput
 from veilmark_store.ledger import Account, Ledger
 from veilmark_store.objects import open_objects
@@ -50,7 +50,7 @@ def prepare_release(options: Options, notice: Notice) -> Outcome:
     account = Ledger(open_objects(store), options.dataset).account()
     terms = Terms.of(options, last, account, store)
     _check_terms(terms, account)
-    with Spill() as spill:
+    with exiting_on_sigterm(), Spill() as spill:
         if options.protects_employers:
             outcome = _for_employers(terms, folder, spill, notice)
         else:
@@ -101,8 +101,7 @@ def _for_workers(terms: Terms, folder: Folder, account: Account, spill: Spill, n
         from veilmark_steward.mobility.private_classes import bought_classification, buy_classes
 
         assert listed is not None
-        # What could be refused later is refused now, while nothing has been charged.
-        node_columns(listed, options)
+        node_columns(listed, options)  # for its refusals, which must come before the charge
         _check_publishable(terms, panel, listed.positions(panel) >= 0)
         published = buy_classes(terms, panel, listed, folder, account, notice)
         bought, (panel, classification) = published.run.release, bought_classification(published, panel, listed, notice)
@@ -110,41 +109,34 @@ def _for_workers(terms: Terms, folder: Folder, account: Account, spill: Spill, n
         classification = frozen or fitting.classify(panel, options, effects, notice)
 
     wages = classification.explain(panel)
-    transitions = spill.keep(find_transitions(wages, classification, options, notice))
-    _check_some_job_starts(count := sum(map(len, transitions)))
-    zero_decile = int(deciles(np.zeros(1), np.array(classification.model.match_cuts))[0])
+    cuts = np.array(classification.model.match_cuts)
+    matches = None if bought else (wages, cuts)
+    transitions = spill.keep(find_transitions(panel, classification.classes_by_code(panel), options, notice, matches))
+    jobs = count_by_region(transitions)
+    if not bought:
+        check_something_counts(jobs, terms)
+    elif not jobs:  # the classes are paid for, so nothing in the data may fail the command now
+        notice("Warning: no new job lies in the years that were bought, so a table of them would be noise alone.")
+    zero_decile = int(deciles(np.zeros(1), cuts)[0])
     draft = main_draft(terms, panel.years, zero_decile=zero_decile, classes_release=bought or "")
     rows = _classed_job_years(terms, panel, classification, notice) if options.histories else transitions
-    draft = replace(draft, rows=rows, regions=regions_of(transitions, terms, notice))
+    draft = replace(draft, rows=rows, regions=regions_of(jobs, terms, notice))
     draft.check()
     # Years that were bought with the classes decide which jobs follow one another.
     caveats = draft.not_protected[1:2] if bought and not options.years else ()
     flows = flows_draft(terms, panel, listed, caveats, spill, notice) if listed else None
-    table1, counts = wages.summary(), {**wages.counts(), "transitions": count}
+    table1, counts = wages.summary(), {**wages.counts(), "transitions": jobs.total()}
     name = folder.write(draft, flows, (classification, table1), notice)
     flows_spec = folder.path / FLOWS_SPEC if flows else None
     return Outcome(name, folder.spec, terms.store, counts, table1, flows_spec, bought, terms.classes_epsilon)
 
 
 def _check_publishable(terms: Terms, panel: Panel, is_listed: Mask) -> None:
-    def listed_jobs() -> Iterator[pa.Table]:
-        for part in panel:
-            rows = new_jobs(part.worker, part.year, part.employer)[0]
-            rows = rows[is_listed[part.employer[rows]]]
-            if part.region is not None and part.regions is not None:
-                yield pa.table({"region": part.regions.take(part.region[rows])})
-            else:
-                yield pa.table({"row": rows})
-
-    _check_some_job_starts(sum(map(len, listed_jobs())))
+    """Refuse now, while nothing has been charged, a panel that would give an empty release under any classes."""
+    transitions = find_transitions(panel, is_listed.astype(np.int8), terms.options, lambda _: None)
+    check_something_counts(count_by_region(transitions), terms)
     if not any(np.isfinite(part.log_wage).any() for part in panel.at(is_listed)):
         raise BadInput("No job-year at a listed employer has a usable wage.")
-    regions_of(listed_jobs(), terms, lambda _: None)
-
-
-def _check_some_job_starts(count: int) -> None:
-    if count == 0:
-        raise BadInput("No job starts after the panel's first year at a classified employer: nothing to publish.")
 
 
 def _classed_job_years(

@@ -1,12 +1,14 @@
 """The steward's folder, and the two things that keep a refit on the ledger: a new release name and the same store."""
 
+import fcntl
 import hashlib
 import json
 import os
 import secrets
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from decimal import Decimal
 from itertools import count
 from pathlib import Path
@@ -36,6 +38,7 @@ CLASSES_SPEC, FLOWS_SPEC = f"{CLASSES}.toml", f"{FLOWS}.toml"
 FORMAT = 1
 # In the order of writing, after the record, which claims them. The spec shows that the folder is complete.
 CONTENTS = (TRANSITIONS, JOB_YEARS, CLASSIFICATION, TABLE1, FLOWS, FLOWS_SPEC, SPEC)
+_STAGING = ".veilmark-staging-"
 _FIRST_CONTENTS = [TRANSITIONS, CLASSIFICATION, TABLE1, SPEC]  # of a record that lists none
 
 
@@ -129,7 +132,7 @@ class Folder:
     def _staging(self) -> Iterator[Path]:
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self.path, prefix=".fit-") as temporary:
+            with _swept(self.path), tempfile.TemporaryDirectory(dir=self.path, prefix=_STAGING) as temporary:
                 yield Path(temporary)
         except OSError as error:
             raise BadInput(f"Cannot write to {error.filename or self.path}: {error.strerror}.") from None
@@ -163,6 +166,22 @@ class Folder:
             (new / name).replace(self.path / name)
 
 
+@contextmanager
+def _swept(folder: Path) -> Iterator[None]:
+    """Remove the rows that killed commands were staging in `folder`, unless another command is staging there now."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # the lock is held, or this file system has none
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            for left in folder.glob(f"{_STAGING}*"):
+                shutil.rmtree(left, ignore_errors=True)
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
+        yield
+    finally:
+        os.close(descriptor)
+
+
 def _write_rows(tables: Iterable[pa.Table], folder: Path, settings: str) -> str:
     """Write a partition per year, and return a digest of the rows and the settings.
 
@@ -181,8 +200,11 @@ def _write_rows(tables: Iterable[pa.Table], folder: Path, settings: str) -> str:
 
 
 def _write_years(tables: Iterable[pa.Table], folder: Path) -> dict[int, tuple[Path, int]]:
-    """Return each year's file, and the position of the column of years, which the file leaves to its folder's name."""
-    files, writers = {}, {}
+    """Return each year's file, and the position of the column of years, which the file leaves to its folder's name.
+
+    If the tables have no row, one empty file is written, so that the spec still has an input.
+    """
+    files, writers, table = {}, {}, None
     with ExitStack() as stack:
         for table in tables:
             for year in pc.unique(table["year"]).to_pylist():
@@ -194,4 +216,7 @@ def _write_years(tables: Iterable[pa.Table], folder: Path) -> dict[int, tuple[Pa
                     files[year] = path, table.column_names.index("year")
                     writers[year] = stack.enter_context(pq.ParquetWriter(path, rows.schema))
                 writers[year].write_table(rows)
+    if table is not None and not files:
+        folder.mkdir(parents=True)
+        pq.write_table(table, folder / "part-0.parquet")
     return files

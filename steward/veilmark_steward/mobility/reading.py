@@ -1,5 +1,6 @@
 """Reading job-years into the parts of a panel, and keeping each worker's dominant job in each year."""
 
+from collections.abc import Generator
 from contextlib import closing
 from typing import Any
 
@@ -15,6 +16,7 @@ from veilmark_steward.mobility.panel import LAST_YEAR, Notice, Panel, Part
 from veilmark_steward.mobility.screening import WageScreen, YearScreen
 from veilmark_steward.mobility.sorting import SortedRows
 from veilmark_steward.mobility.spill import Spill
+from veilmark_worker.executors.temporary import own_temporary_folder
 from veilmark_worker.reading import read_batches
 
 PART_CELLS = 2**22  # a part's rows times the columns that are read
@@ -27,7 +29,7 @@ def read_panel(options: Options, frozen_years: tuple[int, ...] | None, spill: Sp
     """Read the job-years. Only each worker's dominant job in a year is kept, unless employers are protected."""
     part_rows = PART_CELLS // (len(options.keys) + len(options.numbers))
     screen, employers, wages = YearScreen(options), _Employers(options), WageScreen(options)
-    with closing(read_batches(options.data, keys=options.keys, numbers=options.numbers, csv=options.csv)) as batches:
+    with closing(_batches(options)) as batches:
         rows = SortedRows(map(screen.kept, batches), options.worker, part_rows, spill)
     years = screen.years(frozen_years, notice)
     parts = spill.keep(_part(table, options, employers, wages) for table in rows.parts())
@@ -36,6 +38,12 @@ def read_panel(options: Options, frozen_years: tuple[int, ...] | None, spill: Sp
     del employers
     pa.default_memory_pool().release_unused()
     return Panel(parts, position, names, years, eligible)
+
+
+def _batches(options: Options) -> Generator[pa.Table, None, None]:
+    # The reader copies CSV and remote files. If this process is killed, the next command or task removes the copies.
+    with own_temporary_folder():
+        yield from read_batches(options.data, keys=options.keys, numbers=options.numbers, csv=options.csv)
 
 
 class _Employers:
@@ -96,7 +104,9 @@ def _part(table: pa.Table, options: Options, employers: _Employers, wages: WageS
     else:
         with np.errstate(over="ignore"):
             pay = np.exp(wage) if options.wage_is_log else wage
-        rows = dominant_jobs(worker, year, employer, numbers[options.hours] if options.hours else None, pay)
+        hours = numbers[options.hours] if options.hours else None
+        others = [wage, *(numbers[name] for name in sorted(options.covariates)), *([] if region is None else [region])]
+        rows = dominant_jobs(worker, year, employer, hours, pay, others)
     covariates = {name: numbers[name][rows] for name in options.covariates}
     return Part(
         worker=worker[rows],

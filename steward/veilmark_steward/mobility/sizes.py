@@ -49,7 +49,7 @@ def check_before_buying(terms: Terms, panel: Panel, is_listed: Mask, notice: Not
     epsilon, options = float(terms.classes_epsilon), terms.options
     sizes = _Sizes(panel, is_listed)
     if not options.years:
-        _check_years_show(sizes.by_year, Budget.of(terms.classes_epsilon))
+        _check_years_show(panel.years, sizes.by_year, Budget.of(terms.classes_epsilon))
     clear = float(np.average(effects.clarity(sizes.by_employer, epsilon), weights=sizes.by_employer))
     shortfall = min(
         Shortfall(clear / _CLEAR_EMPLOYMENT, f"the noise would hide the pay of {1 - clear:.0%} of employment"),
@@ -113,8 +113,12 @@ def _for_histories(terms: Terms, sizes: _Sizes) -> Shortfall:
     )
 
 
-def _check_years_show(workers: Floats, budget: Budget) -> None:
-    if np.median(workers) < job_years.least_in_a_year(budget):
+def _check_years_show(years: tuple[int, ...], workers: Floats, budget: Budget) -> None:
+    """Refuse unless half of the years, and at least two, are nearly sure to be found through the noise."""
+    if years[1] > job_years.LAST_YEAR:
+        raise BadData(f"Years after {job_years.LAST_YEAR} cannot be found through the noise. Nothing was charged.")
+    workers = workers[np.array(years) <= job_years.LAST_YEAR]
+    if min(np.median(workers), np.sort(workers)[-2]) < job_years.least_in_a_year(budget):
         raise BadData(
             "The panel is too small for its years to be found through the noise. Nothing was charged. "
             "Give them with --years, as a public fact."

@@ -2,9 +2,11 @@
 
 import os
 import pickle
+import signal
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Generic, TypeVar
 
 from veilmark_engine.errors import VeilmarkError
@@ -45,6 +47,7 @@ class Spill(ExitStack):
     """
 
     def keep(self, items: Iterable[Item]) -> Shelf[Item]:
+        folder = tempfile.gettempdir()  # before the reader moves it
         try:
             shelf: Shelf[Item] = Shelf(tempfile.TemporaryFile(prefix="veilmark-"))  # noqa: SIM115
             self.callback(shelf.close)
@@ -54,7 +57,17 @@ class Spill(ExitStack):
             if not comes_from_a_full_disk(error):
                 raise
             raise VeilmarkError(
-                f"The temporary folder {tempfile.gettempdir()} is too full to hold the panel. "
+                f"The temporary folder {folder} is too full to hold the panel. "
                 "Free some space, or point TMPDIR at a larger disk."
             ) from None
         return shelf
+
+
+@contextmanager
+def exiting_on_sigterm() -> Iterator[None]:
+    """Unwind on SIGTERM as on Ctrl-C, so that the files which do have names are removed."""
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

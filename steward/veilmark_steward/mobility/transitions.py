@@ -10,26 +10,31 @@ import pyarrow.compute as pc
 
 from veilmark_engine.akm.arrays import Codes, Mask
 from veilmark_engine.akm.transitions import NOT_EMPLOYED, deciles, match_effects, new_jobs
-from veilmark_steward.mobility.classification import Classification, WageParts
+from veilmark_engine.weights import Floats
+from veilmark_steward.mobility.classification import WageParts
 from veilmark_steward.mobility.options import Options
-from veilmark_steward.mobility.panel import Notice
+from veilmark_steward.mobility.panel import Notice, Panel
 from veilmark_steward.mobility.terms import Terms
 from veilmark_store.errors import BadInput
 
 
 def find_transitions(
-    wages: WageParts, classification: Classification, options: Options, notice: Notice
+    panel: Panel, decile: Codes, options: Options, notice: Notice, matches: tuple[WageParts, Floats] | None = None
 ) -> Iterator[pa.Table]:
-    """A row per new job: worker, year, origin (0 for non-employment), destination, and if asked, match and region."""
-    panel, decile = wages.panel, classification.classes_by_code(wages.panel)
+    """A row per new job: worker, year, origin (0 for non-employment), destination, and if asked, match and region.
+
+    `decile` is by employer, with 0 for none. `matches` has the wages and the cut points that give the match deciles.
+    """
     found = unknown = 0
     for part in panel:
         rows, before = new_jobs(part.worker, part.year, part.employer)
-        effects, match = match_effects(part.worker, part.employer, wages.net_wage(part))
-        match_effect = effects[match[rows]]
+        match_effect = np.zeros(len(rows))
+        if matches:
+            effects, match = match_effects(part.worker, part.employer, matches[0].net_wage(part))
+            match_effect = effects[match[rows]]
 
         # Someone who leaves an unclassified employer was employed, so the move has no origin to be counted under.
-        known = decile[part.employer[rows]] > 0 if options.buys_classes else np.isfinite(match_effect)
+        known = (decile[part.employer[rows]] > 0) & np.isfinite(match_effect)
         known &= (before == NOT_EMPLOYED) | (decile[before] > 0)
         found, unknown = found + len(rows), unknown + int(np.count_nonzero(~known))
         if options.sample < 1:
@@ -42,8 +47,8 @@ def find_transitions(
             "origin": np.where(before == NOT_EMPLOYED, 0, decile[before]),
             "destination": decile[part.employer[rows]],
         }
-        if not options.buys_classes:
-            columns["match"] = deciles(match_effect, np.array(classification.model.match_cuts)).astype(np.int8)
+        if matches:
+            columns["match"] = deciles(match_effect, matches[1]).astype(np.int8)
         if part.region is not None and part.regions is not None:
             columns["region"] = part.regions.take(part.region[rows])
         yield pa.table(columns)
@@ -51,21 +56,33 @@ def find_transitions(
         notice(f"New jobs left out for an unclassified employer or no usable wage: {unknown:,} of {found:,}.")
 
 
-def regions_of(transitions: Iterable[pa.Table], terms: Terms, notice: Notice) -> tuple[str, ...]:
+def count_by_region(transitions: Iterable[pa.Table]) -> Counter[str]:
+    """The number of new jobs in each region that has any. Those with no region are under the empty name."""
+    jobs: Counter[str] = Counter()
+    for table in transitions:
+        if "region" in table.column_names:
+            jobs.update({each["values"]: each["counts"] for each in pc.value_counts(table["region"]).to_pylist()})
+        elif len(table):
+            jobs[""] += len(table)
+    return jobs
+
+
+def check_something_counts(jobs: Counter[str], terms: Terms) -> None:
+    if not jobs:
+        raise BadInput("No job starts after the panel's first year at a classified employer: nothing to publish.")
+    found = sorted(set(jobs) - {""})
+    if terms.options.region and not any(jobs[region] for region in terms.regions or found):
+        examples = ", ".join(found[:10]) or "nothing"
+        raise BadInput(f"No new job lies in a listed region. {terms.options.region!r} holds {examples}.")
+
+
+def regions_of(jobs: Counter[str], terms: Terms, notice: Notice) -> tuple[str, ...]:
     """The public regions, or else those of the new jobs."""
     if not terms.options.region:
         return ()
-    jobs: Counter[str] = Counter()
-    for table in transitions:
-        jobs.update({each["values"]: each["counts"] for each in pc.value_counts(table["region"]).to_pylist()})
-    found = sorted(set(jobs) - {""})
-    regions = terms.regions or tuple(found)
-    listed = sum(jobs[region] for region in set(regions))
-    if listed == 0:
-        examples = ", ".join(found[:10]) or "nothing"
-        raise BadInput(f"No new job lies in a listed region. {terms.options.region!r} holds {examples}.")
-    if listed < jobs.total():
-        notice(f"New jobs in no listed region, which count nowhere: {jobs.total() - listed:,}.")
+    regions = terms.regions or tuple(sorted(set(jobs) - {""}))
+    if unlisted := jobs.total() - sum(jobs[region] for region in set(regions)):
+        notice(f"New jobs in no listed region, which count nowhere: {unlisted:,}.")
     if not terms.regions:
         notice("Warning: the regions were drafted from the data, unprotected. List them with --regions.")
     return regions
