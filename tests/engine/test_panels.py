@@ -16,7 +16,7 @@ from veilmark_engine.panels.bounding import Terms, bounded_sums, measure_sums
 from veilmark_engine.panels.effects import estimate_effects
 from veilmark_engine.panels.employer_moves import Payrolls, measure_moves, weighted_moves
 from veilmark_engine.panels.histories import synthesize
-from veilmark_engine.panels.job_years import JobYears
+from veilmark_engine.panels.job_years import JobYears, find_years, least_in_a_year
 from veilmark_engine.weights import TICKS
 
 YEARS = np.arange(2010, 2016)
@@ -136,6 +136,15 @@ def test_no_panel_makes_a_draw_fail(messy, quick, monkeypatch, name, epsilon):
             figures = {"effects": "employer_effects", "histories": "wage_changes", "moves": "cuts"}[name]
             assert np.isfinite(getattr(drawn, figures)).all()
             assert name != "histories" or np.isfinite(drawn.rows.wage).all()
+
+
+@pytest.mark.parametrize("times_fuller", [1, 3, 30])
+def test_a_year_of_the_least_weight_is_found_beside_a_fuller_one(monkeypatch, times_fuller):
+    monkeypatch.setattr(noise, "measure", lambda values, *_: values)
+    budget = Budget.of(1)
+    thin = int(least_in_a_year(budget)) + 1
+    year = np.repeat([2010, 2011], [times_fuller * thin, thin])
+    assert find_years(Curator((np.arange(len(year)), year), budget), lambda data: data).tolist() == [2010, 2011]
 
 
 def test_effects_find_the_years_their_growth_and_who_pays_well(quick):

@@ -83,7 +83,10 @@ class JobYears:
 
 
 def find_years(curator: Curator[Data], units_and_years: Callable[[Data], tuple[Ints, Ints]]) -> Ints:
-    """The years whose noisy number of units stands out, and at least one. If they stand out little, it looks again."""
+    """The years whose noisy number of units stands out, and at least one.
+
+    It looks again if they stand out little, or if it found only one, in which nobody can move.
+    """
 
     def presence(data: Data) -> Terms:
         unit, year = units_and_years(data)
@@ -95,7 +98,7 @@ def find_years(curator: Curator[Data], units_and_years: Callable[[Data], tuple[I
         threshold = counts.deviation * _THRESHOLD
         fullest = np.argsort(-counts.values)[:MAX_YEARS]
         found = fullest[counts.values[fullest] >= min(counts.values.max(), threshold)]
-        if np.median(counts.values[found]) > 2 * threshold:
+        if len(found) > 1 and np.median(counts.values[found]) > 2 * threshold:
             break
     return np.sort(found)
 
