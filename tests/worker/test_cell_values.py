@@ -122,6 +122,13 @@ def test_a_cell_is_the_label_that_it_equals_or_respells_in_sql_and_in_python(rea
     assert {key: Labels(labels, decimal).position(key) for key in expected} == expected
 
 
+def test_a_cell_loses_all_the_padding_that_a_key_in_a_spec_loses(read):
+    spaces = [each for each in map(chr, range(0x110000)) if canonical(f"a{each}") == "a"]
+    cells = [cell for space in spaces for cell in (f"{space}a", f"7{space}", f"{space}7.0{space}", f"a{space}b{space}")]
+    assert "\u3000" in spaces
+    assert read(cells, CellType.KEY) == list(map(canonical, cells))
+
+
 def test_numeric_ids_have_one_spelling(read):
     spellings = {"007": "7", "+7": "7", " 07.0": "7", "1,007": "1007", "1 007": "1007", "7.10": "7.1", "000": "0"}
     spellings |= {"-07": "-7", "0A": "0A", "0" + "1" * 30: "1" * 30, "100": "100", "07,0": "7"}

@@ -8,7 +8,9 @@ from veilmark_store.spec.fields import POINT_ZERO, canonical
 from veilmark_worker.reading.sql import literal
 
 REFUSAL = "veilmark-refusal"
-SPACES = "\0 \t\n\r\u00a0\u202f\ufeff"
+# Padding. It includes all that `canonical` strips, or a padded cell would not match the same text in a spec or a list.
+SPACES = "\0\ufeff" + "".join(filter(str.isspace, map(chr, range(0x3001))))
+_UNPADDED = f"(?s)[^{SPACES}](?:.*[^{SPACES}])?"
 
 FIT_BIGINT = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER")
 INTEGERS = (*FIT_BIGINT, "HUGEINT", "UBIGINT")
@@ -45,7 +47,8 @@ class Stored:
     @property
     def text(self) -> str:
         """The cell without padding, or null if it is blank or listed as missing."""
-        bare = f"trim({self.raw}, {literal(SPACES)})"
+        # DuckDB's trim would build a set of these characters for every cell.
+        bare = f"regexp_extract({self.raw}, {literal(_UNPADDED)})"
         return f"CASE WHEN {self.is_present(bare)} THEN {bare} END"
 
     def is_present(self, text: str) -> str:
