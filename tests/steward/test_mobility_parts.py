@@ -235,3 +235,35 @@ def test_a_panel_that_can_give_no_release_is_refused_before_its_classes_are_char
     with pytest.raises((BadInput, BadData), match=cause):
         prepare_release(replace(options, **PRIVATE | {"epsilon": ("16",)} | choices), lambda _: None)
     assert not list(options.out.rglob("ledger/*/*.json"))
+
+
+def test_listed_employers_with_any_padding_get_their_classes(options):
+    padded = {number: f"{number}{space}" for number, space in enumerate("\u3000\u2003\x0b\x1c\x85")}
+    rows = job_years(600).rename(columns={"log_wage": "wage"})
+    rows.assign(employer=[padded.get(each, str(each)) for each in rows.employer]).to_parquet("panel.parquet")
+    pd.DataFrame({"employer": [padded.get(each, each) for each in range(60)]}).to_csv("list.csv", index=False)
+    assert prepare_release(replace(options, **PRIVATE), lambda _: None).counts["job_years"] == len(rows)
+    assert set(pd.read_parquet("fit/classes/job_years").employer) == set(map(str, range(60)))
+
+
+@pytest.mark.parametrize(("reading", "workers", "new_jobs"), [("numbers", 600, 30), ("text", 1200, 600)])
+def test_ids_that_spell_one_number_in_two_ways_are_refused_until_the_steward_says_how_to_read_them(
+    options, reading, workers, new_jobs
+):
+    rows = stayers()
+    rows.loc[(rows.year == 2011) & (rows.worker < 30), "employer"] += 1
+    rows.assign(worker=np.where(rows.year == 2011, "0", "") + rows.worker.astype(str)).to_parquet("panel.parquet")
+    options = replace(options, years=(2010, 2011), **PRIVATE)
+    with pytest.raises(BadData, match="holds both"):
+        prepare_release(options, lambda _: None)
+    assert not list(options.out.rglob("ledger/*/*.json"))
+    outcome = prepare_release(replace(options, unit_ids=reading), lambda _: None)
+    assert (outcome.counts["workers"], outcome.counts["transitions"]) == (workers, new_jobs)
+    assert f'unit_ids = "{reading}"' in outcome.spec.read_text()
+
+
+@pytest.mark.parametrize("spelling", [int, "{:03}".format])
+def test_protected_employers_can_be_read_as_numbers(options, spelling):
+    stayers().assign(employer=lambda rows: rows.employer.map(spelling)).to_parquet("panel.parquet")
+    prepare_release(replace(options, protect="employers", unit_ids="numbers"), lambda _: None)
+    assert set(pd.read_parquet("fit/job_years").employer) == set(map(str, range(30)))

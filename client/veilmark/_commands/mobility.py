@@ -35,6 +35,9 @@ def mobility(
     out: Annotated[Path, _option("Release", "DIR", "A folder for the spec and the confidential files.")],
     wage_is_log: Annotated[bool, _option("Columns", None, "The wage is a log already.", "--wage-is-log")] = False,
     hours: Annotated[str | None, _column("Hours, which pick the dominant job. By default, pay does.")] = None,
+    unit_ids: Annotated[
+        Literal["numbers", "text"] | None, _option("Columns", None, "Whether the units 007 and 7 are one, or two.")
+    ] = None,
     covariate: Annotated[list[str] | None, _column("A number that varies over time. May be repeated.")] = None,
     region: Annotated[str | None, _column("Publish a table for each region of the new job.")] = None,
     regions: Annotated[str | None, _option("Release", "A,B,...", "The public list of regions.")] = None,
@@ -99,6 +102,7 @@ def mobility(
         wage=wage,
         wage_is_log=wage_is_log,
         hours=hours,
+        unit_ids=unit_ids,
         covariates=tuple(covariate or ()),
         region=region,
         regions=_listed(regions),

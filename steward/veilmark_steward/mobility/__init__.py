@@ -20,9 +20,10 @@ from veilmark_steward.mobility.options import Options
 from veilmark_steward.mobility.panel import Notice, Panel
 from veilmark_steward.mobility.reading import read_panel
 from veilmark_steward.mobility.spec import main_draft
-from veilmark_steward.mobility.spill import Spill, exiting_on_sigterm
+from veilmark_steward.mobility.spill import Spill
 from veilmark_steward.mobility.terms import Terms
 from veilmark_steward.mobility.transitions import check_something_counts, count_by_region, find_transitions, regions_of
+from veilmark_steward.stopping import exiting_on_sigterm
 from veilmark_store.errors import BadInput
 from veilmark_store.ledger import Account, Ledger
 from veilmark_store.objects import open_objects

@@ -36,6 +36,7 @@ class Options:
     node_groups: str | None = None
     classify: Literal["frozen", "private"] = "frozen"
     protect: Literal["workers", "employers"] = "workers"
+    unit_ids: Literal["numbers", "text"] | None = None  # as in a spec
     histories: bool = False
     allow_small: bool = False
     epsilon: tuple[str, ...] = ()

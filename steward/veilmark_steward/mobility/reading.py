@@ -16,6 +16,7 @@ from veilmark_steward.mobility.panel import LAST_YEAR, Notice, Panel, Part
 from veilmark_steward.mobility.screening import WageScreen, YearScreen
 from veilmark_steward.mobility.sorting import SortedRows
 from veilmark_steward.mobility.spill import Spill
+from veilmark_store.spec.dataset import CsvFormat
 from veilmark_worker.executors.temporary import own_temporary_folder
 from veilmark_worker.reading import read_batches
 
@@ -41,9 +42,18 @@ def read_panel(options: Options, frozen_years: tuple[int, ...] | None, spill: Sp
 
 
 def _batches(options: Options) -> Generator[pa.Table, None, None]:
+    unit = options.employer[0] if options.protects_employers else options.worker
+    csv = _NumberedUnits(unit=unit, **options.csv.model_dump()) if options.unit_ids == "numbers" else options.csv
     # The reader copies CSV and remote files. If this process is killed, the next command or task removes the copies.
     with own_temporary_folder():
-        yield from read_batches(options.data, keys=options.keys, numbers=options.numbers, csv=options.csv)
+        yield from read_batches(options.data, keys=options.keys, numbers=options.numbers, csv=csv)
+
+
+class _NumberedUnits(CsvFormat):
+    unit: str
+
+    def holds_numeric_ids(self, column: str) -> bool:
+        return column == self.unit
 
 
 class _Employers:

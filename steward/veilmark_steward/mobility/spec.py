@@ -66,7 +66,12 @@ class Draft:
     def _dataset(self) -> dict[str, Any]:
         terms = self.terms
         dataset = {"name": terms.options.dataset, "path": self.path, "unit": terms.unit, "budget": _plain(terms.budget)}
-        optional = {"store": terms.store, "conditional_on": self.conditional_on, "not_protected": self.not_protected}
+        optional = {
+            "unit_ids": terms.options.unit_ids,
+            "store": terms.store,
+            "conditional_on": self.conditional_on,
+            "not_protected": self.not_protected,
+        }
         return dataset | {key: value for key, value in optional.items() if value}
 
 

@@ -2,11 +2,9 @@
 
 import os
 import pickle
-import signal
-import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from typing import IO, Generic, TypeVar
 
 from veilmark_engine.errors import VeilmarkError
@@ -61,13 +59,3 @@ class Spill(ExitStack):
                 "Free some space, or point TMPDIR at a larger disk."
             ) from None
         return shelf
-
-
-@contextmanager
-def exiting_on_sigterm() -> Iterator[None]:
-    """Unwind on SIGTERM as on Ctrl-C, so that the files which do have names are removed."""
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

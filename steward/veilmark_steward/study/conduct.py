@@ -1,15 +1,12 @@
 """Driving one study to its end from this process, and telling the steward of it."""
 
 import json
-import signal
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any
 
 from veilmark_steward.run.driving import executor_for, poll
 from veilmark_steward.run.progress import TerminalObserver
+from veilmark_steward.stopping import exiting_on_sigterm
 from veilmark_steward.study.driver import Study
 from veilmark_steward.study.planning import MAX_GRID, draw_count
 from veilmark_steward.terminal import notice, print_table
@@ -53,7 +50,7 @@ def _expanded(item: str) -> list[Fraction]:
 
 def conduct(study: Study, broker: str | None, processes: int | None = None) -> dict[str, Any]:
     """The study's figures, with the places of its files. Its scratch is swept however it ends."""
-    with _exiting_on_sigterm(), StudyProgress(study.folder.objects.url) as observer:
+    with exiting_on_sigterm(), StudyProgress(study.folder.objects.url) as observer:
         try:
             with executor_for(broker, processes) as executor:
                 study.start(executor, observer)
@@ -63,15 +60,6 @@ def conduct(study: Study, broker: str | None, processes: int | None = None) -> d
     objects, key = study.folder.objects, study.folder.key
     places = {"page": f"{objects.url}/{key}/{PAGE}", "figures": f"{objects.url}/{key}/{FIGURES}"}
     return {"status": "studied", **places, **json.loads(objects.read(f"{key}/{FIGURES}"))}
-
-
-@contextmanager
-def _exiting_on_sigterm() -> Iterator[None]:
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
 
 
 def announce(study: Study) -> None:

@@ -40,12 +40,13 @@ def read_batches(
     path: str, *, keys: Sequence[str], numbers: Sequence[str], csv: CsvFormat
 ) -> Generator[pa.Table, None, None]:
     """As `read_columns`, some rows at a time. Temporary files last until the generator ends or is closed."""
-    cell_types = dict.fromkeys(keys, CellType.KEY) | dict.fromkeys(numbers, CellType.NUMBER)
+    key_types = {name: CellType.ID if csv.holds_numeric_ids(name) else CellType.KEY for name in keys}
     with _opened(path, csv) as (connection, source):
-        aliases = [source.column(name, cell_type) for name, cell_type in cell_types.items()]
+        cells = [f"{source.column(name, cell_type)}::VARCHAR" for name, cell_type in key_types.items()]
+        cells += [source.column(name, CellType.NUMBER) for name in numbers]
         connection.execute("SET preserve_insertion_order = true")
-        for batch in source.batches({alias: alias for alias in aliases}):
-            yield pa.table(batch.columns, names=list(cell_types))
+        for batch in source.batches({f"cell_{position}": sql for position, sql in enumerate(cells)}):
+            yield pa.table(batch.columns, names=[*key_types, *numbers])
 
 
 def column_names(path: str, csv: CsvFormat | None = None) -> list[str]:
