@@ -34,9 +34,6 @@ def main() -> None:
                 ours = measure(sys.executable, "veilmark", folder, model, arguments.repeats)
                 theirs = measure(peer, "within", folder, model, arguments.repeats)
                 print(row(moves, model, ours, theirs), flush=True)
-            if moves == "anywhere":
-                chain = whole_command(folder)
-    print(f"\nThe whole `veilmark mobility` command, from Parquet, with moves anywhere and controls: {chain}.")
 
 
 def measure(python: str | Path, who: str, folder: str, model: str, repeats: int) -> dict:
@@ -53,18 +50,6 @@ def row(moves: str, model: str, ours: dict, theirs: dict) -> str:
     )
     target = f"{MAX_RATIO[moves]:.2f} and 1 GB: {'met' if met else 'MISSED'}"
     return f"| {moves} | {model} | {costs} | {ratio:.2f} | {target} |"
-
-
-def whole_command(folder: str) -> str:
-    columns = "--worker worker --employer employer --year year --wage wage --wage-is-log --covariate x1 --covariate x2"
-    command = [Path(sys.executable).with_name("veilmark"), "mobility", "panel.parquet", *columns.split()]
-    command += ["--dataset", "panel", "--out", "out", "--store", "store"]
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, env=ONE_THREAD, **quiet).pid, 0)
-    if status:
-        raise SystemExit("veilmark mobility failed")
-    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    return f"{usage.ru_utime + usage.ru_stime:.1f} s and {megabytes:,.0f} MB"
 
 
 if __name__ == "__main__":

@@ -4,8 +4,6 @@ import sys
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 YEARS = 8
 MOVES = ("anywhere", "sparse", "ring", "grid")
@@ -54,4 +52,3 @@ if __name__ == "__main__":
     (columns,) = panel_in_pieces(int(rows), moves, 1)
     for name, values in columns.items():
         np.save(f"{folder}/{name}.npy", values)
-    pq.write_table(pa.table(columns), f"{folder}/panel.parquet")

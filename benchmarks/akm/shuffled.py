@@ -17,7 +17,7 @@ from benchmarks.scale.measure import VEILMARK, measure
 
 MAX_MEGABYTES = 2000  # for 50 million job-years
 ROWS_AT_ONCE = 2_000_000
-COLUMNS = "--worker worker --employer employer --year year --wage wage --wage-is-log --covariate x1 --covariate x2"
+COLUMNS = "--worker worker --employer employer --year year --wage wage --wage-is-log"
 
 
 def main() -> None:
@@ -25,15 +25,27 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=50_000_000)
     parser.add_argument("--moves", choices=MOVES, default="anywhere")
     parser.add_argument("--text-ids", action="store_true", help="store ids as 14 characters, and not as integers")
+    parser.add_argument("--private", action="store_true", help="buy the classes, and so fit no covariates")
     arguments, others = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as name:
         data, out, store = (Path(name, each) for each in ("panel", "out", "store"))
         write_shuffled(data, arguments.rows, arguments.moves, arguments.text_ids)
         places = ["--dataset", "panel", "--out", out, "--store", store]
-        cost = measure(VEILMARK, "mobility", data, *COLUMNS.split(), *places, *others)
+        method = ["--covariate", "x1", "--covariate", "x2"]
+        if arguments.private:
+            method = ["--classify", "private", "--employers", write_list(data, Path(name, "list.parquet"))]
+        cost = measure(VEILMARK, "mobility", data, *COLUMNS.split(), *places, *method, *others)
     print(cost.output.splitlines()[1])
-    verdict = "met" if cost.megabytes <= MAX_MEGABYTES else "MISSED"
-    print(f"{cost.cpu:.0f} CPU s and {cost.megabytes:,.0f} MB. At most {MAX_MEGABYTES:,} MB: {verdict}.")
+    print(f"{cost.cpu:.0f} CPU s and {cost.megabytes:,.0f} MB.")
+    if not arguments.private:  # whose draw holds the whole panel
+        print(f"At most {MAX_MEGABYTES:,} MB: {'met' if cost.megabytes <= MAX_MEGABYTES else 'MISSED'}.")
+
+
+def write_list(data: Path, path: Path) -> Path:
+    """The panel's own employers stand in for a public list, in markets of 100."""
+    employers = pc.unique(pq.read_table(data, columns=["employer"])["employer"])
+    pq.write_table(pa.table({"employer": employers, "market": np.arange(len(employers)) // 100}), path)
+    return path
 
 
 def write_shuffled(folder: Path, rows: int, moves: str, text_ids: bool) -> None:
