@@ -164,7 +164,7 @@ def test_a_total_shows_the_weakest_guarantee_in_it(tmp_path):
         (lambda path: path.unlink(), "missing"),
         (lambda path: path.write_text(path.read_text().replace('"0.5"', '"0.1"')), "hash chain breaks"),
         (lambda path: path.write_text("{"), "damaged"),
-        (lambda path: path.write_text(json.dumps({"format": 2})), "format 2.*upgrade"),
+        (lambda path: path.write_text(json.dumps({"format": 99})), "format 99.*upgrade"),
     ],
 )
 def test_a_damaged_ledger_refuses_charges_and_refills_nothing(tmp_path, damage, cause):
