@@ -82,9 +82,9 @@ def test_a_region_of_the_needed_weight_nearly_always_publishes_its_quartiles():
 
     def published(weight):
         region = histogram(box, PRICES[: round(weight)])
-        return np.mean(draw(box, [region] * 500, budget)["margin"].to_numpy()[1::5] < 25)
+        return np.mean(draw(box, [region] * 2000, budget)["margin"].to_numpy()[1::5] < 25)
 
-    assert published(weight) > 0.9
+    assert published(weight) > 0.94
     assert published(0.7 * weight) < 0.85
 
 

@@ -23,6 +23,8 @@ _ALL_STRAY_NATS = 28.0
 _BESIDE_A_STRAY = 1.5  # times as wide are the other margins, since a stray point pulls its neighbours outwards
 # A noisy count falls short by more than this many standard deviations in at most 3% of draws.
 RELIABLE_DEVIATIONS = 2.0
+# Just above the size at which a quantile is believed, a wide gap beside it often has it taken for a stray.
+_ROOM_FOR_WIDE_GAPS = 1.3
 # In a large region. Distinct values need 2; rounded ones need more, as the empty cells between ties attract points.
 _LARGE_DEVIATIONS = 2.8
 
@@ -69,14 +71,14 @@ class Margins:
 
     def weight_for(self, margin: float, *, reliably: bool = False) -> float:
         """The total weight beyond which margins are below this many points: typically, or in nearly every draw."""
-        deviations = RELIABLE_DEVIATIONS if reliably else 0
-        large_from = self.mechanism.large_from + deviations * self._large.count_deviation
-        if (large := self._weight_for(margin, self._large, deviations)) > large_from:
+        large_from = self.mechanism.large_from + (RELIABLE_DEVIATIONS * self._large.count_deviation if reliably else 0)
+        if (large := self._weight_for(margin, self._large, reliably)) > large_from:
             return large
-        return min(large_from, self._weight_for(margin, self._small, deviations))
+        return min(large_from, self._weight_for(margin, self._small, reliably))
 
-    def _weight_for(self, margin: float, kind: _Noise, deviations: float) -> float:
-        staying_inside = self._nats_needed[self._to_nearer_end >= margin] / kind.rate
+    def _weight_for(self, margin: float, kind: _Noise, reliably: bool) -> float:
+        deviations, room = (RELIABLE_DEVIATIONS, _ROOM_FOR_WIDE_GAPS) if reliably else (0, 1)
+        staying_inside = room * self._nats_needed[self._to_nearer_end >= margin] / kind.rate
         return float(staying_inside.max(initial=100 * kind.error / margin) + deviations * kind.count_deviation)
 
     @cached_property

@@ -188,7 +188,7 @@ class QuantileStatistic(Statistic):
     def weight_needed(self, budget: Budget, margin: float | None = None) -> float:
         """The total weight that gives a region this margin.
 
-        By default, the weight at which at least 97% of draws publish the quantiles from 25% to 75% or, if there are
+        By default, the weight at which nearly all draws publish the quantiles from 25% to 75% or, if there are
         none, the most central one. With `borrow`, that at which they rest the most central one on the region's rows.
         """
         if margin is not None:
