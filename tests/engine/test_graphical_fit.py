@@ -86,10 +86,18 @@ def test_empty_data_and_extreme_budgets_give_finite_output_in_silence(shape, row
     assert not recwarn.list
 
 
-def test_the_model_stays_within_its_size_limit(monkeypatch):
+@pytest.mark.parametrize(
+    ("epsilon", "first_version", "least", "most"),
+    [(4, False, 0, 400), (10**6, False, 401, 1600), (10**6, True, 201, 400)],
+)
+def test_the_model_stays_within_a_size_limit_that_grows_as_noise_shrinks(
+    monkeypatch, epsilon, first_version, least, most
+):
     monkeypatch.setattr(search, "SIZE_LIMIT", SizeLimit(cells=400, clique_cells=400))
-    model = fitted(np.random.default_rng(0).integers(0, 5, size=(2000, 8)), (5,) * 8, 2, 10**6)
-    assert 200 < sum(joint.size for joint in model.distribution.joints if joint.size > 5) <= 400
+    rows = np.random.default_rng(0).integers(0, 5, size=(2000, 8))
+    histogram = Histogram.of(rows, np.full(len(rows), TICKS))
+    model = fit(histogram, (5,) * 8, 2, TICKS, Budget.of(epsilon, 0), first_version=first_version)
+    assert least <= sum(joint.size for joint in model.distribution.joints if joint.size > 5) <= most
 
 
 @pytest.mark.parametrize(("shape", "delta"), [((70, 70), 0), ((30,) * 4, 0), ((30,) * 4, 1e-9), ((8,) * 33, 1e-9)])

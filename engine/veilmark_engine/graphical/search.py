@@ -26,6 +26,7 @@ from veilmark_engine.weights import TICKS, Histogram
 
 SIZE_LIMIT = SizeLimit(cells=100_000, clique_cells=100_000)
 MAX_REQUIRED_CELLS = 1_000_000
+_MOST_GROWTH, _SIGNAL_PER_GROWTH = 4, 10_000
 _COUNT_SHARE = Fraction(1, 50)
 _ROUNDS_PER_COLUMN = 3
 _CELLS_OF_NOISE = 8  # a thresholded marginal keeps about the noise of so many cells
@@ -69,7 +70,8 @@ def fit(
         )
         direct = _measure_required(steps, estimator, required)
         if is_few:
-            learner = _WideLearner(candidates, estimator, first_version)
+            limit = SIZE_LIMIT if first_version else _grown_limit(steps, estimator)
+            learner = _WideLearner(candidates, estimator, limit, first_version)
             steps.select_and_measure(learner, learner.affordable_rounds(steps), Fraction(1, 10 if budget.zcdp else 4))
         elif candidates.axes:
             if len(candidates.axes) > _DENSELY_RELATED * len(shape) and not first_version:
@@ -130,14 +132,21 @@ def _measure_columns(steps: Steps, estimator: Estimator, share: Fraction) -> Non
         estimator.add(steps.measure((axis,), share * Fraction(part, sum(parts))))
 
 
+def _grown_limit(steps: Steps, estimator: Estimator) -> SizeLimit:
+    """The size limit, raised where the noisy total is large beside the noise. Elsewhere more cells only cost time."""
+    signal = estimator.total()[0] / steps.deviation(Fraction(1))
+    growth = min(max(signal / _SIGNAL_PER_GROWTH, 1), _MOST_GROWTH)
+    return SizeLimit(int(growth * SIZE_LIMIT.cells), int(growth * SIZE_LIMIT.clique_cells))
+
+
 class _WideLearner:
     """Refits the model after each measurement, as AIM does (McKenna et al. 2022)."""
 
-    def __init__(self, candidates: Candidates, estimator: Estimator, first_version: bool) -> None:
+    def __init__(self, candidates: Candidates, estimator: Estimator, limit: SizeLimit, first_version: bool) -> None:
         self._thresholds = not first_version
         self.shape, self._all, self._estimator = estimator.shape, candidates, estimator
         self._model = Model.fitted(estimator, _STEPS_PER_ROUND)
-        self._limit = SIZE_LIMIT.beyond(estimator.shape, estimator.links)
+        self._limit = limit.beyond(estimator.shape, estimator.links)
         self._too_large: set[Axes] = set()
 
     def affordable_rounds(self, steps: Steps) -> int:
