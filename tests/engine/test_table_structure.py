@@ -9,7 +9,9 @@ from tests.support.spending import record_spending
 from veilmark_engine import graphical
 from veilmark_engine.accounting import Budget
 from veilmark_engine.graphical.counting import Index, SparseTable
+from veilmark_engine.graphical.estimation import Estimator
 from veilmark_engine.mwem import Method, Table, Workload, fit, synthetic_rows
+from veilmark_engine.mwem.confidential import Measurement
 from veilmark_engine.weights import TICKS, Histogram
 
 pytestmark = pytest.mark.usefixtures("simulated_noise")
@@ -111,6 +113,22 @@ def test_a_hidden_cause_goes_with_rules():
     drawn = model.sample(20_000)
     assert len(model.shape) > 80
     assert (drawn[:, 0] <= drawn[:, 1]).all()
+
+
+def test_noisy_links_between_the_followers_of_a_cause_do_not_spoil_the_model():
+    random, columns, estimator = np.random.default_rng(0), 300, Estimator((2,) * 300)
+    with_cause = np.array([[54_000.0, 4000], [6000, 36_000]])
+    pair = with_cause / with_cause.sum(axis=0) @ with_cause.T
+    for axis in range(columns):
+        estimator.add(Measurement((axis,), with_cause.sum(axis=1), 400))
+    estimator.add_column(Measurement((columns,), with_cause.sum(axis=0), 400))
+    for axis in range(columns):
+        estimator.add(Measurement((axis, columns), with_cause, 400), np.outer(with_cause.sum(axis=1), [0.6, 0.4]))
+    estimator.fit(100)
+    for link in pairwise(range(columns)):
+        estimator.add(Measurement(link, pair + random.normal(0, 2000, (2, 2)), 2000), pair)
+    model = estimator.fit(25)
+    assert np.mean([np.abs(model.marginal((axis, axis + 7)) - pair / 100_000).sum() for axis in range(200)]) < 0.02
 
 
 def test_a_rows_index_depends_on_that_row_alone():

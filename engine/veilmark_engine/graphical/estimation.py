@@ -50,7 +50,10 @@ class Estimator:
         self.measurements[axes], self._aims[axes] = measurement, measurement.values
         if expected is not None and len(axes) > 1:
             self._denoise(measurement, self._predicted.setdefault(axes, expected))
-        if is_new:
+        if is_new and max(axes) < self.columns < len(self.shape):
+            # A hidden cause ties all columns together, so jumps towards many aims would add up and overshoot.
+            self._theta[axes] = np.zeros(measurement.values.size)
+        elif is_new:
             # The many links of a hidden cause slow the fit, so they too must start near their aims.
             is_trusted = expected is None or self._aims[axes] is not measurement.values or max(axes) >= self.columns
             floor = measurement.deviation * (0.1 if is_trusted else 1)
