@@ -22,14 +22,14 @@ def free_ports(count):
         return [each.getsockname()[1] for each in sockets]
 
 
-def eventually(check, seconds=120, ignoring=()):
+def eventually(check, seconds=120, ignoring=(), every=0.05):
     """The first true result of `check`. The limit guards against a hang, and is no test of speed."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with suppress(*ignoring):
             if result := check():
                 return result
-        time.sleep(0.05)
+        time.sleep(every)
     raise TimeoutError(f"{check} did not come true in {seconds} s")
 
 

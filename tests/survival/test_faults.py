@@ -112,7 +112,7 @@ def play(cluster, witness, objects, run, blows):
     cluster.on_write, cluster.blows = on_write, blows
     with watching(witness, run):
         eventually(is_triggered)
-        eventually(is_finished, seconds=240)
+        eventually(is_finished, seconds=240, every=0.3)
         cluster.supervise()
         cluster.scheduler.wait_for(run.release, run.period, "published")
     assert out_of_order == []
