@@ -19,7 +19,6 @@ import pytest
 import veilmark
 from tests.support.panels import job_years
 from veilmark_steward.mobility import Options, prepare_release, reading
-from veilmark_steward.mobility.folder import Folder
 from veilmark_steward.mobility.sorting import SortedRows
 from veilmark_steward.mobility.spill import Spill
 from veilmark_store.errors import BadData, BadInput, VeilmarkError
@@ -164,9 +163,18 @@ def test_a_stopped_command_removes_its_rows_and_a_killed_ones_are_private_until_
 
 
 def test_a_command_leaves_alone_what_a_live_one_is_staging(options):
-    with Folder(options)._staging() as staged:
-        prepare_release(options, lambda _: None)
-        assert staged.exists()
+    untidy_panel().to_csv("panel.csv", index=False)
+    options = replace(options, data="panel.csv")
+    with subprocess.Popen([sys.executable, "-c", STOPPED_WHILE], stdin=subprocess.PIPE) as paused:
+        try:
+            with paused.stdin as asked:
+                pickle.dump((options, signal.SIGSTOP, "writing"), asked)
+            assert os.WIFSTOPPED(os.waitpid(paused.pid, os.WUNTRACED)[1])
+            (staged,) = options.out.glob(".*")
+            prepare_release(options, lambda _: None)
+            assert list(options.out.glob(".*")) == [staged]
+        finally:
+            paused.kill()
 
 
 def test_a_full_disk_is_named(options, monkeypatch):
