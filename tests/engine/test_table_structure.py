@@ -1,5 +1,7 @@
 """Impossible cells, large sparse marginals and hidden causes, in dense and wide tables."""
 
+import tracemalloc
+from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
@@ -8,10 +10,14 @@ import pytest
 from tests.support.spending import record_spending
 from veilmark_engine import graphical
 from veilmark_engine.accounting import Budget
+from veilmark_engine.curator import Curator
+from veilmark_engine.graphical.causes import add_hidden_causes
 from veilmark_engine.graphical.counting import Index, SparseTable
 from veilmark_engine.graphical.estimation import Estimator
+from veilmark_engine.graphical.model import Model
+from veilmark_engine.graphical.structure import SizeLimit
 from veilmark_engine.mwem import Method, Table, Workload, fit, synthetic_rows
-from veilmark_engine.mwem.confidential import Measurement
+from veilmark_engine.mwem.confidential import Measurement, TableSteps
 from veilmark_engine.weights import TICKS, Histogram
 
 pytestmark = pytest.mark.usefixtures("simulated_noise")
@@ -113,6 +119,34 @@ def test_a_hidden_cause_goes_with_rules():
     drawn = model.sample(20_000)
     assert len(model.shape) > 80
     assert (drawn[:, 0] <= drawn[:, 1]).all()
+
+
+def test_a_hidden_cause_does_not_multiply_a_named_marginal_past_the_size_limit():
+    shape, named, limit = (2,) * 80, tuple(range(8)), SizeLimit(cells=5000, clique_cells=500)
+    table = SparseTable(histogram(followers(80, 20_000, shared=True)), shape)
+    steps, estimator = TableSteps(Curator(table, Budget.of(5, 1e-9)), TICKS, TICKS), Estimator(shape)
+    for axes in [*((axis,) for axis in range(80)), named]:
+        estimator.add(steps.measure(axes, Fraction(1, 400)))
+    add_hidden_causes(steps, estimator, limit)
+    assert limit.allows(estimator.shape, estimator.links)
+    assert {(axis, 80) for axis in range(8, 80)} <= set(estimator.links)
+
+
+def test_all_pairs_of_a_model_with_a_large_clique_take_little_memory():
+    estimator, named = Estimator((2,) * 200), tuple(range(18))
+    agreeing = np.ones((2,) * 18)
+    agreeing[0, 1] = agreeing[1, 0] = 0
+    estimator.add(Measurement(named, agreeing * 1e9 / agreeing.sum(), 1))
+    for axis in range(18, 200):
+        estimator.add(Measurement((axis - 1, axis), np.full((2, 2), 1e9 / 4), 1))
+    model = Model.fitted(estimator, 1)
+    tracemalloc.start()
+    try:
+        shares, peak = model.pair_counts / model.total, tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 300e6
+    assert shares[:2, 2:6] == pytest.approx(np.array([[0.5, 0, 0.25, 0.25], [0, 0.5, 0.25, 0.25]]), abs=0.02)
 
 
 def test_noisy_links_between_the_followers_of_a_cause_do_not_spoil_the_model():

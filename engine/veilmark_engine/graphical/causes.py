@@ -15,6 +15,7 @@ import numpy as np
 from veilmark_engine.graphical.counting import Codes, Index, SparseTable, add_points
 from veilmark_engine.graphical.estimation import Estimator, surprise
 from veilmark_engine.graphical.model import Model
+from veilmark_engine.graphical.structure import SizeLimit
 from veilmark_engine.mwem.confidential import Measurement, TableSteps
 from veilmark_engine.weights import TICKS, Floats
 
@@ -28,7 +29,7 @@ _LOOK, _LEARN, _LINK = Fraction(1, 200), Fraction(1, 10), Fraction(1, 4)
 _FIT_STEPS = 50
 
 
-def add_hidden_causes(steps: Steps, estimator: Estimator) -> Steps:
+def add_hidden_causes(steps: Steps, estimator: Estimator, limit: SizeLimit) -> Steps:
     """Add a column to the model for each cause that shows. The steps that come back hold what is left to spend."""
     columns = len(estimator.shape)
     for _ in range(_MOST_CAUSES if columns >= _LEAST_COLUMNS and sum(estimator.shape) <= _MOST_CATEGORIES else 0):
@@ -39,7 +40,7 @@ def add_hidden_causes(steps: Steps, estimator: Estimator) -> Steps:
         if (trial := _trial_that_spreads(steps, model, sampled)) is None:
             break
         steps = _with_index(steps, _refined(steps, model, trial, sampled), steps.curator.left)
-        _link(steps, estimator, model)
+        _link(steps, estimator, model, limit)
     return steps
 
 
@@ -101,12 +102,18 @@ def _cuts(places: Floats, histogram: Measurement) -> Floats:
     return np.asarray((centres[1:] + centres[:-1]) / 2)
 
 
-def _link(steps: Steps, estimator: Estimator, model: Model) -> None:
-    """Measure the new column with every other, and keep the pairs that are clearly related."""
+def _link(steps: Steps, estimator: Estimator, model: Model, limit: SizeLimit) -> None:
+    """Measure the new column with every other, and keep the pairs that are clearly related while the limit allows."""
     new, each = len(model.shape), _LINK / len(model.shape)
     estimator.add_column(steps.measure((new,), _LOOK))
+    related = []
     for axis in range(new):
         pair = steps.measure((axis, new), each)
         unrelated = np.outer(model.marginal((axis,)) / model.total, np.maximum(pair.values, 0).sum(axis=0))
         if surprise(pair, unrelated) > 5:
-            estimator.add(pair, unrelated)
+            related.append((pair, unrelated))
+    # A cause multiplies the cells of a clique whose columns follow it, so the columns of cliques come last.
+    tied = {axis for link in estimator.links if max(link) < estimator.columns for axis in link}
+    related.sort(key=lambda each: (each[0].axes[0] in tied, -surprise(*each)))
+    for pair, unrelated in related[: limit.room_for(estimator.shape, estimator.links, [m.axes for m, _ in related])]:
+        estimator.add(pair, unrelated)

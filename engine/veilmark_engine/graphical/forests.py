@@ -1,6 +1,5 @@
 """With many candidates, the model is refitted only after a whole forest of them has been selected and measured."""
 
-from bisect import bisect_left
 from collections.abc import Callable
 from fractions import Fraction
 from functools import cache
@@ -26,10 +25,15 @@ Steps = TableSteps[SparseTable]
 Scores = Callable[[SparseTable], NDArray[Any]]
 
 
+def room_to_grow(candidates: Candidates, estimator: Estimator) -> SizeLimit:
+    """The size that a search among many candidates may add to the model as it now stands."""
+    clique_cells = largest_clique(estimator.shape) if len(candidates.axes) > MAX_LISTED else _CLIQUE_CELLS
+    return SizeLimit(_MODEL_CELLS, clique_cells).beyond(estimator.shape, estimator.links)
+
+
 def measure_forests(steps: Steps, candidates: Candidates, estimator: Estimator) -> None:
     curator, as_matrix = steps.curator, len(candidates.axes) > MAX_LISTED
-    limit = SizeLimit(_MODEL_CELLS, largest_clique(estimator.shape) if as_matrix else _CLIQUE_CELLS)
-    limit = limit.beyond(estimator.shape, estimator.links)
+    limit = room_to_grow(candidates, estimator)
     small = candidates.cells <= limit.clique_cells
     selecting = Fraction(2, 5) if curator.budget.zcdp else Fraction(1, 2)
     picks = len(candidates.by_column) - 1
@@ -54,7 +58,9 @@ def pair_scores(model: Model, pairs: Candidates, penalties: Floats) -> Scores:
     """`TableSteps.scores` for all pairs of columns at once, in floats."""
 
     def scores(table: SparseTable) -> Floats:
-        starts, gaps = np.cumsum([0, *model.shape[:-1]]), np.abs(table.pair_matrix - model.pair_counts * TICKS)
+        starts = np.cumsum([0, *model.shape[: model.columns]])
+        own = np.s_[: starts[-1], : starts[-1]]  # no candidate holds a hidden cause
+        starts, gaps = starts[:-1], np.abs(table.pair_matrix[own] - model.pair_counts[own] * TICKS)
         errors = np.add.reduceat(np.add.reduceat(gaps, starts, axis=1), starts, axis=0)[tuple(pairs.columns.T)]
         return np.asarray(pairs.importance * (errors - penalties * TICKS))
 
@@ -114,11 +120,7 @@ def _add_surprising(estimator: Estimator, measurements: list[Measurement], model
     surprises = {m.axes: surprise(m, expected[m.axes]) for m in measurements}
     new = [axes for axes in surprises if surprises[axes] > 3 and axes not in estimator.measurements]
     new.sort(key=lambda axes: -surprises[axes])
-
-    def is_too_many(count: int) -> bool:
-        return not limit.allows(estimator.shape, [*estimator.links, *new[:count]])
-
-    added = bisect_left(range(1, len(new) + 1), True, key=is_too_many) if is_too_many(len(new)) else len(new)
+    added = limit.room_for(estimator.shape, estimator.links, new)
     modelled = {*estimator.measurements, *new[:added]}
     for measurement in measurements:
         if measurement.axes in modelled:

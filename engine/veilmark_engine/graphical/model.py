@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmark_engine.graphical.counting import code_type, flat_cells
+from veilmark_engine.graphical.counting import SparseTable, code_type, flat_cells
 from veilmark_engine.graphical.estimation import Estimator
 from veilmark_engine.graphical.inference import Distribution
 from veilmark_engine.graphical.pairs import largest_clique, pair_matrix
@@ -16,7 +16,7 @@ from veilmark_engine.mwem.confidential import Measurement
 from veilmark_engine.mwem.estimate import least_noisy
 from veilmark_engine.mwem.queries import Query, cell_count
 from veilmark_engine.mwem.rows import assign_cells
-from veilmark_engine.weights import Floats
+from veilmark_engine.weights import Floats, Histogram
 
 # Nine in ten Gaussian or Laplace draws lie within 1.65 deviations. The rest allows for the error of the total.
 _DEVIATIONS_FOR_90 = 1.9
@@ -37,9 +37,9 @@ class Model:
         self.total, self.total_deviation = total
         self.distribution, self.shape, self._measured = distribution, distribution.shape, list(measured)
         self._direct, self.columns = direct or {}, columns or len(self.shape)  # any further ones are hidden causes
-        largest = max(joint.size for joint in distribution.joints)
+        self._has_small_cliques = max(joint.size for joint in distribution.joints) <= largest_clique(self.shape)
         # One matrix of all pairs is quicker than pair by pair when there are many columns with few categories.
-        self._pairs_at_once = len(self.shape) ** 2 >= 4 * sum(self.shape) and largest <= largest_clique(self.shape)
+        self._pairs_at_once = len(self.shape) ** 2 >= 4 * sum(self.shape) and self._has_small_cliques
 
     @classmethod
     def fitted(cls, estimator: Estimator, steps: int, direct: Mapping[Query, Reading] | None = None) -> "Model":
@@ -92,7 +92,11 @@ class Model:
     @cached_property
     def pair_counts(self) -> Floats:
         """The count that each two categories of different columns share."""
-        return self.total * pair_matrix(self.distribution)
+        if self._has_small_cliques:
+            return self.total * pair_matrix(self.distribution)
+        # `measure` and `never` can force a clique so large that the exact sums would take gigabytes.
+        rows = Histogram(self._sampled_columns.T, np.ones(_SAMPLED_ROWS, dtype=np.int64))
+        return np.asarray(self.total / _SAMPLED_ROWS * SparseTable(rows, self.shape[: self.columns]).pair_matrix)
 
     @cached_property
     def _sampled_columns(self) -> NDArray[np.signedinteger]:

@@ -12,7 +12,7 @@ from veilmark_engine.errors import BadInput
 from veilmark_engine.graphical.causes import add_hidden_causes
 from veilmark_engine.graphical.counting import SparseTable
 from veilmark_engine.graphical.estimation import Estimator, surprise
-from veilmark_engine.graphical.forests import measure_forests
+from veilmark_engine.graphical.forests import measure_forests, room_to_grow
 from veilmark_engine.graphical.inference import FOUND_EMPTY, Tree
 from veilmark_engine.graphical.model import Model
 from veilmark_engine.graphical.structure import SizeLimit, clique_sizes
@@ -75,7 +75,7 @@ def fit(
             steps.select_and_measure(learner, learner.affordable_rounds(steps), Fraction(1, 10 if budget.zcdp else 4))
         elif candidates.axes:
             if len(candidates.axes) > _DENSELY_RELATED * len(shape) and not first_version:
-                steps = add_hidden_causes(steps, estimator)
+                steps = add_hidden_causes(steps, estimator, room_to_grow(candidates, estimator))
             measure_forests(steps, candidates, estimator)
     if steps.curator.left:  # there is no candidate, or none small enough to measure
         _measure_columns(steps, estimator, steps.curator.left)

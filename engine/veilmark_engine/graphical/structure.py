@@ -2,7 +2,8 @@
 
 import heapq
 import math
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,6 +51,15 @@ class SizeLimit:
     def allows(self, shape: Shape, marginals: Iterable[Axes]) -> bool:
         sizes = clique_sizes(shape, marginals)
         return sum(sizes) <= self.cells and max(sizes, default=0) <= self.clique_cells
+
+    def room_for(self, shape: Shape, held: Sequence[Axes], wanted: Sequence[Axes]) -> int:
+        """How many of `wanted`, from the first onwards, a model can hold together with `held`."""
+
+        def is_too_many(count: int) -> bool:
+            return not self.allows(shape, [*held, *wanted[:count]])
+
+        everything = len(wanted)
+        return bisect_left(range(1, everything + 1), True, key=is_too_many) if is_too_many(everything) else everything
 
     def beyond(self, shape: Shape, marginals: Iterable[Axes]) -> "SizeLimit":
         """This much room on top of marginals that the model must hold."""
