@@ -1,5 +1,6 @@
 import os
 import secrets
+import signal
 
 import pytest
 from hypothesis import settings
@@ -14,6 +15,9 @@ settings.load_profile("seeded")
 # A developer's own store, broker and cloud keys must never be touched by a test.
 for name in [name for name in os.environ if name.startswith(("VEILMARK_", "AWS_", "AZURE_", "GOOGLE_"))]:
     del os.environ[name]
+
+# A shell's background job ignores Ctrl-C, and the commands that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_configure(config):
