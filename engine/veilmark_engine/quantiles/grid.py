@@ -74,9 +74,9 @@ class Grid:
         units = np.abs(values) / float(self.unit)
         # A value at a power of ten has the same code in either decade, so rounding in the logarithm is harmless.
         dropped = np.log10(np.maximum(units / _POWERS_OF_TEN[self.digits - 1], 1)).astype(np.int64)
-        kept = np.rint(units / _POWERS_OF_TEN[dropped]).astype(np.int64)
+        kept = np.rint(units / _POWERS_OF_TEN.take(dropped)).astype(np.int64)
         codes = kept + dropped * self._codes_per_decade
-        return np.asarray(np.where(values < 0, -codes, codes))
+        return np.asarray(np.negative(codes, out=codes, where=values < 0) if self.low < 0 else codes)
 
     def _value(self, cell: int) -> float:
         if cell in (0, self.size - 1):

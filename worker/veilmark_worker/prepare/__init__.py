@@ -43,9 +43,9 @@ def weigh_task(plan: Plan, task: str, workspace: Workspace, output: Output) -> N
     sum_groups, buckets = sum_groups_of(plan.release), plan.buckets_by_task[task]
     scans = workspace.done(plan.scan_tasks)
     check_same_hash(workspace, scans)
-    with workspace.fetched(scans, buckets) as fetched:
+    with workspace.fetched(scans, buckets) as fetched, database() as (opened, folder):
         for bucket in buckets:
-            with database() as (connection, folder):
+            with opened.cursor() as connection:  # its views and tables end with it
                 held = Bucket(connection, folder)
                 for sum_group_name, piece in gather(fetched, scans, sum_groups, bucket):
                     held.add(sum_group_name, piece)
