@@ -15,6 +15,9 @@ from veilmark_engine.totals.calibration import calibrate_ratio, calibrate_sum, w
 from veilmark_engine.totals.first_round import pooled_amounts
 from veilmark_engine.weights import TICKS
 
+# Any of some fifty empty octaves may pass for occupied by chance, whatever the budget.
+pytestmark = pytest.mark.usefixtures("simulated_noise")
+
 NO_GAP, EXACT = (0.0, 0.0), Budget.of(10**6)
 MARGIN = np.log(10)  # of Laplace noise of scale 1
 
